@@ -1,0 +1,1 @@
+"""Bandit replications and their regret statistics."""

@@ -1,0 +1,75 @@
+"""From batches of replications to regret statistics."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from outfold_tasks.bandits.policies import POLICIES, divergence
+from outfold_tasks.bandits.rewards import NORMAL
+from outfold_tasks.values import Array, Bundle
+
+QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
+# The bands before the last round come from this many replications. All else comes from every one.
+CURVES_KEPT = 10_000
+STEP_WORK = 4e9  # rounds x (arms + 10) x the policy's cost: about half a second
+
+
+@dataclass(frozen=True)
+class Regret:
+    """One policy's results, in the units that the policies see."""
+
+    final: Array  # [replication]
+    mean: Array  # [checkpoint]
+    standard_error: Array
+    quantiles: Array  # [quantile, checkpoint]
+    reward: float
+    pulls: Array
+    best_arm_found: float
+
+
+def checkpoints_for(horizon: int) -> Array:
+    """A hundred even steps, and a few early ones for a logarithmic axis."""
+    rounds = np.concatenate([np.linspace(0, horizon, 101)[1:], np.geomspace(1, horizon, 20)])
+    return np.unique(np.maximum(1, rounds.round()).astype(np.int64))
+
+
+def batches(replications: int, policy: str, horizon: int, arms: int) -> list[range]:
+    """Cut at round numbers that ignore the total, so that a larger job reuses a smaller one."""
+    affordable = STEP_WORK / ((horizon + 300) * (arms + 10) * POLICIES[policy].cost)
+    marks = [digit * 10**power for power in range(1, 5) for digit in (1, 2, 5)]
+    largest = max(mark for mark in marks if mark <= max(affordable, 50))
+    cuts = {0, replications, *range(0, replications, largest)}
+    cuts |= {mark for mark in marks if 100 <= mark < replications}
+    edges = sorted(cuts)
+    return list(map(range, edges, edges[1:]))
+
+
+def merge(results: Iterable[Bundle]) -> Regret:
+    finals, means, variances, curves = [], [], [], []
+    reward, found, pulls = 0.0, 0, np.zeros(1)
+    for batch in results:
+        finals.append(batch["regrets"].copy())  # copies, so that each file can close
+        means.append(batch["curve_mean"].copy())
+        variances.append(batch["curve_variance"].copy())
+        curves.append(batch["curves"].copy())
+        reward, found, pulls = reward + batch["reward"], found + batch["found"], pulls + batch["pulls"]
+    final, sizes = np.concatenate(finals), [len(part) for part in finals]
+    mean = np.average(means, axis=0, weights=sizes)
+    variance = np.average(np.add(variances, (means - mean) ** 2), axis=0, weights=sizes)
+    quantiles = np.quantile(np.hstack(curves), QUANTILES, axis=1).astype(float)
+    quantiles[:, -1] = np.quantile(final, QUANTILES)
+    count = len(final)
+    standard_error = np.sqrt(variance / max(count - 1, 1))
+    return Regret(final, mean, standard_error, quantiles, reward / count, pulls / count, found / count)
+
+
+def lai_robbins(arms: Bundle) -> float | None:
+    """C in the asymptotic lower bound C ln t on regret (Lai and Robbins 1985), where one is known."""
+    means, best = arms["means"], float(arms["means"].max())
+    worse = means < best
+    if arms["kind"] == NORMAL:
+        return float((2 * arms["sds"][worse] ** 2 / (best - means[worse])).sum())
+    if best >= 1 or not np.isin(arms["table"], (0, 1)).all():
+        return None
+    return float(sum((best - mean) / divergence(mean, best) for mean in means[worse]))

@@ -1,0 +1,1 @@
+"""Weights that minimise the MAE of a blend."""

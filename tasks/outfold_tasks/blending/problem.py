@@ -1,0 +1,50 @@
+"""The blending problem: weights w that minimise the mean of |target - predictions @ w|."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from outfold_tasks.values import Array
+
+BLOCK = 4096  # rows at a time, so that intermediate results stay in the processor's cache
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A row's weight is already multiplied into its predictions and its target."""
+
+    predictions: Array  # rows x models
+    target: Array
+
+    @property
+    def rows(self) -> int:
+        return int(self.predictions.shape[0])
+
+    @property
+    def models(self) -> int:
+        return int(self.predictions.shape[1])
+
+    def take(self, rows: Array | slice) -> "Problem":
+        return Problem(np.ascontiguousarray(self.predictions[rows]), self.target[rows])
+
+    def residuals(self, weights: Array) -> Array:
+        return np.asarray(self.target - self.predictions @ weights)
+
+    def mae(self, weights: Array) -> float:
+        return float(np.abs(self.residuals(weights)).mean())
+
+    def row_norms(self, basis: Array) -> Array:
+        """The length of each row of `predictions @ basis`."""
+        blocks = (self.predictions[at : at + BLOCK] @ basis for at in range(0, self.rows, BLOCK))
+        return np.sqrt(np.concatenate([np.einsum("ij,ij->i", block, block) for block in blocks]))
+
+    @cached_property
+    def errors(self) -> Array:
+        """Each model's errors, models x rows, in single precision and free of the target's units."""
+        errors = np.empty((self.models, self.rows), np.float32)
+        unit = self.mae(np.full(self.models, 1 / self.models)) or np.abs(self.target).max() or 1
+        for at in range(0, self.rows, BLOCK):
+            rows = slice(at, at + BLOCK)
+            errors[:, rows] = ((self.predictions[rows] - self.target[rows, None]) / unit).T
+        return errors

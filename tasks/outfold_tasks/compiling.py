@@ -1,0 +1,43 @@
+"""Turns plain Python functions into cached machine code with numba."""
+
+import inspect
+from collections.abc import Callable
+from functools import cache
+from types import ModuleType
+from typing import Any
+
+import numba
+from numba.extending import register_jitable
+
+from outfold_tasks import progress
+from outfold_tasks.catalog import code_version
+
+# Without zero-division checks and reference counts, LLVM can vectorise the loops.
+OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
+
+
+@cache
+def make_inlinable(module: ModuleType, fastmath: tuple[str, ...] = ()) -> None:
+    """Let compiled code call the module's functions, which need not import numba themselves."""
+    for _, function in inspect.getmembers(module, inspect.isfunction):
+        if function.__module__ == module.__name__:
+            register_jitable(forceinline=True, fastmath=set(fastmath), **OPTIONS)(function)
+
+
+def compiled(function: Callable[..., Any], name: str) -> Callable[..., Any]:
+    """The function, compiled on first use and cached on disk under `name`.
+
+    numba notices edits to the function's own file only, so the cache is named after all the source.
+    """
+    function.__qualname__ = f"{name}_{code_version()}"
+    # nogil keeps the thread that renews a step's lease running.
+    kernel: Any = numba.njit(cache=True, nogil=True, **OPTIONS)(function)
+    load = kernel._cache.load_overload
+
+    def load_or_announce(*signature: Any) -> Any:
+        if (found := load(*signature)) is None:
+            progress.report(progress.COMPILING)
+        return found
+
+    kernel._cache.load_overload = load_or_announce
+    return kernel  # type: ignore[no-any-return]

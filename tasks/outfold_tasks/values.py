@@ -1,0 +1,27 @@
+"""The types that steps take and return, and where their randomness comes from."""
+
+import hashlib
+import json
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+# What an artifact holds: each value is a numeric array or plain JSON.
+Bundle = dict[str, Any]
+
+
+def fingerprint(*parts: object) -> str:
+    """A hash of JSON values that is the same in every process."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+def seed_for(*identity: object) -> int:
+    """A 63-bit seed that depends on the job's seed and a step's identity alone."""
+    return int(fingerprint(*identity)[:16], 16) >> 1
+
+
+def generator_for(*identity: object) -> np.random.Generator:
+    return np.random.default_rng(seed_for(*identity))

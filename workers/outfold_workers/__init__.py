@@ -1,0 +1,1 @@
+"""Where steps run: a local process pool, or Celery workers over Redis."""

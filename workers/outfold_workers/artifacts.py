@@ -1,0 +1,94 @@
+"""The artifact file: a JSON header, raw arrays that can be memory-mapped, and a SHA-256 of both."""
+
+import hashlib
+import json
+import math
+import mmap
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from outfold_tasks.values import Bundle
+
+ALIGNMENT = 64
+DIGEST_BYTES = 32
+CHUNK = 4 << 20
+PARTIAL = ".partial"
+
+
+@dataclass(frozen=True)
+class Artifact:
+    path: Path
+    digest: str
+
+    def read(self) -> Bundle:
+        """Its values, and its own `digest`."""
+        with self.path.open("rb") as file:
+            header = json.loads(file.readline())
+            start, size = file.tell(), os.fstat(file.fileno()).st_size
+            # A map holds a file descriptor, so small files are copied instead.
+            content: bytearray | mmap.mmap
+            if size > CHUNK:
+                content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+            else:
+                content, start = bytearray(file.read()), 0
+        arrays = {
+            name: np.frombuffer(content, kind, math.prod(shape), start + offset).reshape(shape)
+            for name, (kind, shape, offset) in header["arrays"].items()
+        }
+        return {**header["values"], **arrays, "digest": self.digest}
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A scratch path that becomes `path` only if the block finishes."""
+    scratch = path.with_name(f".{secrets.token_hex(8)}{PARTIAL}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write(bundle: Bundle, folder: Path, name: str | None = None) -> Artifact:
+    """Without a name, the file is named by its content."""
+    pieces, hashed = list(_pieces(bundle)), hashlib.sha256()
+    for piece in pieces:
+        hashed.update(piece)
+    artifact = Artifact(folder / (name or hashed.hexdigest()), hashed.hexdigest())
+    if intact(artifact.path) != artifact:
+        with replacing(artifact.path) as scratch, scratch.open("wb") as file:
+            file.writelines([*pieces, hashed.digest()])
+    return artifact
+
+
+def intact(path: Path) -> Artifact | None:
+    """The artifact at `path`, unless it is missing or does not match its hash."""
+    try:
+        with path.open("rb") as file:
+            hashed, left = hashlib.sha256(), os.fstat(file.fileno()).st_size - DIGEST_BYTES
+            while left > 0 and (chunk := file.read(min(CHUNK, left))):
+                hashed.update(chunk)
+                left -= len(chunk)
+            return Artifact(path, hashed.hexdigest()) if file.read() == hashed.digest() else None
+    except FileNotFoundError:
+        return None
+
+
+def _pieces(bundle: Bundle) -> Iterator[bytes | memoryview]:
+    arrays = {k: np.ascontiguousarray(v) for k, v in bundle.items() if isinstance(v, np.ndarray)}
+    layout, offset = {}, 0
+    for name, array in arrays.items():
+        layout[name] = array.dtype.str, array.shape, offset
+        offset += array.nbytes + -array.nbytes % ALIGNMENT
+    values = {name: value for name, value in bundle.items() if name not in arrays}
+    header = json.dumps({"values": values, "arrays": layout}).encode()
+    yield header + b" " * (-(len(header) + 1) % ALIGNMENT) + b"\n"
+    for array in arrays.values():
+        yield array.reshape(-1).view(np.uint8).data
+        yield bytes(-array.nbytes % ALIGNMENT)

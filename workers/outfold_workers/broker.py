@@ -1,0 +1,84 @@
+"""The broker's address. Its password never appears in a message."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+from outfold_tasks.errors import InputError
+
+if TYPE_CHECKING:
+    import redis
+
+VARIABLE = "OUTFOLD_BROKER"
+TLS_OPTIONS = {"ssl_ca_certs", "ssl_certfile", "ssl_keyfile", "ssl_cert_reqs", "ssl_check_hostname"}
+FORMS = "redis://:PASSWORD@HOST:6379/0, rediss://... for TLS, or redis+socket:///PATH"
+
+
+@dataclass(frozen=True)
+class Broker:
+    url: str = field(repr=False)
+
+    @classmethod
+    def parse(cls, url: str) -> "Broker":
+        try:
+            parts = urlsplit(url.strip())
+            _ = parts.port
+        except ValueError:
+            parts = urlsplit("")
+        options = dict(parse_qsl(parts.query))
+        if parts.scheme == "redis+socket" and parts.password:
+            raise InputError(
+                "Flower would show the password of a socket URL. Protect the socket by its "
+                "folder's permissions instead, or use redis://:PASSWORD@HOST:6379/0."
+            )
+        socket = parts.scheme == "redis+socket" and not parts.netloc and not options
+        tcp = parts.scheme in ("redis", "rediss") and parts.hostname and not parts.fragment
+        database = (parts.path.strip("/") or "0").isdecimal()
+        known = options.keys() <= (TLS_OPTIONS if parts.scheme == "rediss" else set())
+        if not (socket or (tcp and database and known)):
+            raise InputError(
+                f"The broker URL is not one of: {FORMS}. Percent-encode any / ? # in the password."
+            )
+        if parts.scheme == "rediss":  # Celery checks no certificate unless it is told to
+            options = {"ssl_cert_reqs": "required", "ssl_check_hostname": "true"} | options
+        query = f"?{urlencode(options, safe='/')}" if options else ""
+        return cls(f"{parts.scheme}://{parts.netloc}{parts.path}{query}")
+
+    @property
+    def has_password(self) -> bool:
+        return bool(urlsplit(self.url).password)
+
+    def __str__(self) -> str:
+        """The URL without its user and password."""
+        netloc = urlsplit(self.url).netloc
+        return self.url.replace(netloc, netloc.rpartition("@")[2], 1)
+
+    def client(self) -> "redis.Redis":
+        import redis  # slow, and local jobs never need it
+        from redis.backoff import NoBackoff
+        from redis.retry import Retry
+
+        # redis-py's own retries would turn one timeout into a minute's silence.
+        return redis.Redis.from_url(
+            self.url.replace("redis+socket://", "unix://", 1),
+            socket_timeout=10,
+            socket_connect_timeout=5,
+            retry=Retry(NoBackoff(), 0),
+        )
+
+    def check(self) -> None:
+        import redis
+
+        try:
+            with self.client() as client:
+                client.ping()
+        except redis.AuthenticationError:
+            raise InputError(
+                f"The broker at {self} needs a password, or another one. "
+                f"Put it in {VARIABLE}, as redis://:PASSWORD@HOST:6379/0."
+            ) from None
+        except (redis.RedisError, OSError) as error:
+            raise InputError(
+                f"Cannot reach the broker at {self}: {str(error).rstrip('.')}. Check the URL, start "
+                f"a cluster with `outfold up`, or leave out --broker and {VARIABLE} to run locally."
+            ) from None

@@ -1,0 +1,53 @@
+"""One process of the local pool. It reads steps from standard input, a JSON line each."""
+
+import json
+import os
+import sys
+import threading
+import time
+from importlib import import_module
+from pathlib import Path
+from queue import SimpleQueue
+
+from outfold_workers.process import claim_process
+
+
+def main() -> None:
+    claim_process()
+    replies = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)  # whatever a library prints must not look like a reply
+    requests: SimpleQueue[str] = SimpleQueue()
+
+    def listen() -> None:
+        for line in sys.stdin:
+            requests.put(line)
+        os._exit(0)  # the orchestrator has gone, even if a step is running
+
+    threading.Thread(target=listen, daemon=True).start()
+
+    from outfold_tasks.progress import COMPILING
+    from outfold_workers import running
+    from outfold_workers.artifacts import Artifact
+
+    for module in sys.argv[1:]:
+        import_module(module)
+    last_reply = 0.0
+
+    def reply(kind: str, text: str = "") -> None:
+        nonlocal last_reply
+        if kind != "alive" or text == COMPILING or time.monotonic() > last_reply + 0.25:
+            last_reply = time.monotonic()
+            replies.write(json.dumps([kind, text]) + "\n")
+
+    while True:
+        function, args, inputs, output = json.loads(requests.get())
+        inputs = {name: Artifact(Path(path), digest) for name, (path, digest) in inputs.items()}
+        try:
+            running.run(function, args, inputs, Path(output), lambda text: reply("alive", text))
+            reply("done")
+        except Exception as error:
+            reply("failed", running.describe(error))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,241 @@
+"""The Celery executor. It reports a step with no result, no lease and no place in a queue as lost."""
+
+import json
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from kombu.exceptions import OperationalError
+from redis import RedisError
+
+from outfold_tasks.catalog import versions
+from outfold_tasks.errors import InputError, JobFailed
+from outfold_workers.app import make_app
+from outfold_workers.artifacts import Artifact
+from outfold_workers.board import RENEWED_SECONDS, STOP, Board, living_workers
+from outfold_workers.broker import Broker
+from outfold_workers.executor import Event, Step
+from outfold_workers.lease import OUTAGE_SECONDS
+from outfold_workers.roster import Roster
+from outfold_workers.task import Message
+
+LARGEST_INPUT = 8 << 30
+SWEEP_SECONDS = 0.5
+OUTAGES = (RedisError, OperationalError)
+
+
+@dataclass
+class Flight:
+    step: Step
+    task_id: str | None = None  # None until its message is sent
+    worker: str | None = None  # None until it starts
+    missing_since: float | None = None
+
+
+class Cluster:
+    def __init__(
+        self,
+        broker: Broker,
+        folder: Path,
+        run: str,
+        title: str,
+        queues: Sequence[str],
+        lease: float,
+        timeout: float,
+    ) -> None:
+        broker.check()
+        self._broker, self._folder, self._title, self._queues = broker, folder, title, queues
+        self._terms = {"run": run, "lease": lease, "timeout": timeout}
+        self._grace = max(2.0, lease / 4)  # for a worker to claim a message, or renew after a wipe
+        self._client: Any = broker.client()
+        self._board, self._app = Board(self._client, run), make_app(broker)
+        self._connection: Any = None
+        self._flights: dict[str, Flight] = {}
+        self._inputs: set[str] = set()
+        self._news: list[Event] = []
+        self._last_sweep, self._last_contact = 0.0, time.monotonic()
+        self._roster = Roster(living_workers(self._client))
+        for queue in queues:
+            if not self._roster.slots(queue) and (refusals := self._roster.refusals(queue)):
+                self.close()
+                raise InputError(" ".join(refusals))
+
+    def slots(self, queue: str) -> int:
+        return max(1, self._roster.slots(queue))
+
+    def has_room(self, queue: str) -> bool:
+        """A short queue keeps workers busy, and lets other jobs take turns."""
+        flying = sum(flight.step.queue == queue for flight in self._flights.values())
+        return flying < 1 + self.slots(queue) * 3 // 2
+
+    def submit(self, step: Step) -> None:
+        self._flights[step.key] = Flight(step)
+
+    def wait(self, seconds: float) -> list[Event]:
+        try:
+            if time.monotonic() > self._last_sweep + SWEEP_SECONDS:
+                self._sweep()
+            for flight in self._flights.values():
+                if flight.task_id is None:
+                    self._send(flight)
+            if not self._news:
+                self._listen(min(seconds, SWEEP_SECONDS))
+            self._last_contact = time.monotonic()
+        except OUTAGES as error:
+            self._sit_out(error)
+        news, self._news = self._news, []
+        return news
+
+    def abandon(self) -> None:
+        flights, self._flights = self._flights, {}
+        if flights:
+            with suppress(*OUTAGES):
+                self._board.call_off(flights)
+                for queue in self._queues:
+                    for message in self._client.lrange(queue, 0, -1):
+                        if _task_id(message) in {flight.task_id for flight in flights.values()}:
+                            self._client.lrem(queue, 1, message)
+
+    def workers(self) -> list[str]:
+        return [f"{w.name} ({w.slots} slots)" for w in self._roster.workers]
+
+    def close(self) -> None:
+        self.abandon()
+        with suppress(*OUTAGES):
+            self._client.unlink(self._board.events, *self._inputs)
+        self._disconnect()
+        self._app.close()
+        self._client.close()
+
+    def _send(self, flight: Flight) -> None:
+        step, board = flight.step, self._board
+        for artifact in step.inputs.values():
+            self._offer(artifact)
+        pipeline = self._client.pipeline(transaction=False)
+        pipeline.set(board.name("wanted", step.key), 1, ex=RENEWED_SECONDS)
+        if pipeline.get(board.name("lease", step.key)).execute()[1] == STOP.encode():
+            board.release(step.key, STOP)  # cancelled a moment ago, and now wanted again
+        message = Message(
+            key=step.key,
+            args=step.call_args,
+            inputs={name: artifact.digest for name, artifact in step.inputs.items()},
+            versions=versions(step.queue),
+            **self._terms,  # type: ignore[arg-type]
+        )
+        self._connection = self._connection or self._app.connection_for_write(
+            self._broker.url, transport_options={"max_retries": 0}
+        )
+        flight.task_id = self._app.send_task(
+            f"outfold.{step.function}",
+            [message.model_dump()],
+            queue=step.queue,
+            argsrepr=f"{self._title}: {step.label}",
+            connection=self._connection,
+            retry=False,
+            ignore_result=True,
+        ).id
+
+    def _offer(self, artifact: Artifact) -> None:
+        name = self._board.name("input", artifact.digest)
+        self._inputs.add(name)
+        if self._client.expire(name, RENEWED_SECONDS):
+            return
+        size = artifact.path.stat().st_size
+        if size > (1 << 20) and size > (limit := self._largest_input()):
+            raise InputError(
+                f"An input of {size / 2**20:,.0f} MB is over this broker's limit of "
+                f"{limit / 2**20:,.0f} MB. Raise Redis's maxmemory (an input may take two thirds "
+                f"of it, and {LARGEST_INPUT >> 30} GB at most), use fewer columns, or run locally."
+            )
+        self._board.upload(name, artifact.path, RENEWED_SECONDS, lambda: None)
+
+    def _largest_input(self) -> int:
+        memory = self._client.info("memory").get("maxmemory")
+        return min(LARGEST_INPUT, memory * 2 // 3) if memory else LARGEST_INPUT
+
+    def _listen(self, seconds: float) -> None:
+        popped = self._client.blpop([self._board.events], max(seconds, 0.01))
+        kind, key, text = json.loads(popped[1]) if popped else ("", "", "")
+        if key not in self._flights:
+            return
+        if kind == "started":
+            self._flights[key].worker = text
+        elif kind == "done":
+            self._collect(key)
+        elif kind == "refused":
+            self._flights[key].task_id = None
+        elif kind == "notice":
+            self._news.append(Event("notice", text=text))
+        elif kind in ("failed", "dropped"):
+            self._land(Event(kind, key, text))
+
+    def _collect(self, key: str) -> None:
+        name = self._board.name("result", key)
+        if self._board.download(name, self._folder / key, lambda: None):
+            self._land(Event("done", key))
+            self._client.unlink(name, self._board.name("wanted", key))
+
+    def _sweep(self) -> None:
+        """Looks in the order in which a step moves, so that none slips between two looks."""
+        board, flights = self._board, list(self._flights.items())
+        self._roster = Roster(living_workers(self._client))
+        self._news += [Event("notice", text=text) for text in self._roster.complaints(self._queues)]
+        queued = {_task_id(m) for queue in self._queues for m in self._client.lrange(queue, 0, -1)}
+        pipeline = self._client.pipeline(transaction=False)
+        for key, _ in flights:
+            pipeline.exists(board.name("lease", key)).exists(board.name("result", key))
+        for key, _ in flights:
+            pipeline.set(board.name("wanted", key), 1, ex=RENEWED_SECONDS)
+        for digest in {a.digest for _, flight in flights for a in flight.step.inputs.values()}:
+            pipeline.expire(board.name("input", digest), RENEWED_SECONDS)
+        # A full Redis refuses the writes, and fetching results is what frees its memory.
+        answers = pipeline.execute(raise_on_error=False)
+        now = self._last_sweep = time.monotonic()
+        for (key, flight), leased, finished in zip(flights, answers[::2], answers[1::2], strict=False):
+            if finished:
+                self._collect(key)
+            elif leased or flight.task_id is None or flight.task_id in queued:
+                flight.missing_since = None
+            elif flight.missing_since is None:
+                flight.missing_since = now
+            elif now - flight.missing_since > self._grace:
+                if flight.worker:
+                    self._land(Event("died", key, f"it died or hung on {flight.worker}"))
+                else:
+                    self._land(Event("dropped", key, "its message was lost"))
+
+    def _land(self, event: Event) -> None:
+        del self._flights[event.key]
+        self._news.append(event)
+
+    def _sit_out(self, error: Exception) -> None:
+        self._disconnect()
+        for flight in self._flights.values():
+            flight.missing_since = None
+        trouble = "is out of memory" if "maxmemory" in str(error) else "does not answer"
+        if time.monotonic() > self._last_contact + OUTAGE_SECONDS:
+            raise JobFailed(f"The broker at {self._broker} {trouble}. Mend it, and resume the job.")
+        self._news.append(Event("notice", text=f"The broker {trouble}. Waiting for it."))
+        time.sleep(0.5)
+
+    def _disconnect(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection:
+            connection.collect()
+
+
+def _task_id(message: bytes) -> str | None:
+    try:
+        return str(json.loads(message)["headers"]["id"])
+    except (ValueError, KeyError, TypeError):
+        return None  # not ours
+
+
+def cancel_orphans(broker: Broker, run: str) -> None:
+    """Stop the steps of a run whose orchestrator has died."""
+    broker.check()
+    with broker.client() as client:
+        Board(client, run).call_off_all()

@@ -1,0 +1,152 @@
+"""The local executor: one child process a core, and no server.
+
+Children start from `python -m`, never by fork or by importing `__main__`, so they work from a
+notebook or an unguarded script. Each runs one step at a time, so a death has a known culprit.
+"""
+
+import atexit
+import json
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from queue import Empty, SimpleQueue
+
+from outfold_tasks.catalog import STEPS
+from outfold_tasks.progress import COMPILING
+from outfold_workers.executor import Event, Step
+
+# Idle children outlive a job by this long, so that a program's next job skips their imports.
+LINGER_SECONDS = 30
+
+
+class Child:
+    def __init__(self, preload: Sequence[str]) -> None:
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "outfold_workers.child", *preload],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            start_new_session=True,  # Ctrl-C is for the orchestrator alone
+        )
+        self.key: str | None = None
+        self.last_heard = 0.0
+        self.news: SimpleQueue[Event] = SimpleQueue()
+        self._reader = threading.Thread(target=self._listen, daemon=True)
+        self._reader.start()
+
+    def start(self, step: Step, folder: Path, news: SimpleQueue[Event]) -> None:
+        self.key, self.last_heard, self.news = step.key, time.monotonic(), news
+        inputs = {name: (str(item.path), item.digest) for name, item in step.inputs.items()}
+        request = STEPS[step.function].function, step.call_args, inputs, str(folder / step.key)
+        assert self.process.stdin
+        try:
+            print(json.dumps(request), file=self.process.stdin, flush=True)
+        except OSError:
+            news.put(Event("died", step.key, "its process died"))
+
+    def stop(self) -> None:
+        self.key = None
+        self.process.kill()
+        self._reader.join()
+        with suppress(OSError):
+            self.process.communicate()
+
+    def _listen(self) -> None:
+        for line in self.process.stdout or ():
+            kind, text = json.loads(line)
+            self.last_heard = time.monotonic()
+            if kind != "alive":
+                self.news.put(Event(kind, self.key or "", text))
+            elif text == COMPILING:
+                self.news.put(Event("notice", text=text))
+        if self.key:
+            self.news.put(Event("died", self.key, "its process died, perhaps for lack of memory"))
+
+
+class LocalPool:
+    def __init__(self, folder: Path, jobs: int, timeout: float, preload: Sequence[str]) -> None:
+        self._folder, self._jobs, self._timeout, self._preload = folder, jobs, timeout, preload
+        self._news: SimpleQueue[Event] = SimpleQueue()
+        self._busy: dict[str, Child] = {}
+        # A few start now, and import while the orchestrator reads its files.
+        self._idle = [self._recruit() for _ in range(min(jobs, 4))]
+
+    def slots(self, queue: str) -> int:
+        return self._jobs
+
+    def has_room(self, queue: str) -> bool:
+        return len(self._busy) < self._jobs
+
+    def submit(self, step: Step) -> None:
+        child = self._idle.pop(0) if self._idle else self._recruit()
+        self._busy[step.key] = child
+        child.start(step, self._folder, self._news)
+
+    def wait(self, seconds: float) -> list[Event]:
+        for key, child in self._busy.items():
+            if time.monotonic() - child.last_heard > self._timeout:
+                self._busy.pop(key).stop()
+                return [Event("died", key, f"it made no progress for {self._timeout:g} s")]
+        try:
+            event = self._news.get(timeout=seconds)
+        except Empty:
+            return []
+        if event.kind == "notice":
+            return [event]
+        if event.key not in self._busy:
+            return []
+        child = self._busy.pop(event.key)
+        if event.kind == "died":
+            child.stop()
+        else:
+            child.key = None
+            self._idle.append(child)
+        return [event]
+
+    def abandon(self) -> None:
+        while self._busy:
+            self._busy.popitem()[1].stop()
+
+    def workers(self) -> list[str]:
+        return [f"{self._jobs} local processes"]
+
+    def close(self) -> None:
+        self.abandon()
+        batch, self._idle = self._idle, []
+        _lingering.append(batch)
+        timer = threading.Timer(LINGER_SECONDS, _dismiss, [batch])
+        timer.daemon = True
+        timer.start()
+
+    def _recruit(self) -> Child:
+        for batch in _lingering:
+            while child := _take(batch):
+                if child.process.poll() is None:
+                    return child
+                child.stop()
+        return Child(self._preload)
+
+
+_lingering: list[list[Child]] = []
+
+
+def _take(batch: list[Child]) -> Child | None:
+    try:
+        return batch.pop()  # atomic, so a job and the timer never take the same child
+    except IndexError:
+        return None
+
+
+def _dismiss(batch: list[Child]) -> None:
+    while child := _take(batch):
+        child.stop()
+
+
+@atexit.register
+def dismiss_lingering() -> None:
+    while _lingering:
+        _dismiss(_lingering.pop())

@@ -1,0 +1,21 @@
+"""Settings for a process that Outfold owns. They must be made before NumPy or XGBoost loads."""
+
+import os
+import sys
+
+# One thread a step is faster on busy cores, and gives the same bytes on every machine.
+ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
+
+
+def claim_process() -> None:
+    os.environ.update(ONE_THREAD)
+    # XGBoost spends most of its import on scikit-learn, if that is installed. Outfold uses none.
+    sys.modules.setdefault("sklearn", None)  # type: ignore[arg-type]
+
+
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

@@ -1,0 +1,56 @@
+"""Running one step inside a worker process, local or Celery."""
+
+import time
+from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+from outfold_tasks import progress
+from outfold_tasks.errors import JobFailed
+from outfold_workers import artifacts
+from outfold_workers.artifacts import Artifact
+
+
+def run(
+    function: str,
+    args: dict[str, Any],
+    inputs: dict[str, Artifact],
+    output: Path,
+    listener: Callable[[str], None],
+) -> tuple[Artifact, str]:
+    """The step's artifact, and a line about it."""
+    call = resolve_name(function)
+    values = {name: checked(artifact).read() for name, artifact in inputs.items()}
+    progress.listener.set(listener)
+    started = time.perf_counter()
+    result = call(**args, **values)
+    result["seconds"] = time.perf_counter() - started
+    return artifacts.write(result, output.parent, output.name), result.get("summary", "done")
+
+
+def checked(artifact: Artifact) -> Artifact:
+    artifact.path.stat()  # a file that has gone is not a damaged one
+    if not is_sound(artifact):
+        raise JobFailed(f"its input {artifact.digest[:12]} is damaged; run the job again to mend it")
+    return artifact
+
+
+def is_sound(artifact: Artifact) -> bool:
+    """Hashes a file once for as long as it stays unchanged."""
+    try:
+        status = artifact.path.stat()
+    except FileNotFoundError:
+        return False
+    return _matches(artifact, status.st_ino, status.st_size, status.st_mtime_ns)
+
+
+@lru_cache(maxsize=256)
+def _matches(artifact: Artifact, *_version: int) -> bool:
+    return artifacts.intact(artifact.path) == artifact
+
+
+def describe(error: Exception) -> str:
+    text = " ".join(str(error).split("Stack trace")[0].split())
+    return text if isinstance(error, JobFailed) else f"{type(error).__name__}: {text}"
