@@ -40,7 +40,9 @@ def optuna(train: pd.DataFrame, test: pd.DataFrame, target: str, seconds: float)
 
     def trial_mae(trial):
         params = {
-            "objective": trial.suggest_categorical("loss", ["reg:squarederror", "reg:absoluteerror"]),
+            "objective": trial.suggest_categorical(
+                "loss", ["reg:squarederror", "reg:absoluteerror"]
+            ),
             "eta": trial.suggest_float("eta", 0.02, 0.3, log=True),
             "max_depth": trial.suggest_int("max_depth", 3, 10),
             "min_child_weight": trial.suggest_float("min_child_weight", 1, 50, log=True),

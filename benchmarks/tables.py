@@ -27,7 +27,9 @@ TABLES = (
     Table("abalone", "abalone.csv", "rings", True),
     Table("ausauto", "ausauto.csv", "AggClaim", True),
     Table("hotels", "modeldata/hotel_rates", "avg_price_per_room", True),
-    Table("loans", "openintro/loans_full_schema", "interest_rate", True, LOAN_LEAKS + LOAN_PAYMENTS),
+    Table(
+        "loans", "openintro/loans_full_schema", "interest_rate", True, LOAN_LEAKS + LOAN_PAYMENTS
+    ),
     Table("bike", "bike.csv.gz", "cnt", False, ("id", "date")),
     Table("ames", "ames.csv.gz", "Sale_Price", False),
     Table("flights", "nycflights13/flights", "arr_delay", False, FLIGHT_LEAKS, 40_000),

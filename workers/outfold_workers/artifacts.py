@@ -26,8 +26,13 @@ class Artifact:
     path: Path
     digest: str
 
+    def values(self) -> Bundle:
+        """All but its arrays."""
+        with self.path.open("rb") as file:
+            return dict(json.loads(file.readline())["values"])
+
     def read(self) -> Bundle:
-        """Its values, and its own `digest`."""
+        """All that it holds, and its own `digest`."""
         with self.path.open("rb") as file:
             header = json.loads(file.readline())
             start, size = file.tell(), os.fstat(file.fileno()).st_size

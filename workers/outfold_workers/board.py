@@ -1,11 +1,11 @@
 """Everything that Outfold keeps in Redis beside Celery's queues. Every key expires.
 
-    outfold:workers              who is alive, with their queues and versions
-    outfold:RUN:events           news from workers to the orchestrator
-    outfold:RUN:input:DIGEST     an artifact, as a list of chunks
-    outfold:RUN:wanted:KEY       the orchestrator waits for this step
-    outfold:RUN:lease:KEY        who is running it
-    outfold:RUN:result:KEY       its artifact, until the orchestrator fetches it
+outfold:workers              who is alive, with their queues and versions
+outfold:RUN:events           news from workers to the orchestrator
+outfold:RUN:input:DIGEST     an artifact, as a list of chunks
+outfold:RUN:wanted:KEY       the orchestrator waits for this step
+outfold:RUN:lease:KEY        who is running it
+outfold:RUN:result:KEY       its artifact, until the orchestrator fetches it
 """
 
 import json
@@ -111,7 +111,9 @@ class Board:
         return bool(self.client.eval(CLAIM, 3, *names, holder, int(seconds * 1000)))
 
     def renew(self, key: str, holder: str, seconds: float) -> bool:
-        return bool(self.client.eval(RENEW, 1, self.name("lease", key), holder, int(seconds * 1000)))
+        return bool(
+            self.client.eval(RENEW, 1, self.name("lease", key), holder, int(seconds * 1000))
+        )
 
     def release(self, key: str, holder: str) -> None:
         self.client.eval(RELEASE, 1, self.name("lease", key), holder)
@@ -125,5 +127,7 @@ class Board:
         pipeline.execute()
 
     def call_off_all(self) -> None:
-        names = [name.decode().split(":") for name in self.client.scan_iter(f"{self.prefix}*", 1000)]
+        names = [
+            name.decode().split(":") for name in self.client.scan_iter(f"{self.prefix}*", 1000)
+        ]
         self.call_off({parts[-1] for parts in names if parts[2] in ("wanted", "lease")})

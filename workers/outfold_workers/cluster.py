@@ -194,7 +194,9 @@ class Cluster:
         # A full Redis refuses the writes, and fetching results is what frees its memory.
         answers = pipeline.execute(raise_on_error=False)
         now = self._last_sweep = time.monotonic()
-        for (key, flight), leased, finished in zip(flights, answers[::2], answers[1::2], strict=False):
+        for (key, flight), leased, finished in zip(
+            flights, answers[::2], answers[1::2], strict=False
+        ):
             if finished:
                 self._collect(key)
             elif leased or flight.task_id is None or flight.task_id in queued:

@@ -18,6 +18,7 @@ class Step:
     # Under a time limit: the job's limit, and the seconds that this step may take. The second
     # depends on the clock, so only the first is part of the key.
     allowance: tuple[float, float] | None = None
+    size: float = 1  # its share of the progress bar
 
     @property
     def queue(self) -> str:

@@ -29,7 +29,9 @@ def serve(broker: Broker, address: str, port: int) -> None:
     options.basic_auth = [login] if login else None
     options.tasks_columns = "name,state,args,result,started,runtime,worker"
     # Flower serves its metrics, with workers' names in them, to anyone.
-    urls.handlers[:] = [h for h in urls.handlers if not (isinstance(h, tuple) and h[0] == "/metrics")]
+    urls.handlers[:] = [
+        h for h in urls.handlers if not (isinstance(h, tuple) and h[0] == "/metrics")
+    ]
     flower = Flower(capp=make_app(broker), options=options, **urls.settings)
     try:
         port = flower.start_http_server()

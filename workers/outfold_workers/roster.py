@@ -18,7 +18,9 @@ class Roster:
         ours = versions(queue)
         return [
             f"Worker {worker.name} is refused, because its versions would change the numbers: "
-            + ", ".join(f"{k} {theirs.get(k)} (here {v})" for k, v in ours.items() if theirs.get(k) != v)
+            + ", ".join(
+                f"{k} {theirs.get(k)} (here {v})" for k, v in ours.items() if theirs.get(k) != v
+            )
             + ". Install the same versions there, and restart it."
             for worker in self.workers
             if (theirs := worker.versions.get(queue, ours)) != ours

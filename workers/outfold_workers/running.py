@@ -33,7 +33,9 @@ def run(
 def checked(artifact: Artifact) -> Artifact:
     artifact.path.stat()  # a file that has gone is not a damaged one
     if not is_sound(artifact):
-        raise JobFailed(f"its input {artifact.digest[:12]} is damaged; run the job again to mend it")
+        raise JobFailed(
+            f"its input {artifact.digest[:12]} is damaged; run the job again to mend it"
+        )
     return artifact
 
 

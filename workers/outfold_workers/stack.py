@@ -44,7 +44,9 @@ class Stack:
         while not ready():
             for name, process in self._processes.items():
                 if process.poll() is not None:
-                    raise JobFailed(f"{name} has stopped. Its last words:\n{self.log(name)[-1500:]}")
+                    raise JobFailed(
+                        f"{name} has stopped. Its last words:\n{self.log(name)[-1500:]}"
+                    )
             if time.monotonic() > deadline:
                 raise JobFailed(f"The cluster did not start within {seconds} s.")
             time.sleep(0.1)

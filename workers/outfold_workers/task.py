@@ -64,7 +64,9 @@ def handle(task: Any, function: str, message: Message, client: Client, cache: Ca
     return text
 
 
-def _run(function: str, message: Message, board: Board, lease: Lease, cache: Cache) -> tuple[str, str]:
+def _run(
+    function: str, message: Message, board: Board, lease: Lease, cache: Cache
+) -> tuple[str, str]:
     inputs = {}
     for name, digest in message.inputs.items():
         artifact = lease.patiently(partial(cache.fetch, board, digest, lease.progress))

@@ -203,7 +203,7 @@ class Policy:
 
 
 POLICIES = {
-    "ucb": Policy(ucb, option=Option("c", 1.5, math.inf)),
+    "ucb": Policy(ucb, option=Option("c", 1.5, 1e6)),
     "random": Policy(at_random),
     "thompson": Policy(
         thompson, beta_terms, cost=8, for_normal_rewards=Policy(normal_thompson, normal_terms)

@@ -53,7 +53,9 @@ def replicate(
 
         curves[:, at : at + used] = regrets[:, :used]
         rewards[at : at + used] = earned[0].sum(0)[:used]
-        pulls += np.bincount(game.order[:, :used].ravel().astype(int), state.pulls[:, :used].ravel())
+        pulls += np.bincount(
+            game.order[:, :used].ravel().astype(int), state.pulls[:, :used].ravel()
+        )
         most_pulled = state.pulls == state.pulls.max(0)
         favourite = np.where(most_pulled, earned[0], -np.inf).argmax(0)
         found += int((game.gaps[favourite, np.arange(lanes)][:used] == 0).sum())

@@ -1,7 +1,7 @@
 """From batches of replications to regret statistics."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,7 +17,7 @@ STEP_WORK = 4e9  # rounds x (arms + 10) x the policy's cost: about half a second
 
 @dataclass(frozen=True)
 class Regret:
-    """One policy's results, in the units that the policies see."""
+    """One policy's results."""
 
     final: Array  # [replication]
     mean: Array  # [checkpoint]
@@ -26,6 +26,10 @@ class Regret:
     reward: float
     pulls: Array
     best_arm_found: float
+
+    def in_units(self, unit: float) -> "Regret":
+        amounts = ("final", "mean", "standard_error", "quantiles", "reward")
+        return replace(self, **{name: getattr(self, name) * unit for name in amounts})
 
 
 def checkpoints_for(horizon: int) -> Array:
@@ -53,7 +57,11 @@ def merge(results: Iterable[Bundle]) -> Regret:
         means.append(batch["curve_mean"].copy())
         variances.append(batch["curve_variance"].copy())
         curves.append(batch["curves"].copy())
-        reward, found, pulls = reward + batch["reward"], found + batch["found"], pulls + batch["pulls"]
+        reward, found, pulls = (
+            reward + batch["reward"],
+            found + batch["found"],
+            pulls + batch["pulls"],
+        )
     final, sizes = np.concatenate(finals), [len(part) for part in finals]
     mean = np.average(means, axis=0, weights=sizes)
     variance = np.average(np.add(variances, (means - mean) ** 2), axis=0, weights=sizes)
@@ -61,7 +69,9 @@ def merge(results: Iterable[Bundle]) -> Regret:
     quantiles[:, -1] = np.quantile(final, QUANTILES)
     count = len(final)
     standard_error = np.sqrt(variance / max(count - 1, 1))
-    return Regret(final, mean, standard_error, quantiles, reward / count, pulls / count, found / count)
+    return Regret(
+        final, mean, standard_error, quantiles, reward / count, pulls / count, found / count
+    )
 
 
 def lai_robbins(arms: Bundle) -> float | None:

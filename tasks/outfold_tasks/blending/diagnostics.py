@@ -22,7 +22,9 @@ def diagnose(draws: Array) -> tuple[float, float]:
 @lru_cache(maxsize=1)
 def _scores_by_half_rank(count: int) -> Array:
     quantile = NormalDist().inv_cdf
-    return np.array([quantile((1 + half / 2 - 3 / 8) / (count + 1 / 4)) for half in range(2 * count - 1)])
+    return np.array(
+        [quantile((1 + half / 2 - 3 / 8) / (count + 1 / 4)) for half in range(2 * count - 1)]
+    )
 
 
 def _normal_scores(values: Array) -> Array:

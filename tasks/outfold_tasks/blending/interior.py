@@ -95,7 +95,13 @@ class _Path:
         return np.where(dust, 0.0, self.weights)
 
     def _step(self, residuals: Array, imbalance: Array, products: Array) -> None:
-        primal, dual, under, over, bounds = self.primal, self.dual, self.under, self.over, self.bounds
+        primal, dual, under, over, bounds = (
+            self.primal,
+            self.dual,
+            self.under,
+            self.over,
+            self.bounds,
+        )
         ratios = primal / dual
         stiffness = 1 / (ratios[under] + ratios[over])
         factor = self._factor(stiffness, 1 / ratios[bounds])

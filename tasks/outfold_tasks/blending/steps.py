@@ -68,4 +68,6 @@ def _sample(
         from outfold_tasks.blending import walk
 
         return walk.sample(problem, shared["walk"], generator_for(seed))
-    return hmc.sample(Screened(problem, shared), problem.models, length, generator_for(seed), earlier)
+    return hmc.sample(
+        Screened(problem, shared), problem.models, length, generator_for(seed), earlier
+    )

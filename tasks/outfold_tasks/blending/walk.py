@@ -43,7 +43,12 @@ def sample(problem: Problem, settings: Bundle, rng: np.random.Generator) -> Bund
         progress.report(f"step {at}/{length}")
         part = slice(at, at + stride)
         accepted += _kernel()(
-            target, float(settings["floor"]), moves[part], uniforms[part], states[at:], energies[at:]
+            target,
+            float(settings["floor"]),
+            moves[part],
+            uniforms[part],
+            states[at:],
+            energies[at:],
         )
     best, kept = energies.argmin(), slice(1 + length // 2, None, 1 + length // 20_000)
     return {

@@ -11,7 +11,7 @@ import numpy as np
 from outfold_tasks.values import Array, Bundle
 
 # Splitting on rare levels fits noise, and on thousands of them is slow.
-MOST_LEVELS = 64
+MOST_LEVELS = 200
 FEWEST_ROWS = 5
 
 

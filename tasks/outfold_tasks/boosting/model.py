@@ -15,5 +15,6 @@ class Model:
     shift: float = 0.0
     categories: Categories = "native"
     rounds: int | None = None  # None: found by early stopping, and shared by all folds
+    most_rounds: int | None = None  # where early stopping gives up
     rows: int | None = None  # train on at most this many, when time is short
     params: dict[str, Any] = field(default_factory=dict)

@@ -13,7 +13,7 @@ from outfold_tasks.boosting.losses import derivatives
 from outfold_tasks.boosting.model import Model
 from outfold_tasks.values import Array, Bundle
 
-DEFAULTS = {"width": 96, "layers": 2, "eta": 0.004, "decay": 0.05}
+DEFAULTS = {"width": 96, "layers": 2, "eta": 0.004, "decay": 0.05, "waves": 0}
 UPDATES_A_ROUND = 24
 ONE_HOT_LEVELS = 32
 BLOCK = 20_000  # rows expanded at once
@@ -21,17 +21,20 @@ KNOTS = np.linspace(0, 1, 33)
 
 
 class Network:
-    patience = 8
+    patience = 12
     most_rounds = 2_000
 
     def __init__(self, model: Model, rows: Rows, held_out: Array, seed: int) -> None:
         params = DEFAULTS | model.params
         self._eta, self._decay, self._loss = params["eta"], params["decay"], model.loss or "fair"
         self._rng, self._rows = np.random.default_rng(seed), rows
-        self._saved, self._inputs, self._sources = _fit_inputs(rows)
+        self._saved, self._inputs, self._sources = _fit_inputs(rows, int(params["waves"]))
         self._held_out = _expand(held_out, self._saved)
         sizes = [self._inputs.shape[1], *[int(params["width"])] * int(params["layers"]), 1]
-        self._saved |= {"sizes": sizes, "range": [float(rows.target.min()), float(rows.target.max())]}
+        self._saved |= {
+            "sizes": sizes,
+            "range": [float(rows.target.min()), float(rows.target.max())],
+        }
         count = sum((fan_in + 1) * fan_out for fan_in, fan_out in pairwise(sizes))
         self._weights, self._gradient, self._mean, self._square, self._average = np.zeros(
             (5, count), np.float32
@@ -64,7 +67,9 @@ class Network:
     def save(self) -> Bundle:
         """Importance is the variance that each input would cause at the network's local slope."""
         sample = self._inputs[:: 1 + len(self._inputs) // 1000]
-        first = self._backward(_forward(self._layers, sample), np.ones((len(sample), 1), np.float32))
+        first = self._backward(
+            _forward(self._layers, sample), np.ones((len(sample), 1), np.float32)
+        )
         effect = ((first @ self._layers[0][0].T) ** 2).mean(0) * sample.var(0)
         importance = np.bincount(self._sources, effect, len(self._rows.levels))
         return self._saved | self._snapshots | {"importance": importance}
@@ -117,12 +122,14 @@ def _forward(layers: list[tuple[Array, Array]], inputs: Array) -> list[Array]:
 
 def _output(saved: Bundle, weights: Array, inputs: Array) -> Array:
     # Unlike a tree, a network can run far past any target that it has seen.
-    return np.asarray(_forward(_layers(weights, saved["sizes"]), inputs)[-1][:, 0].clip(*saved["range"]))
+    return np.asarray(
+        _forward(_layers(weights, saved["sizes"]), inputs)[-1][:, 0].clip(*saved["range"])
+    )
 
 
-def _fit_inputs(rows: Rows) -> tuple[Bundle, Array, Array]:
+def _fit_inputs(rows: Rows, waves: int) -> tuple[Bundle, Array, Array]:
     """How to expand the columns, the expanded training rows, and each input's source column."""
-    saved: Bundle = {"levels": rows.levels}
+    saved: Bundle = {"levels": rows.levels, "waves": waves}
     features, honest_means = rows.features(), {}
     for column, levels in enumerate(rows.levels):
         values = features[:, column]
@@ -155,7 +162,13 @@ def _curve(values: Array) -> Array:
 def _column_inputs(features: Array, column: int, saved: Bundle) -> Array:
     values, levels = features[:, column], saved["levels"][column]
     if not levels:
-        parts = [np.nan_to_num(np.interp(values, *saved[f"curve{column}"]))]
+        curve = saved[f"curve{column}"]
+        mapped = np.nan_to_num(np.interp(values, *curve)).astype(np.float32)
+        # Waves of doubling frequency let a small network follow detail, as in a place or a date.
+        octaves = range(min(saved["waves"], int(np.log2(curve.shape[1]))))
+        parts = [mapped] + [
+            f(mapped * 2 ** (k + 1)) / (k + 2) for k in octaves for f in (np.sin, np.cos)
+        ]
         return np.column_stack([*parts, np.isnan(values)] if saved["gaps"][column] else parts)
     slot, codes = slots(values, levels), saved[f"codes{column}"]
     one_hot = codes[slot, None] == np.arange(np.isfinite(codes).sum())

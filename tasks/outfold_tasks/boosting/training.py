@@ -37,11 +37,13 @@ def train(
     settings = Model(**model)
     rows, transform = _training_rows(data, settings, fold)
     held = data["folds"] == fold
-    learner = LEARNERS[settings.learner](settings, rows, data["features"][held], seed_for(seed, fold))
+    learner = LEARNERS[settings.learner](
+        settings, rows, data["features"][held], seed_for(seed, fold, model["params"])
+    )
     target, weights = data["target"][held], data["weights"][held]
     set_up = time.perf_counter() - started
 
-    last = settings.rounds or learner.most_rounds
+    last = settings.rounds or settings.most_rounds or learner.most_rounds
     checkpoints, outputs, errors = [], [], []
     due, best_round, best_error = settings.rounds or 1, 0, math.inf
     for done in range(1, last + 1):
@@ -80,9 +82,7 @@ def predict(trained: Bundle, rows: Bundle, rounds: int) -> Bundle:
     return {"predictions": predictions, "summary": f"{len(predictions):,} rows"}
 
 
-def _training_rows(
-    data: Bundle, model: Model, fold: int
-) -> tuple[Rows, transforms.Transform]:
+def _training_rows(data: Bundle, model: Model, fold: int) -> tuple[Rows, transforms.Transform]:
     allowed = data["folds"] < fold if data["forward"] else data["folds"] != fold
     index = np.flatnonzero(allowed & (data["weights"] > 0))
     if model.rows and model.rows < len(index):

@@ -1,0 +1,3 @@
+from outfold.cli.main import main
+
+main()

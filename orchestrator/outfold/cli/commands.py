@@ -1,0 +1,162 @@
+"""What each command does. Each imports only what it needs, because imports are most of a short command."""
+
+import json
+import os
+import sys
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from outfold.job_file import make_job
+from outfold.jobs import JOBS, Job
+from outfold.runs.progress import Display, duration, printable
+from outfold_tasks.errors import InputError, suggest
+from outfold_workers.broker import FORMS, VARIABLE, Broker
+from outfold_workers.process import usable_cores
+
+
+def dispatch(options: dict[str, Any]) -> int:
+    command = options.pop("command")
+    if command not in (*JOBS, "resume"):
+        return OTHERS[command](**options) or 0
+    as_json, detached = options.pop("json"), options.pop("detach")
+    if command == "resume":
+        from outfold.runs.control import job_of
+
+        job = job_of(options.pop("run"), options)
+    else:
+        config = options.pop("config", None)
+        job = make_job(JOBS[command], options, config)
+    return _detach(job, as_json) if detached else _run(job, as_json)
+
+
+def _run(job: Job, as_json: bool) -> int:
+    from outfold.runs.launch import run_job
+
+    folder = run_job(job)
+    if as_json:
+        print(json.dumps(folder.load("result.json") | {"run": str(folder.path)}, indent=2))
+    else:
+        from outfold.cli.summary import show
+
+        show(folder.load("result.json"), folder.path)
+    return 0
+
+
+def _detach(job: Job, as_json: bool) -> int:
+    from outfold.cli.detaching import detach
+
+    status, path = detach(job, [word for word in sys.argv[1:] if word != "--detach"])
+    if not status:
+        hint = f"Running in the background, in {path}. Follow it with: outfold status {path}"
+        print(json.dumps({"run": str(path)}) if as_json else hint)
+    return status
+
+
+def version() -> None:
+    print(f"outfold {metadata.version('outfold')}")
+
+
+def predict(
+    run: str, file: str, out: str, decimal: str | None = None, dates: str | None = None
+) -> None:
+    from outfold.flows.predict import Predictor
+    from outfold.runs.folder import RunFolder
+
+    folder, path, notes = RunFolder.existing(run), Path(out), list[str]()
+    if folder.record()["kind"] == "bandit":
+        raise InputError(f"{run} is a bandit run, which has no model. Name an ensemble or a blend.")
+    if (
+        path.resolve() == Path(file).resolve()
+        or path.is_dir()
+        or not path.absolute().parent.is_dir()
+    ):
+        raise InputError(f"--out cannot be {out}. Name a new CSV file in a folder that exists.")
+    predictions = Predictor.load(folder).predict(file, decimal, dates, notes)
+    for note in notes:
+        Display(quiet=False).say(note)
+    try:
+        predictions.write(path)
+    except OSError as error:
+        raise InputError(f"Cannot write {out}: {error.strerror}. Choose another --out.") from None
+    print(f"Wrote {len(predictions.values):,} predictions to {out}")
+
+
+def status(run: str, **options: bool) -> None:
+    from outfold.runs import control
+
+    found = control.status(run)
+    if options["json"]:
+        print(json.dumps(found, indent=2))
+        return
+    lines = [f"{run}: {found['state']}"]
+    if found["state"] == "running" and "stage" in found:
+        left = found["seconds_left"]
+        outlook = "time left not known yet" if left is None else f"about {duration(left)} left"
+        lines.append(f"Stage: {found['stage']}, {found['fraction']:.0%}, {outlook}")
+    lines.append("Steps: " + ", ".join(f"{count} {how}" for how, count in found["steps"].items()))
+    lines += ["Workers: " + (", ".join(found["workers"]) or "none"), found.get("message", "")]
+    if found["state"] not in ("running", "finished"):
+        lines.append(f"Go on with: outfold resume {run}")
+    print(printable("\n".join(filter(None, lines))))
+
+
+def cancel(run: str, broker: str | None = None) -> None:
+    from outfold.runs import control
+
+    print(f"{run}: {control.cancel(run, broker)}. Finished steps are kept.")
+
+
+def report(run: str) -> None:
+    from outfold.reports.page import write_report
+    from outfold.runs.folder import RunFolder
+
+    folder = RunFolder.existing(run)
+    print(write_report(folder.path, folder.load("result.json"), folder.load("charts.json")))
+
+
+def up(workers: int | None = None, port: int | None = None) -> None:
+    from outfold_workers import stack
+
+    stack.run(workers or usable_cores(), port, lambda line: print(line, flush=True))
+
+
+def worker(
+    broker: str | None = None,
+    queues: str = "train,mcmc,bandit",
+    concurrency: int | None = None,
+    cache: str | None = None,
+    cache_mb: int = 10_000,
+    check: bool = False,
+) -> int:
+    from outfold_tasks.catalog import QUEUES
+    from outfold_workers.cache import Cache, default_folder
+    from outfold_workers.worker import is_serving, serve
+
+    names = list(dict.fromkeys(name.strip() for name in queues.split(",")))
+    for name in set(names) - QUEUES.keys():
+        raise InputError(f"There is no queue {name!r}. {suggest(name, QUEUES)}")
+    if check:
+        return 0 if is_serving(_reach(broker)) else 1
+    store = Cache(Path(cache).absolute() if cache else default_folder(), cache_mb << 20)
+    serve(_reach(broker), names, concurrency or usable_cores(), store)
+    return 0
+
+
+def flower(broker: str | None = None, address: str = "127.0.0.1", port: int = 5555) -> None:
+    from outfold_workers import monitor
+
+    monitor.serve(_reach(broker), address, port)
+
+
+def _reach(url: str | None) -> Broker:
+    if not (url := url or os.environ.get(VARIABLE)):
+        raise InputError(f"Which broker? Set {VARIABLE} to one of: {FORMS}.")
+    (broker := Broker.parse(url)).check()
+    return broker
+
+
+OTHERS: dict[str, Any] = {
+    command.__name__: command
+    for command in (version, predict, status, cancel, report, up, worker, flower)
+}

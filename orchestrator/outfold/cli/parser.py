@@ -1,0 +1,166 @@
+"""The command line's grammar. A job's options come from its fields in jobs.py."""
+
+import argparse
+from typing import Any, NoReturn, get_origin
+
+from outfold.jobs import JOBS, Job
+from outfold_tasks.errors import InputError, suggest
+
+COMMANDS = {
+    "ensemble": (
+        "train cross-validated models on a table and blend them",
+        "outfold ensemble train.csv --target loss --id id --test test.csv",
+    ),
+    "blend": (
+        "find the best weights for out-of-fold predictions from any library",
+        "outfold blend xgb_oof.csv nn_oof.csv --truth train.csv --target loss --id id",
+    ),
+    "predict": (
+        "predict new rows with a finished run",
+        "outfold predict runs/claims new.csv --out predictions.csv",
+    ),
+    "bandit": (
+        "compare bandit policies by their regret",
+        "outfold bandit --means 0.9,0.8 --policy ucb:c=0.5 --policy thompson --horizon 20000",
+    ),
+    "status": ("show a run's steps, workers and time left", "outfold status runs/claims"),
+    "resume": ("go on with a run, reusing its finished steps", "outfold resume runs/claims"),
+    "cancel": ("stop a run, keeping its finished steps", "outfold cancel runs/claims"),
+    "report": ("write a run's report.html again", "outfold report runs/claims"),
+    "up": (
+        "start Redis, workers and Flower on this machine, until Ctrl-C",
+        "outfold up --workers 4",
+    ),
+    "worker": (
+        "serve queues of a broker",
+        "OUTFOLD_BROKER=redis://:PASSWORD@HOST:6379/0 outfold worker --queues train,mcmc",
+    ),
+    "flower": (
+        "serve Flower for a broker",
+        "OUTFOLD_BROKER=redis://... outfold flower --port 5555",
+    ),
+}
+POSITIONAL = {"ensemble": ("train", "?"), "blend": ("oof", "*")}
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
+
+
+def parse(argv: list[str]) -> dict[str, Any]:
+    """Only the options that were given, so that a job file can supply the rest."""
+    root = Parser("outfold", description="Blends with the lowest MAE, and bandit regret studies.")
+    root.epilog = "example: outfold ensemble data/diamonds.parquet --target price"
+    root.add_argument("--version", action="store_true", help="show the version")
+    commands = root.add_subparsers(dest="command", metavar="COMMAND")
+    for name, (summary, example) in COMMANDS.items():
+        parser = commands.add_parser(
+            name,
+            help=summary,
+            description=f"{summary[0].upper()}{summary[1:]}.",
+            epilog=f"example:\n  {example}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+        _add_options(name, parser)
+    if not argv or argv[0] not in COMMANDS:
+        if argv and not argv[0].startswith("-"):
+            raise InputError(f"There is no command {argv[0]!r}. {suggest(argv[0], COMMANDS)}")
+        root.parse_args(argv or ["--help"])
+        return {"command": "version"}
+    parser = commands.choices[argv[0]]
+    # argparse would take the value of `--means -1,2` for an option.
+    words = (
+        " \0".join(argv[1:]).replace("--means \0-", "--means=-").split(" \0") if argv[1:] else []
+    )
+    options, unknown = parser.parse_known_intermixed_args(words)
+    if unknown:
+        word = unknown[0].partition("=")[0]
+        hint = (
+            suggest(word, parser._option_string_actions) if word.startswith("-") else "Remove it."
+        )
+        raise InputError(f"`outfold {argv[0]}` does not take {word!r}. {hint}")
+    return {"command": argv[0]} | {k: v for k, v in vars(options).items() if v not in (None, [])}
+
+
+def _add_options(command: str, parser: argparse.ArgumentParser) -> None:
+    if command in JOBS:
+        _add_fields(parser, JOBS[command], *POSITIONAL.get(command, ("", "")))
+        parser.add_argument("--config", metavar="FILE", help="a TOML job file; options here win")
+    elif command in ("predict", "status", "resume", "cancel", "report"):
+        parser.add_argument("run", metavar="RUN", help="the run folder")
+    if command == "predict":
+        parser.add_argument("file", metavar="FILE", help="the rows to predict")
+        parser.add_argument("--out", metavar="FILE", required=True, help="the CSV file to write")
+        parser.add_argument(
+            "--decimal", choices=["point", "comma"], help="if the file is ambiguous"
+        )
+        parser.add_argument("--dates", choices=["dmy", "mdy"], help="if the file is ambiguous")
+    if command in ("resume", "cancel", "worker", "flower"):
+        parser.add_argument("--broker", metavar="URL", help="default: OUTFOLD_BROKER")
+    if command == "resume":
+        parser.add_argument("--jobs", metavar="N", help="go on locally, with so many processes")
+    if command in (*JOBS, "resume"):
+        parser.add_argument(
+            "--detach", action="store_true", help="check the job, and run it in the background"
+        )
+    if command in (*JOBS, "resume", "status"):
+        parser.add_argument("--json", action="store_true", help="print the result as JSON")
+    if command == "worker":
+        parser.add_argument("--queues", metavar="LIST", help="default: train,mcmc,bandit")
+        parser.add_argument("--concurrency", metavar="N", type=_count, help="default: one a core")
+        parser.add_argument("--cache", metavar="DIR", help="for inputs; default: ~/.cache/outfold")
+        parser.add_argument("--cache-mb", metavar="MB", type=_count, help="default: 10000")
+        parser.add_argument(
+            "--check",
+            action="store_true",
+            default=None,
+            help="only test that a worker is up on this machine",
+        )
+    if command == "up":
+        parser.add_argument(
+            "--workers",
+            metavar="N",
+            type=_count,
+            help="slots for training, and as many for bandits; default: one a core",
+        )
+    if command in ("up", "flower"):
+        parser.add_argument(
+            "--port", type=int, choices=range(65536), metavar="PORT", help="Flower's; default: 5555"
+        )
+    if command == "flower":
+        parser.add_argument(
+            "--address", help="default: 127.0.0.1; others need OUTFOLD_FLOWER_LOGIN"
+        )
+
+
+def _add_fields(
+    parser: argparse.ArgumentParser, job: type[Job], positional: str, count: str
+) -> None:
+    for name in sorted(job.model_fields, key=lambda name: name in Job.model_fields):
+        field = job.model_fields[name]
+        assert isinstance(field.json_schema_extra, dict)
+        shown_as, text = field.json_schema_extra["as"], field.description
+        flag = f"--{name.replace('_', '-')}"
+        if name == positional:
+            parser.add_argument(name, nargs=count, metavar=str(shown_as), help=text)
+        elif shown_as == "":
+            parser.add_argument(flag, action="store_true", default=None, help=text)
+        elif shown_as and get_origin(field.annotation) is list:
+            parser.add_argument(
+                flag, action="append", metavar=str(shown_as), help=f"{text} (repeatable)"
+            )
+        elif shown_as:
+            default = (
+                ""
+                if field.is_required() or field.default is None
+                else f" (default: {field.default})"
+            )
+            parser.add_argument(flag, metavar=str(shown_as), help=f"{text}{default}")
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError("give a whole number, at least 1")
+    return int(text)

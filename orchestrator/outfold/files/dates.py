@@ -1,0 +1,74 @@
+"""Dates in their common spellings. Day and month are never told apart by guessing."""
+
+import re
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pandas.tseries.api import guess_datetime_format
+
+from outfold.files.numbers import MISSING
+from outfold_tasks.values import Array
+
+MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+YEAR_FIRST = r"^(1[6-9]|2[0-2])\d\d([-/.]\d\d?[-/.]\d\d?([ T].*)?|-[01]\d)$"
+YEAR_LAST = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)( .*)?$"
+WORDED = rf"(?i)^(\w{{3,9}}, )?(\d\d?[-. /]*)?{MONTH}[- /]*(\d\d?,? )?(\d{{4}}|\d\d)([ :]\d.*)?$"
+
+
+@dataclass(frozen=True)
+class Dates:
+    days: Array  # since 1970, in UTC if a zone was given; NaN where there is no date
+    junk: Array  # the rows that hold something else
+    order: str | None = None  # "dmy" or "mdy", if the spelling needed one
+    ambiguous: str | None = None  # a cell that reads both ways, if nothing settled the order
+
+
+def to_dates(column: pa.ChunkedArray, order: str | None) -> Dates:
+    """`order` is used only where the column itself does not show it."""
+    if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
+        return Dates(_days(pd.to_datetime(column.to_pandas(), utc=True)), np.zeros(0, int))
+    encoded = pc.dictionary_encode(column.cast(pa.string()).fill_null("")).combine_chunks()
+    trimmed, codes = pc.utf8_trim_whitespace(encoded.dictionary), encoded.indices.to_numpy()
+    cells = trimmed.to_pandas()
+    year_first, year_last, worded, missing = (
+        np.asarray(pc.match_substring_regex(trimmed, pattern, ignore_case=True))
+        for pattern in (YEAR_FIRST, YEAR_LAST, WORDED, MISSING)
+    )
+    days, ambiguous = np.full(len(cells), np.nan), None
+    days[year_first | worded] = _parse(cells[year_first | worded], False)
+    if year_last.any():
+        leading, middle = cells[year_last].str.extract(YEAR_LAST)[[0, 1]].astype(int).to_numpy().T
+        day_first, month_first = (leading > 12).sum(), (middle > 12).sum()
+        if day_first and month_first:  # two spellings in one column
+            order, ambiguous = None, cells[year_last].iloc[0]
+        elif day_first or month_first:
+            order = "dmy" if day_first else "mdy"
+        elif not order and (leading != middle).any():
+            ambiguous = cells[year_last][leading != middle].iloc[0]
+        days[year_last] = _parse(cells[year_last], order == "dmy")
+    junk = np.flatnonzero((np.isnan(days) & ~missing)[codes])
+    return Dates(days[codes], junk, order if year_last.any() else None, ambiguous)
+
+
+def _parse(cells: "pd.Series[str]", day_first: bool) -> Array:
+    """In the first cell's format, which is fast; then whatever is left, a cell at a time."""
+    days = np.full(len(cells), np.nan)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # pandas warns of the guesses that are checked above
+        guessed = guess_datetime_format(cells.iloc[0], day_first) if len(cells) else None
+        # With 13/01 first, or 01/13, pandas would follow the cell and not the order asked for.
+        if guessed and re.match("%d" if day_first else "%[^d]|%d.%[bB]", guessed):
+            days = _days(pd.to_datetime(cells, format=guessed, errors="coerce", utc=True))
+        if (left := np.isnan(days)).any():
+            options = {"format": "mixed", "dayfirst": day_first, "errors": "coerce", "utc": True}
+            days[left] = _days(pd.to_datetime(cells[left], **options))  # type: ignore[call-overload]
+    return days
+
+
+def _days(stamps: "pd.Series[pd.Timestamp]") -> Array:
+    moments = stamps.dt.tz_localize(None).to_numpy("datetime64[us]")
+    return np.asarray((moments - np.datetime64(0, "us")) / np.timedelta64(1, "D"))

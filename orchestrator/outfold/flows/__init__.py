@@ -1,0 +1,1 @@
+"""What each job does, top to bottom. A flow knows nothing of Celery or processes."""

@@ -1,0 +1,58 @@
+"""users' out-of-fold files -> chains -> pick -> report"""
+
+from dataclasses import replace
+
+from outfold.files.reading import read_table
+from outfold.files.table import Table
+from outfold.flows import outputs
+from outfold.flows.weighing import weigh
+from outfold.inputs.predictions import common_id, read_outside, read_test_predictions
+from outfold.inputs.rows import read_rows
+from outfold.jobs import BlendJob
+from outfold.runs.session import Session
+from outfold_tasks.errors import InputError
+
+
+def run(job: BlendJob, session: Session) -> None:
+    notes = session.notes
+    if job.truth is None and len(job.oof) > 1:
+        raise InputError(
+            "With a file for each model, name the file that has the target: --truth FILE."
+        )
+    tables, tests = (
+        [read_table(source, job.decimal, notes) for source in sources]
+        for sources in (job.oof, job.test)
+    )
+    truth = tables[0] if job.truth is None else read_table(job.truth, job.decimal, notes)
+    id_name = None if job.by_position and not job.id else common_id([truth, *tables], job.id, notes)
+    rows = read_rows(truth, job, id_name, job.fold_column or _own_fold_column(job, truth))
+    if job.time:
+        rows = replace(rows, reserved=rows.reserved | {job.time})
+    models = read_outside(tables, truth, rows, job.by_position, notes)
+    oof = {name: model.values for name, model in models.items()}
+    scored = rows.scored(oof.values())
+    test = tests and read_test_predictions(
+        models, tables, tests, tests[0], rows.id_name, job.by_position, notes
+    )
+    notes.append(f"Read {len(oof):,} models' predictions of {scored.sum():,} rows.")
+    session.begin()
+
+    weighing = weigh(job, session, oof, rows, scored)
+
+    session.clear_results()
+    if test:
+        blend = outputs.combine(weighing.weights, test, len(tests[0]))
+        predictions = outputs.Predictions.for_table(tests[0], rows.id_name, rows.target_name, blend)
+        predictions.write(session.folder.path / "predictions.csv")
+    model = {"target": rows.target_name, "id": rows.id_name, "weights": weighing.weights}
+    session.folder.save("model.json", model | {"columns": [], "members": {}})
+    outputs.finish(session, rows, oof, scored, weighing, {}, {})
+
+
+def _own_fold_column(job: BlendJob, truth: Table) -> str | None:
+    """A full column named `fold` is the folds, unless the job says how to make them."""
+    name = truth.lookup("fold")
+    if not name or job.group or job.time or job.fold_rule == "modulo":
+        return None
+    labels = truth.labels(name)
+    return name if labels.codes.min() >= 0 and len(labels.levels) > 1 else None

@@ -1,0 +1,164 @@
+"""The arms of a bandit job, and its policies."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from outfold.jobs import BanditJob
+from outfold_tasks.bandits import rewards
+from outfold_tasks.bandits.policies import POLICIES
+from outfold_tasks.errors import InputError, suggest
+from outfold_tasks.values import Array, Bundle
+
+if TYPE_CHECKING:
+    from outfold.files.table import Table
+
+MOST_ARMS = 10_000
+DEFAULT_HORIZON = 10_000
+DEFAULT_POLICIES = ("ucb", "thompson", "ab-test", "random")
+IMPRESSIONS = ("impressions", "trials", "visitors", "users", "views", "sessions", "pulls", "n")
+CLICKS = ("clicks", "successes", "conversions", "rewards")
+ROUND_NAMES = ("id", "round", "user", "user id", "visitor", "t", "date", "time", "timestamp")
+
+
+@dataclass(frozen=True)
+class Arms:
+    """Policies see rewards as (reward - origin) / unit, whatever the user's own scale."""
+
+    names: list[str]
+    means: Array
+    horizon: int
+    kind: int = rewards.BERNOULLI
+    origin: float = 0.0
+    unit: float = 1.0
+    sds: Array | None = None
+    table: Array | None = None
+
+    def for_steps(self) -> Bundle:
+        table = np.zeros((0, len(self.names))) if self.table is None else self.table
+        return {
+            "kind": self.kind,
+            "unit": self.unit,
+            "means": (self.means - self.origin) / self.unit,
+            "sds": np.zeros(len(self.names)) if self.sds is None else self.sds / self.unit,
+            "table": (table - self.origin) / self.unit,
+        }
+
+
+def read_arms(job: BanditJob, notes: list[str]) -> Arms:
+    if job.means is not None:
+        arms = _from_means(job, np.array(job.means))
+    else:
+        from outfold.files.reading import read_table  # pandas is slow to import
+
+        table = read_table(job.counts if job.table is None else job.table, job.decimal, notes)
+        arms = _from_counts(job, table) if job.table is None else _from_table(job, table, notes)
+        notes.append(f"Read {table.name}: {len(table):,} rows, {len(arms.names):,} arms.")
+    if not 2 <= len(arms.names) <= MOST_ARMS:
+        raise InputError(
+            f"A bandit needs from 2 to {MOST_ARMS:,} arms, and got {len(arms.names):,}."
+        )
+    return arms
+
+
+def read_policies(job: BanditJob) -> dict[str, tuple[str, float | None]]:
+    """Each policy as typed, with its name and its option."""
+    found: dict[str, tuple[str, float | None]] = {}
+    for typed in job.policy or DEFAULT_POLICIES:
+        name, _, setting = typed.lower().replace(" ", "").partition(":")
+        if name not in POLICIES:
+            raise InputError(f"There is no policy {name!r}. {suggest(name, POLICIES)}")
+        found[typed] = name, _option(name, setting) if setting else None
+    return found
+
+
+def _option(name: str, setting: str) -> float:
+    if not (option := POLICIES[name].option):
+        raise InputError(f"The policy {name} has no settings. Write it as {name}.")
+    key, _, text = setting.partition("=")
+    try:
+        if key == option.name and 0 <= float(text) <= option.most:
+            return float(text)
+    except ValueError:
+        pass
+    raise InputError(
+        f"The policy {name} cannot take {setting!r}. Write it as {name}:{option.name}="
+        f"{option.default}, with a value from 0 to {option.most:g}."
+    )
+
+
+def _from_means(job: BanditJob, means: Array) -> Arms:
+    names, horizon = [f"Arm {i + 1}" for i in range(len(means))], job.horizon or DEFAULT_HORIZON
+    if job.sd:
+        sds = np.resize(job.sd, len(means))
+        return Arms(names, means, horizon, rewards.NORMAL, means.min(), 2 * sds.max(), sds)
+    if len(outside := np.flatnonzero((means < 0) | (means > 1))):
+        raise InputError(
+            f"Means are rates between 0 and 1, but arm {outside[0] + 1} has {means[outside[0]]:g}. "
+            "Write 5% as 0.05; for amounts, set `sd` in a job file, or use --table."
+        )
+    return Arms(names, means, horizon)
+
+
+def _from_table(job: BanditJob, table: "Table", notes: list[str]) -> Arms:
+    names = list(table.columns)
+    for name in filter(None, map(table.lookup, ROUND_NAMES)):
+        if len(table.labels(name).levels) > 2 and len(names) > 2:
+            notes.append(f"The column {name!r} labels the rounds, so it is not an arm.")
+            names.remove(name)
+    outcomes = np.column_stack([table.required_numbers(name, "arm") for name in names])
+    if (horizon := job.horizon or len(table)) > len(table):
+        raise InputError(
+            f"The horizon, {horizon:,}, is past the end of {table.name}, which has {len(table):,} "
+            "rows. Lower --horizon, or give the arms' rates with --means."
+        )
+    _refuse_strays(table, names, outcomes)
+    if job.order == "file":
+        outcomes = outcomes[:horizon]
+    low, high = float(outcomes.min()), float(outcomes.max())
+    if np.isin(outcomes, (0, 1)).all() or low == high:
+        low, high = (0.0, 1.0) if 0 <= low <= 1 else (low, low + 1)
+    else:
+        notes.append(f"Rewards run from {low:g} to {high:g}. Policies see them scaled to 0 to 1.")
+    kind = rewards.TABLE_IN_ORDER if job.order == "file" else rewards.TABLE_SHUFFLED
+    return Arms(names, outcomes.mean(0), horizon, kind, low, high - low, table=outcomes)
+
+
+def _refuse_strays(table: "Table", names: list[str], outcomes: Array) -> None:
+    """In a table of clicks, one row of anything else would rescale all the others."""
+    stray = ~np.isin(outcomes, (0, 1))
+    if stray.any(1).sum() == 1 and (outcomes == 1).sum() >= 10:
+        row, column = np.argwhere(stray)[0]
+        raise InputError(
+            f"Every outcome is 0 or 1, except in {table.where(stray.any(1))}, where "
+            f"{names[column]!r} has {outcomes[row, column]:g}. Correct it; if it is a totals row, "
+            "delete it."
+        )
+
+
+def _from_counts(job: BanditJob, table: "Table") -> Arms:
+    shown, clicked = (
+        table.find(next(filter(table.lookup, words), words[0]), "--counts")
+        for words in (IMPRESSIONS, CLICKS)
+    )
+    impressions = table.required_numbers(shown, "column")
+    clicks = table.required_numbers(clicked, "column")
+    for bad, problem in (
+        (
+            (impressions % 1 > 0) | (clicks % 1 > 0) | (clicks < 0),
+            "Counts are not whole numbers from 0",
+        ),
+        (impressions < 1, "An arm has no impressions"),
+        (clicks > impressions, "Clicks are above impressions"),
+    ):
+        if bad.any():
+            raise InputError(f"{problem} in {table.where(bad)}. Correct or delete it.")
+    others = [name for name in table.columns if name not in (shown, clicked)]
+    names = [f"Arm {i + 1}" for i in range(len(table))]
+    if label := table.lookup("arm") or next(iter(others), None):
+        labels = table.required_labels(label, "arm name")
+        if (twice := np.bincount(labels.codes)[labels.codes] > 1).any():
+            raise InputError(f"An arm is repeated in {table.where(twice)}. Give each arm one row.")
+        names = labels.levels.take(labels.codes).to_pylist()
+    return Arms(names, clicks / impressions, job.horizon or int(impressions.sum()))

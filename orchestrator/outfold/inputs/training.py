@@ -1,0 +1,100 @@
+"""Everything that an ensemble job needs from its files."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from outfold.files.reading import read_table
+from outfold.inputs import grid
+from outfold.inputs.cautions import cautions
+from outfold.inputs.features import Column, Features, build, learn_columns
+from outfold.inputs.predictions import common_id, read_outside, read_test_predictions
+from outfold.inputs.rows import Rows, matching, read_rows
+from outfold.jobs import EnsembleJob
+from outfold_tasks.boosting import folds, portfolio
+from outfold_tasks.boosting.model import Model
+from outfold_tasks.errors import InputError
+from outfold_tasks.values import Array, Bundle, generator_for
+
+INNER_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Training:
+    job: EnsembleJob
+    rows: Rows
+    columns: list[Column]
+    features: Features
+    test: Array | None
+    test_ids: pa.ChunkedArray | None
+    outside_oof: dict[str, Array]
+    outside_test: dict[str, Array]
+
+    def candidates(self, wave: int) -> dict[str, Model]:
+        """The models to train; under a time limit, later waves hold more to try."""
+        job, rows = self.job, self.rows
+        if job.models:
+            models = grid.expand(job.models, job.seed, wave)
+        else:
+            shape = portfolio.Shape.of(rows.target[rows.live], self.features.levels)
+            models = (
+                portfolio.wave(shape, job.seed, wave)
+                if job.time_limit
+                else portfolio.default(shape)
+            )
+        taken = {rows.target_name, rows.id_name, "fold", "blend", *self.outside_oof}
+        return {name + " (model)" * (name in taken): model for name, model in models.items()}
+
+    def for_steps(self) -> Bundle:
+        rows, rng = self.rows, generator_for(self.job.seed, "inner folds")
+        if rows.groups is None:
+            parts = folds.shuffled(rows.live, INNER_FOLDS, rng)
+        else:
+            parts = folds.by_group(rows.groups, rows.live, INNER_FOLDS, rng)
+        return {
+            "features": self.features.matrix,
+            "levels": self.features.levels,
+            "target": np.where(rows.live, rows.target, 0.0),
+            "weights": rows.weights,
+            "folds": rows.folds,
+            "parts": parts,
+            "forward": rows.forward,
+        }
+
+
+def read_training(job: EnsembleJob, notes: list[str]) -> Training:
+    table = read_table(job.train, job.decimal, notes)
+    outside_tables = [read_table(source, job.decimal, notes) for source in job.oof]
+    id_name = common_id([table, *outside_tables], job.id, notes) if job.oof else job.id
+    rows = read_rows(table, job, id_name, job.fold_column)
+
+    categorical = matching(table, job.categorical, "--categorical")
+    columns = learn_columns(table.take(rows.live), rows.reserved, categorical, job.dates, notes)
+    features = build(table, columns, job.dates, notes)
+    if not any(_varies(values[rows.live]) for values in features.matrix.T):
+        raise InputError(
+            f"{table.name} has no usable feature: every column but the target is constant, empty, "
+            "an id, free text or left out. Add features, or name codes with --categorical."
+        )
+    notes += cautions(features, rows.target, rows.weights)
+    grid.check(grid.expand(job.models, job.seed), table, rows, len(features.levels))
+
+    outside = read_outside(outside_tables, table, rows, job.by_position, notes) if job.oof else {}
+    outside_oof = {name: model.values for name, model in outside.items()}
+    rows.scored(outside_oof.values())
+    test, test_ids, outside_test = None, None, {}
+    if job.test is not None:
+        test_table = read_table(job.test, job.decimal, notes)
+        test = build(test_table, columns, job.dates, notes).matrix
+        if rows.id_name:
+            test_ids = test_table.as_given(test_table.find(rows.id_name, "--id"))
+        tests = [read_table(source, job.decimal, notes) for source in job.oof_test]
+        outside_test = read_test_predictions(
+            outside, outside_tables, tests, test_table, rows.id_name, job.by_position, notes
+        )
+    return Training(job, rows, columns, features, test, test_ids, outside_oof, outside_test)
+
+
+def _varies(values: Array) -> bool:
+    return not np.array_equal(values, np.full_like(values, values[0]), equal_nan=True)

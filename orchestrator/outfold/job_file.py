@@ -1,0 +1,68 @@
+"""Making a job from a TOML file and the options that override it."""
+
+import tomllib
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from outfold.jobs import Job, Models, Walk
+from outfold_tasks.errors import InputError, suggest
+
+J = TypeVar("J", bound=Job)
+
+PATHS = {"train", "test", "oof", "oof_test", "truth", "table", "counts", "out"}
+# Giving one of a set overrides whichever of them the file gives.
+RIVALS = ({"means", "table", "counts"}, {"group", "time", "fold_column", "fold_rule"})
+
+
+def make_job(kind: type[J], options: dict[str, Any], config: str | Path | None = None) -> J:
+    given = {name: value for name, value in options.items() if value is not None}
+    settings = _read(Path(config)) if config else {}
+    for rivals in (*RIVALS, {"broker", "jobs"}):
+        if rivals & given.keys():
+            settings = {name: value for name, value in settings.items() if name not in rivals}
+    try:
+        return kind.model_validate(settings | given)
+    except ValidationError as error:
+        problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+        raise InputError(_explain(kind, problem)) from None
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        settings = tomllib.loads(path.read_text("utf-8-sig"))
+    except OSError as error:
+        raise InputError(
+            f"Cannot read the job file {path}: {error.strerror}. Check the path."
+        ) from None
+    except ValueError as error:
+        raise InputError(
+            f"The job file {path} is not valid TOML in UTF-8: {error}. Mend it."
+        ) from None
+
+    def beside_the_file(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(beside_the_file, value))
+        return path.parent / Path(str(value)).expanduser()
+
+    settings = {name.replace("-", "_"): value for name, value in settings.items()}
+    return settings | {name: beside_the_file(settings[name]) for name in PATHS & settings.keys()}
+
+
+def _explain(kind: type[Job], problem: Any) -> str:
+    place = [str(part) for part in problem["loc"] if not isinstance(part, int)]
+    if not place:
+        return problem["msg"].removeprefix("Value error, ").capitalize() + "."  # type: ignore[no-any-return]
+    if problem["type"] == "extra_forbidden":
+        owner = {"models": Models, "walk": Walk}[place[0]] if len(place) > 1 else kind
+        hint = suggest(place[-1], owner.model_fields)
+        if owner is Models:
+            hint += " XGBoost's own parameters go under `params`."
+        return f"A {kind.kind} job has no key {'.'.join(place)!r}. {hint}"
+    name = ".".join(place) if len(place) > 1 else f"--{place[0].replace('_', '-')}"
+    if problem["type"] in ("missing", "too_short"):
+        name = "a file" if place[0] in PATHS else name
+        return f"The job needs {name}: {kind.model_fields[place[0]].description}."
+    shown = "the value given" if place[0] == "broker" else repr(problem["input"])[:60]
+    return f"{name} cannot be {shown}. {problem['msg']}."

@@ -1,0 +1,1 @@
+"""The run folder, and the loop that gets steps done."""

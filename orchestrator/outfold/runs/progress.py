@@ -1,0 +1,88 @@
+"""Progress on standard error: bars on a terminal, plain lines elsewhere."""
+
+import sys
+import time
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+LINE_SECONDS = 5
+
+
+@dataclass
+class Stage:
+    name: str
+    total: float  # in the steps' own sizes
+    deadline: float | None = None
+    steps: int = 0
+    reused: float = 0
+    computed: float = 0
+    started: float = field(default_factory=time.monotonic)
+
+    @property
+    def fraction(self) -> float:
+        return min(0.99, (self.reused + self.computed) / max(self.total, 1))
+
+    @property
+    def seconds_left(self) -> float | None:
+        now = time.monotonic()
+        left = max(self.total - self.reused - self.computed, 0)
+        estimate = (now - self.started) * left / self.computed if self.computed else None
+        if self.deadline is None:
+            return estimate
+        return max(0, min(self.deadline - now, estimate or float("inf")))
+
+    def outlook(self) -> str:
+        left = self.seconds_left
+        return f"{self.steps} steps" + ("" if left is None else f", about {duration(left)} left")
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def printable(text: str) -> str:
+    """Users' text must not steer the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+
+
+class Display:
+    def __init__(self, quiet: bool) -> None:
+        self._quiet, self._last_line = quiet, 0.0
+        self._bar: Progress | None = None
+
+    def say(self, text: str) -> None:
+        if not self._quiet:
+            print(printable(text), file=sys.stderr, flush=True)
+
+    def begin(self, stage: Stage) -> None:
+        self._last_line = time.monotonic()
+        if sys.stderr.isatty() and not self._quiet:
+            from rich.console import Console
+            from rich.progress import BarColumn, Progress
+
+            columns = stage.name, BarColumn(), "{task.percentage:3.0f}%", "{task.description}"
+            self._bar = Progress(*columns, console=Console(stderr=True), transient=True)
+            self._bar.add_task("", total=1)
+            self._bar.start()
+
+    def update(self, stage: Stage) -> None:
+        if self._bar:
+            task = self._bar.task_ids[0]
+            self._bar.update(task, completed=stage.fraction, description=stage.outlook())
+        elif time.monotonic() > self._last_line + LINE_SECONDS:
+            self._last_line = time.monotonic()
+            self.say(f"{stage.name}: {stage.fraction:.0%}, {stage.outlook()}")
+
+    def end(self, stage: Stage | None) -> None:
+        """Without a stage, it did not finish."""
+        if self._bar:
+            self._bar.stop()
+            self._bar = None
+        if stage:
+            took = duration(time.monotonic() - stage.started)
+            self.say(f"{stage.name}: {stage.steps} steps in {took}")

@@ -1,0 +1,144 @@
+"""The loop that gets steps done: reuse what the folder has, send the rest, resend what is lost."""
+
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Generator, Iterable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from outfold.runs.folder import RunFolder
+from outfold.runs.progress import Stage
+from outfold_tasks.errors import JobFailed
+from outfold_workers.artifacts import Artifact
+from outfold_workers.executor import Event, Executor, Step
+
+T = TypeVar("T")
+
+# A plan yields the steps that it needs next, is sent their artifacts, and in the end returns a value.
+Plan = Generator[list[Step], list[Artifact], T]
+
+MOST_TRIES = {"died": 4, "dropped": 30}
+
+
+def just(steps: list[Step]) -> Plan[list[Artifact]]:
+    return (yield steps)
+
+
+@dataclass
+class Waiting:
+    number: int
+    plan: Plan[Any]
+    steps: list[Step] = field(default_factory=list)
+    missing: int = 0
+
+
+class Scheduler:
+    def __init__(
+        self,
+        folder: RunFolder,
+        executor: Executor,
+        tick: Callable[[Stage], None],
+        notice: Callable[[str], None],
+    ) -> None:
+        self._folder, self._executor, self._tick, self._notice = folder, executor, tick, notice
+        self.counts = {"computed": 0, "reused": 0, "retried": 0}
+        self.seconds: dict[str, float] = {}  # the steps' own time, by function
+        self._done: dict[str, Artifact] = {}
+        self._losses: Counter[tuple[str, str]] = Counter()
+        self._ready: deque[Step] = deque()
+        self._open: dict[str, tuple[Step, list[Waiting]]] = {}
+        self._results: dict[int, Any] = {}
+
+    def run(
+        self, stage: Stage, queue: str, plans: Iterable[Plan[T]], keep_one: bool = False
+    ) -> list[T]:
+        """The plans' values, in order. A plan starts only when earlier ones leave a slot free.
+
+        At the stage's deadline the unfinished plans are given up; with `keep_one`, not before one
+        has finished.
+        """
+        self._results, unstarted, exhausted = {}, enumerate(plans), False
+        while True:
+            while self._executor.has_room(queue) and (self._ready or not exhausted):
+                if self._ready:
+                    self._executor.submit(self._ready.popleft())
+                elif following := next(unstarted, None):
+                    self._advance(stage, Waiting(*following), None)
+                else:
+                    exhausted = True
+            if exhausted and not self._open:
+                break
+            late = stage.deadline is not None and time.monotonic() > stage.deadline
+            if late and (self._results or not keep_one):
+                self._executor.abandon()
+                self._open.clear()
+                self._ready.clear()
+                break
+            for event in self._executor.wait(0.1):
+                self._handle(stage, event)
+            self._tick(stage)
+        return [self._results[number] for number in sorted(self._results)]
+
+    def _advance(self, stage: Stage, waiting: Waiting, artifacts: list[Artifact] | None) -> None:
+        while True:
+            try:
+                waiting.steps = waiting.plan.send(artifacts)  # type: ignore[arg-type]
+            except StopIteration as finished:
+                self._results[waiting.number] = finished.value
+                return
+            for step in waiting.steps:
+                if step.key not in self._open and self._is_done(stage, step):
+                    continue
+                if step.key not in self._open:
+                    self._open[step.key] = step, []
+                    self._ready.append(step)
+                self._open[step.key][1].append(waiting)
+                waiting.missing += 1
+            if waiting.missing:
+                return
+            artifacts = [self._done[step.key] for step in waiting.steps]
+
+    def _is_done(self, stage: Stage, step: Step) -> bool:
+        if step.key not in self._done:
+            if not (artifact := self._folder.get(step.key)):
+                return False
+            self._record(step, artifact, "reused")
+        stage.steps += 1
+        stage.reused += step.size
+        return True
+
+    def _record(self, step: Step, artifact: Artifact, how: str) -> None:
+        self._done[step.key] = artifact
+        self.counts[how] += 1
+        self.seconds[step.function] = (
+            self.seconds.get(step.function, 0) + artifact.values()["seconds"]
+        )
+
+    def _handle(self, stage: Stage, event: Event) -> None:
+        if event.kind == "notice":
+            self._notice(event.text)
+            return
+        step, waiters = self._open[event.key]
+        if event.kind == "failed":
+            raise JobFailed(f'The step "{step.label}" failed: {event.text}.')
+        if event.kind != "done":
+            self._resend(step, event)
+        elif not (artifact := self._folder.get(step.key)):
+            self._resend(step, Event("died", step.key, "its artifact was damaged"))
+        else:
+            del self._open[step.key]
+            self._record(step, artifact, "computed")
+            stage.steps += 1
+            stage.computed += step.size
+            for waiting in waiters:
+                waiting.missing -= 1
+                if not waiting.missing:
+                    self._advance(stage, waiting, [self._done[s.key] for s in waiting.steps])
+
+    def _resend(self, step: Step, event: Event) -> None:
+        self._losses[step.key, event.kind] += 1
+        if (tries := self._losses[step.key, event.kind]) >= MOST_TRIES[event.kind]:
+            raise JobFailed(f'The step "{step.label}" was tried {tries} times, and {event.text}.')
+        self._notice(f'Sending "{step.label}" again: {event.text}.')
+        self.counts["retried"] += 1
+        self._ready.appendleft(step)

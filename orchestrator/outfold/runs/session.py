@@ -1,0 +1,148 @@
+"""One attempt at a job: its folder, its executor, and what it tells the user meanwhile."""
+
+import os
+import threading
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from importlib import import_module
+from types import TracebackType
+from typing import Any, Self
+
+from outfold.jobs import Job
+from outfold.runs.folder import RunFolder
+from outfold.runs.progress import Display, Stage
+from outfold.runs.scheduler import Plan, Scheduler, T
+from outfold_tasks.errors import Cancelled, JobFailed
+from outfold_tasks.progress import COMPILING
+from outfold_tasks.values import Bundle
+from outfold_workers.broker import VARIABLE, Broker
+from outfold_workers.executor import Executor
+from outfold_workers.local import LocalPool
+from outfold_workers.process import usable_cores
+
+PRELOAD = {
+    "train": "outfold_tasks.boosting.training",
+    "mcmc": "outfold_tasks.blending.optimum",
+    "bandit": "outfold_tasks.bandits.simulation",
+}
+REPEAT_NOTICE_SECONDS = 120
+
+
+class Session:
+    """Nothing is written until `begin`, so bad input leaves no trace."""
+
+    def __init__(self, job: Job, report: bool = True) -> None:
+        self.started, self.job, self._report = time.monotonic(), job, report
+        self.folder = RunFolder.for_job(job)
+        self.notes: list[str] = []
+        url = job.broker or (None if job.jobs else os.environ.get(VARIABLE))
+        self._broker = Broker.parse(url) if url else None
+        self.executor = self._executor()
+        self.display = Display(job.quiet)
+        self._scheduler = Scheduler(self.folder, self.executor, self._tick, self._notice)
+        self._noticed: dict[str, float] = {}
+        self._open, self._last_status = False, 0.0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def begin(self) -> None:
+        broker = self._broker
+        self.folder.open(self.job, broker and {"url": str(broker), "password": broker.has_password})
+        self._open = True
+        self._save_status("running")
+        for note in self.notes:
+            self.display.say(note)
+        if self._report:  # the orchestrator is about to be idle, and matplotlib is slow to import
+            threading.Thread(target=import_module, args=["outfold.reports.page"]).start()
+
+    def note(self, text: str) -> None:
+        self.notes.append(text)
+        self.display.say(text)
+
+    def run(
+        self, stage: Stage, queue: str, plans: Iterable[Plan[T]], keep_one: bool = False
+    ) -> list[T]:
+        self.display.begin(stage)
+        results = self._scheduler.run(stage, queue, plans, keep_one)
+        self.display.end(stage)
+        return results
+
+    def step_seconds(self, *functions: str) -> float:
+        return sum(self._scheduler.seconds.get(function, 0.0) for function in functions)
+
+    def finish(self, result: Bundle, charts: Bundle) -> None:
+        """result.json is written last: while it is missing, the run has no whole set of results."""
+        seconds = {"total": time.monotonic() - self.started} | result.get("seconds", {})
+        result = {"kind": self.job.kind, **result, "steps": self._scheduler.counts}
+        result |= {"seconds": seconds, "notes": self.notes}
+        self.folder.save("charts.json", charts, indent=None)
+        if self._report:
+            from outfold.reports.page import write_report
+
+            write_report(self.folder.path, result, charts)
+        seconds["total"] = time.monotonic() - self.started
+        self.folder.save("result.json", result)
+
+    def clear_results(self) -> None:
+        """Call this just before writing new results, so that old and new never mix."""
+        for name in ("result.json", "predictions.csv", "importance.csv"):
+            (self.folder.path / name).unlink(missing_ok=True)
+
+    def __exit__(
+        self, _kind: object, error: BaseException | None, _traceback: TracebackType | None
+    ) -> None:
+        self.display.end(None)
+        self.executor.close()
+        if not self._open:
+            return
+        kept = f"Finished steps are kept; go on with: outfold resume {self.folder.path}"
+        states = {type(None): "finished", KeyboardInterrupt: "interrupted", Cancelled: "cancelled"}
+        with suppress(OSError):
+            self._save_status(states.get(type(error), "failed"), message=str(error or ""))
+        self.folder.close()
+        if isinstance(error, OSError):
+            raise JobFailed(f"Cannot write to {self.folder.path}: {error}. {kept}") from error
+        if isinstance(error, JobFailed | Cancelled):
+            error.args = (f"{error} {kept}",)
+        elif isinstance(error, KeyboardInterrupt):
+            self.display.say(f"Interrupted. {kept}")
+
+    def _executor(self) -> Executor:
+        job, folder = self.job, self.folder
+        if not self._broker:
+            preload = [PRELOAD[job.queues[0]]]
+            return LocalPool(
+                folder.artifacts, job.jobs or usable_cores(), job.step_timeout, preload
+            )
+        from outfold_workers.cluster import Cluster  # Celery is slow to import
+
+        run, title = folder.name_on_broker(), folder.path.resolve().name
+        return Cluster(
+            self._broker, folder.artifacts, run, title, job.queues, job.lease, job.step_timeout
+        )
+
+    def _tick(self, stage: Stage) -> None:
+        self.display.update(stage)
+        if time.monotonic() > self._last_status + 0.5:
+            if self.folder.cancel_request.exists():
+                raise Cancelled("Cancelled.")
+            outlook = {"fraction": stage.fraction, "seconds_left": stage.seconds_left}
+            recent = [text for text, at in self._noticed.items() if at > time.monotonic() - 3]
+            self._save_status("running", stage=stage.name, message=" ".join(recent), **outlook)
+
+    def _notice(self, text: str) -> None:
+        if text == COMPILING:
+            text = "Compiling for this processor. That happens once; later runs start at once."
+        if (
+            time.monotonic()
+            > self._noticed.get(text, -REPEAT_NOTICE_SECONDS) + REPEAT_NOTICE_SECONDS
+        ):
+            self.display.say(text)
+        self._noticed[text] = time.monotonic()
+
+    def _save_status(self, state: str, **details: Any) -> None:
+        self._last_status = time.monotonic()
+        status = {"state": state, "pid": os.getpid(), "steps": self._scheduler.counts}
+        self.folder.save("status.json", status | {"workers": self.executor.workers(), **details})
