@@ -14,10 +14,10 @@ Bits = np.uint64
 GOLDEN = Bits(0x9E3779B97F4A7C15)
 ONE = Bits(0x3FF0000000000000)  # the bits of 1.0
 ROOT_HALF = Bits(0x3FE6A09E667F3BCD)  # the bits of sqrt(1/2)
-SHUFFLE_ROUNDS = 3
+SHUFFLE_ROUNDS = 5
 
 # What a draw is for. A policy may use POLICY and every number above it.
-REWARD, ROW_ORDER, ARM_ORDER, POLICY = range(4)
+REWARD, ARM_ORDER, POLICY = range(3)
 
 
 def mix(x: Bits) -> Bits:
@@ -117,11 +117,11 @@ def _ratio(y1: float, c1: float, y2: float, c2: float) -> float:
     return first / (first + second)
 
 
-def permute(key: Bits, high: Bits, low: Bits, side: int) -> tuple[Bits, Bits]:
-    """A keyed permutation of a side x side grid: a Feistel network, so it needs no memory."""
-    for number in range(SHUFFLE_ROUNDS):
-        high += below(mix(key + (low << Bits(8)) + Bits(2 * number)), side)
-        high -= Bits(side) if high >= Bits(side) else Bits(0)
-        low += below(mix(key + (high << Bits(8)) + Bits(2 * number + 1)), side)
-        low -= Bits(side) if low >= Bits(side) else Bits(0)
-    return high, low
+def shuffle_round(key: Bits, cell: Bits, side: int, number: int) -> Bits:
+    """One round of a Feistel network: a permutation of a square grid that needs no memory.
+
+    A cell's two coordinates are the halves of its bits.
+    """
+    high, low = cell >> Bits(32), cell & Bits(0xFFFFFFFF)
+    high += below(mix(key + (low << Bits(8)) + Bits(number)), side)
+    return (low << Bits(32)) | min(high, high - Bits(side))  # below `side`, subtracting wraps round

@@ -21,7 +21,7 @@ Terms = tuple[float, float]
 
 def offer(s: State, arm: int, lane: int, index: float) -> None:
     best, choice = s.best[lane], s.choice[lane]
-    s.choice[lane] = arm if index > best else choice
+    s.choice[lane] = draws.Bits(arm) if index > best else choice
     s.best[lane] = max(best, index)
 
 
@@ -36,9 +36,13 @@ def mean_and_width(s: State, pulls: float, seen: float, total: float, squares: f
 
 
 def offer_lines(s: State, x: float) -> None:
-    for arm in range(s.arms):
+    """Offers each arm at first + x * second; two at a time, which halves the offers' cost."""
+    for arm in range(0, s.arms, 2):
+        other = min(arm + 1, s.arms - 1)
         for lane in range(s.lanes):
-            offer(s, arm, lane, s.first[arm, lane] + x * s.second[arm, lane])
+            index = s.first[arm, lane] + x * s.second[arm, lane]
+            rival = s.first[other, lane] + x * s.second[other, lane]
+            offer(s, other if rival > index else arm, lane, max(index, rival))
 
 
 def ucb(s: State, t: int) -> None:
@@ -199,6 +203,7 @@ class Policy:
     terms: Callable[[State, float, float, float, float], Terms] = mean_and_width
     option: Option | None = None
     cost: float = 1.0  # time a round, relative to ucb; it sizes the steps
+    needs_squares: bool = False  # of the rewards; `terms` gets zeros otherwise
     for_normal_rewards: "Policy | None" = None
 
 
@@ -212,7 +217,7 @@ POLICIES = {
     "klucb": Policy(
         klucb, kl_terms, cost=5, for_normal_rewards=Policy(ucb, option=Option("c", 0.5, 0.5))
     ),
-    "ucb-tuned": Policy(ucb_tuned, tuned_terms, cost=3),
+    "ucb-tuned": Policy(ucb_tuned, tuned_terms, cost=2, needs_squares=True),
     "moss": Policy(moss, moss_terms),
     "epsilon-greedy": Policy(epsilon_greedy, option=Option("epsilon", 0.1, 1.0)),
     "ab-test": Policy(ab_test, option=Option("share", 0.2, 1.0)),

@@ -12,49 +12,51 @@ BERNOULLI, NORMAL, TABLE_IN_ORDER, TABLE_SHUFFLED = range(4)
 
 class Game(NamedTuple):
     kind: int
-    means: Array  # [arm]
-    sds: Array  # [arm]
     table: Array  # [row, arm]
     side: int  # of a square grid that holds the table's rows
-    order: Array  # [arm, lane] which real arm stands in each place
-    gaps: Array  # [arm, lane] how far its mean is below the best
+    gaps: Array  # [arm, lane] how far the arm's mean is below the best
     rows: Array  # [lane] scratch
+    # Flat, as in Books.
+    order: Array  # which real arm stands in each place
+    means: Array
+    sds: Array
 
 
-def pay(game: Game, s: State, t: int, rewards: Array) -> None:
-    """Fills `rewards` for each lane's choice."""
+def pay(game: Game, s: State, cells: Array, t: int, rewards: Array) -> None:
+    """Fills `rewards` for each lane's pulled arm."""
     if game.kind == BERNOULLI:
         for lane in range(s.lanes):
-            rewards[lane] = draws.uniform(draws.bits(s.keys[lane], t, draws.REWARD))
+            rewards[lane] = game.means[cells[lane]]
         for lane in range(s.lanes):
-            rewards[lane] = rewards[lane] < game.means[game.order[s.choice[lane], lane]]
+            rewards[lane] = draws.uniform(draws.bits(s.keys[lane], t, draws.REWARD)) < rewards[lane]
     elif game.kind == NORMAL:
         for lane in range(s.lanes):
             rewards[lane] = draws.normal_pair(draws.bits(s.keys[lane], t, draws.REWARD))[0]
         for lane in range(s.lanes):
-            arm = game.order[s.choice[lane], lane]
-            rewards[lane] = game.means[arm] + game.sds[arm] * rewards[lane]
+            rewards[lane] = game.means[cells[lane]] + game.sds[cells[lane]] * rewards[lane]
     else:
         find_rows(game, s, t)
         for lane in range(s.lanes):
-            rewards[lane] = game.table[game.rows[lane], game.order[s.choice[lane], lane]]
+            rewards[lane] = game.table[game.rows[lane], game.order[cells[lane]]]
 
 
 def find_rows(game: Game, s: State, t: int) -> None:
+    side, rows = Bits(game.side), game.rows
     for lane in range(s.lanes):
-        game.rows[lane] = t - 1
+        rows[lane] = to_cell(Bits(t - 1), side)
     if game.kind == TABLE_SHUFFLED:
-        side, count = Bits(game.side), Bits(len(game.table))
-        high, low = Bits(t - 1) // side, Bits(t - 1) % side
+        for number in range(draws.SHUFFLE_ROUNDS):
+            for lane in range(s.lanes):
+                rows[lane] = draws.shuffle_round(s.keys[lane], rows[lane], game.side, number)
+        # The grid has a few cells more than the table has rows: walk on until back inside.
+        end = to_cell(Bits(len(game.table)), side)
         for lane in range(s.lanes):
-            game.rows[lane] = shuffled_row(s.keys[lane], high, low, game.side)
-        for lane in range(s.lanes):
-            # The grid has a few cells more than the table has rows: walk on until back inside.
-            while game.rows[lane] >= count:
-                row = Bits(game.rows[lane])
-                game.rows[lane] = shuffled_row(s.keys[lane], row // side, row % side, game.side)
+            while rows[lane] >= end:
+                for number in range(draws.SHUFFLE_ROUNDS):
+                    rows[lane] = draws.shuffle_round(s.keys[lane], rows[lane], game.side, number)
+    for lane in range(s.lanes):
+        rows[lane] = (rows[lane] >> Bits(32)) * side + (rows[lane] & Bits(0xFFFFFFFF))
 
 
-def shuffled_row(key: Bits, high: Bits, low: Bits, side: int) -> Bits:
-    high, low = draws.permute(draws.bits(key, 0, draws.ROW_ORDER), high, low, side)
-    return high * Bits(side) + low
+def to_cell(row: Bits, side: Bits) -> Bits:
+    return (row // side) << Bits(32) | row % side

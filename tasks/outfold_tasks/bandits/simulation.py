@@ -9,11 +9,12 @@ from outfold_tasks.bandits import draws
 from outfold_tasks.bandits.loop import loop_for
 from outfold_tasks.bandits.policies import POLICIES
 from outfold_tasks.bandits.rewards import NORMAL, Game
-from outfold_tasks.bandits.state import State
+from outfold_tasks.bandits.state import Books, State
 from outfold_tasks.bandits.statistics import CURVES_KEPT, checkpoints_for
 from outfold_tasks.values import Array, Bundle, seed_for
 
-LANES = 128
+# Few enough to stay in the fastest cache; but short games need more, to share the cost of setting up.
+LANES, LANES_IF_SHORT, SHORT = 96, 512, 1000
 WORK_BETWEEN_REPORTS = 50_000_000  # rounds x arms x lanes
 
 
@@ -38,26 +39,25 @@ def replicate(
 
     curves, rewards, found = np.empty((len(checkpoints), count)), np.empty(count), 0
     pulls = np.zeros(len(arms["means"]))
-    for at in range(0, count, LANES):
-        used = min(LANES, count - at)
+    width = LANES_IF_SHORT if horizon < SHORT and len(pulls) <= 100 else LANES
+    for at in range(0, count, width):
+        used = min(width, count - at)
         lanes = used if used < 4 else -(-used // 8) * 8  # whole vectors are faster than remainders
         keys = _keys(seed, first + at, lanes)
         game = _game(arms, keys, random_ties)
-        state, earned = _state(len(pulls), keys, horizon, option, batch)
-        work, regrets = _aligned(5, lanes), _aligned(len(checkpoints), lanes)
+        state, books = _state(len(pulls), keys, horizon, option, batch)
+        regrets = _aligned(len(checkpoints), lanes)
         stride = 1 + WORK_BETWEEN_REPORTS // state.pulls.size
         for start in range(0, horizon, stride):
             progress.report(f"{(at + used * start / horizon) / count:.0%}")
             stop = min(horizon, start + stride)
-            play(state, game, earned, work, batch, start, stop, checkpoints, regrets)
+            play(state, books, game, batch, start, stop, checkpoints, regrets)
 
+        earned, order = (flat.reshape(-1, lanes) for flat in (books.earned, game.order))
         curves[:, at : at + used] = regrets[:, :used]
-        rewards[at : at + used] = earned[0].sum(0)[:used]
-        pulls += np.bincount(
-            game.order[:, :used].ravel().astype(int), state.pulls[:, :used].ravel()
-        )
-        most_pulled = state.pulls == state.pulls.max(0)
-        favourite = np.where(most_pulled, earned[0], -np.inf).argmax(0)
+        rewards[at : at + used] = earned.sum(0)[:used]
+        pulls += np.bincount(order[:, :used].ravel().astype(int), state.pulls[:, :used].ravel())
+        favourite = np.where(state.pulls == state.pulls.max(0), earned, -np.inf).argmax(0)
         found += int((game.gaps[favourite, np.arange(lanes)][:used] == 0).sum())
 
     return {
@@ -82,23 +82,24 @@ def _game(arms: Bundle, keys: Array, random_ties: bool) -> Game:
     places = np.arange(len(means), dtype=np.uint64)[:, None] + np.zeros_like(keys)
     if random_ties:
         places = draws.bits(keys, places, draws.ARM_ORDER).argsort(0)  # type: ignore[arg-type]
-    order = np.ascontiguousarray(places, np.uint64)
+    order = places.astype(np.uint64).ravel()
     # A Feistel network mixes a tiny grid unevenly, so the grid is at least 16 x 16.
-    side = max(16, math.isqrt(len(table)) + 1)
-    gaps = means.max() - means[order]
-    return Game(arms["kind"], means, arms["sds"], table, side, order, gaps, np.zeros_like(keys))
+    side = max(16, math.ceil(math.sqrt(len(table))))
+    gaps, rows = means.max() - means[order].reshape(places.shape), np.zeros_like(keys)
+    return Game(arms["kind"], table, side, gaps, rows, order, means[order], arms["sds"][order])
 
 
-def _state(arms: int, keys: Array, horizon: int, option: float, batch: int) -> tuple[State, Array]:
+def _state(arms: int, keys: Array, horizon: int, option: float, batch: int) -> tuple[State, Books]:
     lanes = len(keys)
-    earned, (pulls, first, second) = _aligned(2, arms, lanes), _aligned(3, arms, lanes)
+    pulls, first, second, *earned = _aligned(5, arms * lanes)
     # With immediate feedback, what has been seen is all that has been earned.
-    seen, total, squares = (pulls, *earned) if batch == 1 else _aligned(3, arms, lanes)
-    choice, best, spare = _aligned(3, lanes)
-    record = pulls, seen, total, squares, first, second
-    return State(
-        arms, lanes, horizon, float(option), keys, *record, choice.view(np.uint64), best, spare
-    ), earned
+    seen, total, squares = (pulls, *earned) if batch == 1 else _aligned(3, arms * lanes)
+    (best, spare), (choice, cells) = _aligned(2, lanes), _aligned(2, lanes).view(np.uint64)
+    grids = (flat.reshape(arms, lanes) for flat in (pulls, seen, total, first, second))
+    return (
+        State(arms, lanes, horizon, float(option), keys, *grids, choice, best, spare),  # type: ignore[call-arg]
+        Books(pulls, seen, total, squares, first, second, earned[0], earned[1], cells, _aligned(5, lanes)),
+    )
 
 
 def _aligned(*shape: int) -> Array:

@@ -16,7 +16,6 @@ class State(NamedTuple):
     pulls: Array
     seen: Array  # the pulls whose rewards have been fed back
     total: Array  # of those rewards
-    squares: Array
     first: Array  # what the policy's `terms` returned
     second: Array
 
@@ -24,3 +23,18 @@ class State(NamedTuple):
     choice: Array
     best: Array  # the highest offer so far in this round
     spare: Array  # the policy's own
+
+
+class Books(NamedTuple):
+    """The loop's view of the same memory, flat, so that one index finds an arm in every array."""
+
+    pulls: Array
+    seen: Array
+    total: Array
+    squares: Array
+    first: Array
+    second: Array
+    earned: Array  # the sum of rewards, fed back or not
+    earned_squares: Array
+    cells: Array  # [lane] the index of the arm just pulled
+    work: Array  # [5, lane]

@@ -33,15 +33,17 @@ class Regret:
 
 
 def checkpoints_for(horizon: int) -> Array:
-    """A hundred even steps, and a few early ones for a logarithmic axis."""
-    rounds = np.concatenate([np.linspace(0, horizon, 101)[1:], np.geomspace(1, horizon, 20)])
+    """Up to a hundred even steps, and a few early ones for a logarithmic axis."""
+    even = np.linspace(0, horizon, 1 + (100 if horizon >= 500 else 20))[1:]
+    rounds = np.concatenate([even, np.geomspace(1, even[0], 2 * len(str(int(even[0]))))])
     return np.unique(np.maximum(1, rounds.round()).astype(np.int64))
 
 
 def batches(replications: int, policy: str, horizon: int, arms: int) -> list[range]:
     """Cut at round numbers that ignore the total, so that a larger job reuses a smaller one."""
     affordable = STEP_WORK / ((horizon + 300) * (arms + 10) * POLICIES[policy].cost)
-    marks = [digit * 10**power for power in range(1, 5) for digit in (1, 2, 5)]
+    affordable = min(affordable, 2e6 / len(checkpoints_for(horizon)))  # and in memory
+    marks = [digit * 10**power for power in range(1, 6) for digit in (1, 2, 5)]
     largest = max(mark for mark in marks if mark <= max(affordable, 50))
     cuts = {0, replications, *range(0, replications, largest)}
     cuts |= {mark for mark in marks if 100 <= mark < replications}

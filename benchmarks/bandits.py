@@ -1,0 +1,111 @@
+"""Bandit rounds a second, for the whole command on one core, beside a plain numba loop."""
+
+import math
+
+import numba
+import numpy as np
+from common import best_of, figure, job, run_parts
+
+ADS = np.array([1703, 1295, 728, 1196, 2695, 126, 1112, 2091, 952, 489]) / 10_000
+POLICIES = ("ucb", "thompson", "klucb", "ucb-tuned", "moss", "epsilon-greedy", "ab-test", "random")
+TARGETS = {"ucb": 10, "thompson": 5, "klucb": 10}
+
+
+@numba.njit
+def kl_index(mean, level):
+    """Newton's method from above, to 1e-6."""
+    p = min(max(mean, 1e-12), 1 - 1e-9)
+    q, step = min(p + math.sqrt(level / 2), (1 + p) / 2 + 0.499 * (1 - p)), 1.0
+    while step > 1e-6 and q > p:
+        excess = p * math.log(p / q) + (1 - p) * math.log((1 - p) / (1 - q)) - level
+        step = max(0.0, excess * q * (1 - q) / (q - p))
+        q -= step
+    return q
+
+
+@numba.njit
+def plain(policy, means, horizon, replications, rng):
+    """Policy 0 is ucb, 1 thompson and 2 klucb, each as one would first write it."""
+    regret = 0.0
+    for _ in range(replications):
+        pulls, total = np.zeros(len(means)), np.zeros(len(means))
+        for t in range(1, horizon + 1):
+            level, choice, best = math.log(t), 0, -1.0
+            for arm in range(len(means)):
+                if policy == 1:
+                    index = rng.beta(1 + total[arm], 1 + pulls[arm] - total[arm])
+                elif pulls[arm] == 0:
+                    index = 1e9
+                elif policy == 0:
+                    index = total[arm] / pulls[arm] + math.sqrt(1.5 * level / pulls[arm])
+                else:
+                    index = kl_index(total[arm] / pulls[arm], level / pulls[arm])
+                if index > best:
+                    choice, best = arm, index
+            pulls[choice] += 1
+            total[choice] += rng.random() < means[choice]
+        regret += (pulls * (means.max() - means)).sum()
+    return regret / replications
+
+
+def plain_rate(policy, means, horizon):
+    number = list(TARGETS).index(policy)
+    rng = np.random.default_rng(0)
+    plain(number, means, 10, 1, rng)
+    rounds = int((1e8, 2e7, 4e6)[number] / len(means))
+    horizon = min(horizon, max(rounds, 3 * len(means)))
+    replications = max(1, rounds // horizon)
+    return horizon * replications / best_of(3, lambda: plain(number, means, horizon, replications, rng))
+
+
+def command_rate(policy, arms, horizon, replications, cores=1):
+    source = ("--means", ",".join(map(str, arms))) if isinstance(arms, np.ndarray) else arms
+    job("bandit", "--means", "0.1,0.2", "--policy", policy, "--replications", 1)  # compiles
+    sizes = "--horizon", horizon, "--replications", replications
+    timing, _ = job("bandit", *source, "--policy", policy, *sizes, cores=cores)
+    return horizon * replications / timing.seconds, timing
+
+
+def policies(options, folder):
+    """ten arms, 10,000 rounds"""
+    for policy in POLICIES:
+        replications = 20_000 if policy in ("thompson", "klucb") else 200_000
+        rate, timing = command_rate(policy, ADS, 10_000, replications)
+        note = f"{rate / 1e6:.0f} M rounds/s in {timing.seconds:.1f} s"
+        if policy in TARGETS:
+            baseline = plain_rate(policy, ADS, 10_000)
+            note += f"; plain {baseline / 1e6:.2f} M"
+            figure(f"{policy} over the plain loop", rate / baseline, TARGETS[policy], note=note)
+        else:
+            figure(f"{policy}, M rounds/s", rate / 1e6)
+
+
+def shapes(options, folder):
+    """other shapes, over the plain loop"""
+    table = "--table", options.data / "Ads_CTR_Optimisation.csv"
+    for name, arms, means, horizon, replications in (
+        ("2 arms", None, np.array([0.9, 0.8]), 10_000, 100_000),
+        ("1,000 arms", None, np.linspace(0.05, 0.3, 1000), 20_000, 1000),
+        ("100 rounds", None, ADS, 100, 5_000_000),
+        ("10 million rounds", None, ADS, 10_000_000, 100),
+        ("4 replications", None, ADS, 100_000_000, 4),
+        ("1 replication", None, ADS, 200_000_000, 1),
+        ("--table", table, ADS, 10_000, 100_000),
+    ):
+        for policy in TARGETS:
+            slower = 1 if policy == "ucb" else 8
+            size = (horizon // slower, replications) if horizon > 1e6 else (horizon, replications // slower)
+            rate, timing = command_rate(policy, arms or means, *size)
+            note = f"{rate / 1e6:.1f} M rounds/s, {timing.seconds:.1f} s, {timing.megabytes:.0f} MB"
+            figure(f"{name}, {policy}", rate / plain_rate(policy, means, size[0]), note=note)
+
+
+def scaling(options, folder):
+    """cores and memory"""
+    one, two = (command_rate("ucb", ADS, 10_000, 1_000_000, cores) for cores in (1, 2))
+    figure("two cores over one", two[0] / one[0], 1.85, note=f"{one[1].seconds:.1f} s on one")
+    figure("MB in the largest process, a million replications", two[1].megabytes, most=500)
+
+
+if __name__ == "__main__":
+    run_parts(__doc__, policies, shapes, scaling)
