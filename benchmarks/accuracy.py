@@ -34,7 +34,9 @@ def main():
     with scratch() as folder:
         for table in tables:
             files = split(table, options.data, folder)
-            best = min(peer(options, folder, table, n, files) for n in ("autogluon", "autogluon-bagged"))
+            best = min(
+                peer(options, folder, table, n, files) for n in ("autogluon", "autogluon-bagged")
+            )
             row = {"tuned on": table.tuned_on, "AutoGluon": best}
             for name, limit in limits.items():
                 mae, seconds = outfold(table, files, limit)
@@ -42,13 +44,21 @@ def main():
             if limits is LIMITS:
                 row["Optuna"] = peer(options, folder, table, "optuna", files) / best
             rows[table.name] = row
-            print(table.name, {name: round(float(value), 4) for name, value in row.items()}, flush=True)
+            print(
+                table.name,
+                {name: round(float(value), 4) for name, value in row.items()},
+                flush=True,
+            )
     frame = pd.DataFrame(rows).T.astype(float)
-    parts = {"all": frame} | {("unseen", "tuned on")[int(k)]: v for k, v in frame.groupby("tuned on")}
+    parts = {"all": frame} | {
+        ("unseen", "tuned on")[int(k)]: v for k, v in frame.groupby("tuned on")
+    }
     for name in frame.columns.intersection([*LIMITS, "Optuna"]):
         for part, chosen in parts.items():
             most = {"15 s": 1.0, "60 s": 0.985}.get(name)
-            figure(f"{name}, geometric mean, {part}", np.exp(np.log(chosen[name]).mean()), most=most)
+            figure(
+                f"{name}, geometric mean, {part}", np.exp(np.log(chosen[name]).mean()), most=most
+            )
         figure(f"{name}, worst table", frame[name].max(), most=1.01 if name == "60 s" else None)
         if limit := LIMITS.get(name):
             figure(f"{name}, longest run", frame[f"{name} took"].max(), most=1.1 * limit + 1)

@@ -55,7 +55,11 @@ def plain_rate(policy, means, horizon):
     rounds = int((1e8, 2e7, 4e6)[number] / len(means))
     horizon = min(horizon, max(rounds, 3 * len(means)))
     replications = max(1, rounds // horizon)
-    return horizon * replications / best_of(3, lambda: plain(number, means, horizon, replications, rng))
+    return (
+        horizon
+        * replications
+        / best_of(3, lambda: plain(number, means, horizon, replications, rng))
+    )
 
 
 def command_rate(policy, arms, horizon, replications, cores=1):
@@ -94,7 +98,11 @@ def shapes(options, folder):
     ):
         for policy in TARGETS:
             slower = 1 if policy == "ucb" else 8
-            size = (horizon // slower, replications) if horizon > 1e6 else (horizon, replications // slower)
+            size = (
+                (horizon // slower, replications)
+                if horizon > 1e6
+                else (horizon, replications // slower)
+            )
             rate, timing = command_rate(policy, arms or means, *size)
             note = f"{rate / 1e6:.1f} M rounds/s, {timing.seconds:.1f} s, {timing.megabytes:.0f} MB"
             figure(f"{name}, {policy}", rate / plain_rate(policy, means, size[0]), note=note)

@@ -20,9 +20,9 @@ from outfold_tasks.catalog import versions
 from outfold_tasks.errors import some
 from outfold_tasks.values import Array, Bundle, fingerprint, generator_for
 
-RACE_SHARE = 0.25  # of the time left
-FEWEST_RACERS = 4
-MARGIN = 0.93  # of the time left is planned for; the rest absorbs noise
+RACE_SHARE = 0.24  # of the time left
+FEWEST_RACERS = 5
+OVERRUN = 0.07  # of the limit: by then, models that are still training are given up
 MOST_MODELS = 30
 MOST_WAVES = 12
 
@@ -59,7 +59,7 @@ class Race:
             stage = Stage(
                 "train",
                 len(finalists) * self.validation.steps_a_model,
-                self._deadline(fitted, 0.04),
+                self._deadline(fitted, OVERRUN),
             )
             plans = (self._finish(**finalist) for finalist in finalists)
             if finalists:
@@ -82,7 +82,7 @@ class Race:
             return None
         shares = self._shares([racer.oof for racer in racers], [model.oof for model in fitted])
         order = sorted(range(len(racers)), key=lambda i: -shares[i])
-        budget = (self._deadline(fitted) - time.monotonic()) * self._slots * MARGIN
+        budget = (self._deadline(fitted) - time.monotonic()) * self._slots
         finalists = self._allocate([racers[i] for i in order], shares[order], budget, not fitted)
         if dropped := [r.name for r in racers if r.name not in {f["name"] for f in finalists}]:
             self.session.display.say(f"Dropped early: {some(dropped)}.")
@@ -156,7 +156,7 @@ class Race:
                 stretches[i] = stretch
             return fits
 
-        for i in np.flatnonzero(shares >= (0.04 if self.adjustable else 0)).tolist():
+        for i in np.flatnonzero(shares >= (0.03 if self.adjustable else 0)).tolist():
             try_stretch(i, 1)
         if need_one and not stretches:
             stretches[0] = float(np.clip(budget / self._cost(racers[0], 0.999), 0.05, 1))

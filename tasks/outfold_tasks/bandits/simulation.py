@@ -98,7 +98,18 @@ def _state(arms: int, keys: Array, horizon: int, option: float, batch: int) -> t
     grids = (flat.reshape(arms, lanes) for flat in (pulls, seen, total, first, second))
     return (
         State(arms, lanes, horizon, float(option), keys, *grids, choice, best, spare),  # type: ignore[call-arg]
-        Books(pulls, seen, total, squares, first, second, earned[0], earned[1], cells, _aligned(5, lanes)),
+        Books(
+            pulls,
+            seen,
+            total,
+            squares,
+            first,
+            second,
+            earned[0],
+            earned[1],
+            cells,
+            _aligned(5, lanes),
+        ),
     )
 
 

@@ -37,7 +37,7 @@ class Shape:
 
 def default(shape: Shape) -> dict[str, Model]:
     """Most valuable first. Rounds are capped, so that the time stays in proportion to the table."""
-    most = {"xgboost": int(np.clip(50_000 / (shape.columns + 20), 400, 1200)), "network": 120}
+    most = {"xgboost": int(np.clip(50_000 / (shape.columns + 20), 400, 1000)), "network": 120}
     return {name: replace(m, most_rounds=most[m.learner]) for name, m in _core(shape).items()}
 
 
@@ -61,8 +61,9 @@ def wave(shape: Shape, seed: int, number: int) -> dict[str, Model]:
             colsample_bynode=one_of(0.2, 0.35, 0.5, 0.8),
             min_child_weight=one_of(1, 3, 10, 30),
             reg_lambda=one_of(1, 10, 50),
+            subsample=one_of(0.7, 1),
             max_bin=one_of(64, 256, 1024),
-            max_cat_to_onehot=one_of(4, 1000, 1000),
+            max_cat_to_onehot=one_of(4, 1000),
         )
         models[f"net-{number}{letter}"] = Model(
             "network",
@@ -88,13 +89,13 @@ def hurried(model: Model, rows: int, columns: int, seconds: float) -> Model:
         model = replace(model, rows=rows)
     rounds = _power_of_two(seconds / (rows * cells * SECONDS_A_ROUND))
     if model.learner == "xgboost" and rounds < 256:
-        return replace(model, params=model.params | {"eta": 0.2 if rounds >= 128 else 0.3})
+        return replace(model, params=model.params | {"eta": 0.3})
     return model
 
 
 def stretches(model: Model, cut_short: bool) -> tuple[float, ...]:
     """Multiples of its pilot's rounds that would make the model better."""
-    return (1.3, 1.6, 2, 2.5, 3, 4, 5) if cut_short or model.learner == "xgboost" else ()
+    return (1.3, 1.6, 2, 2.5, 3, 4, 6) if cut_short or model.learner == "xgboost" else ()
 
 
 def stretched(model: Model, rounds: int, stretch: float, cut_short: bool) -> Model:
@@ -102,29 +103,33 @@ def stretched(model: Model, rounds: int, stretch: float, cut_short: bool) -> Mod
     model = replace(model, rounds=max(1, round(rounds * stretch)))
     if model.learner != "xgboost" or stretch < 1:
         return model
-    eta = model.params["eta"] / stretch ** (0.4 if cut_short else 1)
+    eta = model.params["eta"] / stretch ** (0.3 if cut_short else 0.85)
     return replace(model, params=model.params | {"eta": round(eta, 4)})
 
 
 def _core(shape: Shape) -> dict[str, Model]:
     strong, medium, weak = shape.transforms
+    shallow = {"max_depth": 3, "subsample": 0.8} | ONE_HOT
     return {
-        "xgb-depth6": _trees(shape, "fair", strong, "native", max_depth=6, reg_lambda=3, **ONE_HOT),
-        "net-smooth": Model("network", "fair", strong, params={"layers": 3, "width": 64}),
-        "xgb-depth8": _trees(shape, "fair", weak, "target", max_depth=8, reg_lambda=30),
+        "xgb-depth6": _trees(shape, "huber", strong, "target", max_depth=6),
         "net-waves": Model(
             "network", "fair", medium, params={"layers": 3, "waves": 5, "decay": 0.2}
         ),
-        "xgb-depth3": _trees(shape, "fair", medium, "target", max_depth=3, reg_lambda=3),
+        "xgb-native": _trees(shape, "fair", medium, "native", max_depth=6, colsample_bynode=0.7),
+        "net-smooth": Model("network", "fair", strong, params={"layers": 3, "width": 64}),
+        "xgb-depth3": _trees(shape, "fair", strong, "native", **shallow),
+        "xgb-depth8": _trees(shape, "fair", weak, "target", max_depth=8, reg_lambda=30),
         "linear": Model("network", "fair", strong, params={"layers": 0, "eta": 0.02}),
     }
 
 
 def _trees(shape: Shape, loss: str, transform: str, categories: Any, **params: float) -> Model:
-    common = {"eta": 0.05 if shape.rows < 5000 else 0.1, "subsample": 0.8, "min_child_weight": 3}
+    # The folds' models are averaged, which removes most of the noise of a high learning rate.
+    eta = 0.08 if shape.rows < 5000 else 0.2
+    common = {"eta": eta, "min_child_weight": 3, "reg_lambda": 3, "colsample_bynode": 0.5}
     # With few columns, a split that may not look at the one that matters is mostly noise.
-    common["colsample_bynode"] = 0.5 if shape.columns > 4 else 1
-    return Model("xgboost", loss, transform, categories=categories, params=common | params)
+    few = {"colsample_bynode": 1.0, "subsample": 0.8} if shape.columns <= 4 else {}
+    return Model("xgboost", loss, transform, categories=categories, params=common | params | few)
 
 
 def _power_of_two(value: float) -> int:

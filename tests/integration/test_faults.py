@@ -1,0 +1,180 @@
+"""After any fault, a job ends with a calm run's answers and repeats no finished step."""
+
+import json
+import os
+import signal
+import time
+from collections import Counter
+
+import pytest
+from harness import PROBED, outfold, read_json, wait_for
+
+CALM = [n + 0.5 for n in range(8)]
+
+
+def ends_calmly(lab, job, repeats=0):
+    job.finish()
+    result = read_json(lab.folder / "run" / "result.json")
+    assert result["answers"] == CALM
+    assert len(lab.entries("end")) <= 8 + repeats
+    return result["steps"]
+
+
+def running_step(lab, after=3):
+    """A step that has only just begun."""
+    wait_for(lambda: len(lab.entries("start")) >= after)
+    seen = len(lab.entries("start"))
+    wait_for(lambda: len(lab.entries("start")) > seen)
+    return lab.entries("start")[-1]
+
+
+@pytest.fixture(params=["local", "celery"])
+def start(request, lab):
+    if request.param == "celery":
+        lab.start_redis().start_worker("bandit", 2)
+    return lambda *options: lab.start_probe(*options, local=request.param == "local")
+
+
+@pytest.fixture
+def pair(lab):
+    workers = [lab.start_redis().start_worker("bandit", wait=False), lab.start_worker("bandit")]
+    lab.await_worker(workers[0])
+    return workers
+
+
+def test_a_killed_child_costs_one_retry(lab, start):
+    job = start("--seconds", 0.8)
+    os.kill(running_step(lab)[1], signal.SIGKILL)
+    assert ends_calmly(lab, job) == {"computed": 8, "reused": 0, "retried": 1}
+
+
+def test_a_step_that_raises_fails_the_job_by_name_and_the_rest_are_kept(lab, start):
+    output = start("--trouble", "raise", "--seconds", 0).finish(1)
+    assert 'The step "probe 7" failed: ZeroDivisionError: as asked' in output
+    assert "Traceback" not in output
+    assert ends_calmly(lab, start("--seconds", 0), repeats=3)["reused"] >= 4
+
+
+@pytest.mark.parametrize("trouble", ["die", "hang"])
+def test_a_step_that_always_dies_or_hangs_is_given_up_by_name(lab, start, trouble):
+    output = start("--trouble", trouble, "--steps", 1, "--step-timeout", 2).finish(1)
+    assert 'The step "probe 0" was tried 4 times' in output
+    assert len(lab.entries("start")) == 4
+
+
+def test_a_step_far_longer_than_its_lease_and_timeout_runs_once(lab, start):
+    start("--steps", 1, "--seconds", 7, "--lease", 1.5, "--step-timeout", 3).finish()
+    assert len(lab.entries("start")) == 1
+
+
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
+def test_an_orchestrator_that_is_ended_can_be_resumed(lab, start, number, status):
+    job = start("--seconds", 0.8)
+    running_step(lab, after=4)
+    time.sleep(0.3)
+    job.signal_all(number)
+    job.finish(status)
+    assert "outfold resume" in outfold("status", lab.folder / "run").stdout
+    resumed = lab.start(*PROBED, "resume", lab.folder / "run")
+    assert ends_calmly(lab, resumed)["reused"] >= 2
+
+
+def test_cancel_stops_running_steps_and_keeps_finished_ones(lab, start):
+    job = start("--steps", 6, "--seconds", 6)
+    wait_for(lambda: len(lab.entries("start")) == 4)
+    status = json.loads(outfold("status", lab.folder / "run", "--json").stdout)
+    assert (status["state"], len(status["workers"])) == ("running", 1)
+    assert "cancelled" in outfold("cancel", lab.folder / "run").stdout
+    job.finish(130)
+    time.sleep(max(0, lab.entries("start")[-1][2] + 7 - time.time()))
+    assert (len(lab.entries("start")), len(lab.entries("end"))) == (4, 2)
+    assert read_json(lab.folder / "run" / "status.json")["steps"]["computed"] == 2
+
+
+def test_a_second_orchestrator_is_refused(lab):
+    first = lab.start_probe("--seconds", 30, local=True)
+    wait_for(lambda: lab.entries("start"))
+    assert "Another orchestrator" in lab.start_probe("--seconds", 30, local=True).finish(2)
+    assert first.popen.poll() is None
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])
+def test_a_lost_workers_step_runs_elsewhere(lab, pair, number):
+    job = lab.start_probe("--seconds", 0.8)
+    step, child, _ = running_step(lab)
+    next(w for w in pair if child in [c.pid for c in w.children()]).signal_all(number)
+    assert ends_calmly(lab, job)["retried"] >= 1
+    assert Counter(step for step, *_ in lab.entries("start"))[step] == 2
+
+
+def test_workers_may_join_and_leave_in_mid_job(lab):
+    first = lab.start_redis().start_worker("bandit")
+    job = lab.start_probe()
+    running_step(lab, after=1)
+    first.popen.terminate()
+    first.finish()
+    lab.start_worker("bandit")
+    ends_calmly(lab, job)
+    assert len(lab.entries("start")) == 8
+    assert len({pid for _, pid, _ in lab.entries("end")}) == 2
+
+
+@pytest.mark.parametrize("fault", ["restarted empty", "wiped", "frozen", "full"])
+def test_redis_may_fail(lab, pair, fault):
+    job = lab.start_probe("--seconds", 0.8)
+    running_step(lab)
+    time.sleep(0.2)  # so that no result is between a worker and the run folder
+    if fault == "restarted empty":
+        lab.redis.kill()
+        time.sleep(2)
+        lab.start_redis()
+    elif fault == "wiped":
+        lab.ask("flushall")
+    elif fault == "frozen":
+        lab.redis.signal_all(signal.SIGSTOP)
+        time.sleep(12)
+        lab.redis.signal_all(signal.SIGCONT)
+    else:
+        lab.ask("config", "set", "maxmemory", 1)
+        time.sleep(4)
+        lab.ask("config", "set", "maxmemory", 0)
+    ends_calmly(lab, job)
+
+
+def test_a_message_delivered_twice_runs_once(lab):
+    lab.start_redis()
+    job = lab.start_probe("--seconds", 0.3)
+    messages = wait_for(lambda: lab.ask("lrange", "bandit", 0, -1))
+    wait_for(lambda: "outfold worker --queues bandit" in job.output, 15)
+    lab.ask("rpush", "bandit", *messages)
+    worker = lab.start_worker("bandit", 2)
+    ends_calmly(lab, job)
+    lab.ask("rpush", "bandit", *messages)
+    wait_for(lambda: worker.output.count("skipped") >= 2 * len(messages))
+    assert len(lab.entries("start")) == 8
+
+
+def test_cancel_reaches_the_steps_of_a_dead_orchestrator(lab):
+    worker = lab.start_redis().start_worker("bandit")
+    job = lab.start_probe("--seconds", 100)
+    wait_for(lambda: lab.entries("start"))
+    job.kill()
+    outfold("cancel", lab.folder / "run", OUTFOLD_BROKER=lab.url)
+    wait_for(lambda: "stopped" in worker.output and "skipped" in worker.output, 20)
+    assert len(lab.entries("start")) == 1
+
+
+def test_damaged_files_are_fetched_or_computed_again(lab):
+    worker = lab.start_redis().start_worker("bandit")
+    lab.start_probe("--seconds", 0).finish()
+    for path in [*(lab.folder / "run" / "artifacts").iterdir(), *worker.cache.glob("[!.]*")]:
+        path.write_bytes(path.read_bytes()[:-50] + b"\x7f" * 50)
+    assert ends_calmly(lab, lab.start_probe("--seconds", 0), repeats=8)["computed"] == 8
+
+
+def test_a_full_disk_is_a_clear_error(lab):
+    limited = "bash", "-c", 'ulimit -f 200; exec "$@"', "--"
+    output = lab.start_probe("--megabytes", 1, local=True, inside=limited).finish(1)
+    assert "Cannot write to" in output
+    assert "Traceback" not in output
+    ends_calmly(lab, lab.start_probe("--megabytes", 1, "--seconds", 0, local=True))

@@ -1,0 +1,123 @@
+"""Processes in network namespaces of their own, as on separate machines."""
+
+import json
+import os
+import secrets
+import shutil
+import subprocess
+import time
+from contextlib import ExitStack
+
+import pytest
+from harness import ENVIRONMENT, ROOT, read_json, wait_for
+
+
+def ip(command):
+    subprocess.run(["ip", *command.split()], check=True)
+
+
+@pytest.fixture
+def new_host():
+    """Makes a namespace with only loopback, and returns its name."""
+    if not shutil.which("ip") or os.geteuid():
+        assert not os.environ.get("CI"), "CI must be able to make network namespaces"
+        pytest.skip("making network namespaces needs Linux, iproute2 and root")
+    with ExitStack() as cleanup:
+
+        def make():
+            ip(f"netns add {(name := f'outfold-{secrets.token_hex(4)}')}")
+            cleanup.callback(ip, f"netns delete {name}")
+            ip(f"-n {name} link set lo up")
+            return name
+
+        yield make
+
+
+def on(host):
+    return "ip", "netns", "exec", host
+
+
+def test_a_partition_heals_and_workers_share_no_disk(new_host, lab, tmp_path):
+    hub, *hosts = (new_host() for _ in range(3))
+    lab.start_redis("bind 0.0.0.0", inside=on(hub))
+    (tmp_path / "run").mkdir()
+    without_the_run = "sh", "-c", f'mount -t tmpfs none {tmp_path}/run && exec "$@"', "--"
+    workers = []
+    for n, host in enumerate(hosts):
+        ip(f"-n {hub} link add link{n} type veth peer name eth0 netns {host}")
+        for where, link, end in ((hub, f"link{n}", 1), (host, "eth0", 2)):
+            ip(f"-n {where} address add 10.77.{n}.{end}/24 dev {link}")
+            ip(f"-n {where} link set {link} up")
+        url = lab.url.replace("127.0.0.1", f"10.77.{n}.1")
+        inside = *on(host), *without_the_run
+        workers.append(lab.start_worker("bandit", wait=False, inside=inside, OUTFOLD_BROKER=url))
+    wait_for(lambda: all("ready" in worker.output for worker in workers))
+
+    job = lab.start_probe("--steps", 24, "--seconds", 1, inside=on(hub))
+    cut_off = {child.pid for child in workers[0].children()}
+    wait_for(lambda: cut_off & {pid for _, pid, _ in lab.entries("start")})
+    ip(f"-n {hub} link set link0 down")
+    wait_for(lambda: "again" in job.output)
+    ip(f"-n {hub} link set link0 up")
+    healed = time.time()
+    job.finish()
+    assert read_json(tmp_path / "run" / "result.json")["answers"] == [n + 0.5 for n in range(24)]
+    assert len(lab.entries("end")) <= 25  # only the step that could not be delivered is repeated
+    returned = {child.pid for child in workers[0].children()}
+    assert any(pid in returned and at > healed for _, pid, at in lab.entries("start"))
+
+
+def compose(*words, **environment):
+    program = shutil.which("docker-compose") or shutil.which("docker")
+    assert program, "This test needs docker-compose on PATH. Run .ci/run, which installs it."
+    command = [program, *["compose"] * program.endswith("docker"), "--env-file", os.devnull]
+    return subprocess.run(
+        [*command, "--profile", "submit", *words],
+        cwd=ROOT,
+        env=ENVIRONMENT | environment,
+        capture_output=True,
+        text=True,
+    )
+
+
+SECRETS = {"REDIS_PASSWORD": "0123abcd", "FLOWER_LOGIN": "me:pw"}
+
+
+def test_compose_is_valid_and_has_no_password_of_its_own():
+    assert compose("config", "-q", **SECRETS).returncode == 0
+    for name in SECRETS:
+        assert name in compose("config", "-q", **SECRETS | {name: ""}).stderr
+    services = json.loads(compose("config", "--format", "json", **SECRETS).stdout)["services"]
+    for name in ("redis", "flower", "worker", "bandit-worker"):
+        assert services[name]["healthcheck"]["test"]
+        assert services[name]["restart"] == "unless-stopped"
+        assert all(port["host_ip"] == "127.0.0.1" for port in services[name].get("ports", []))
+    assert "\nUSER outfold\n" in (ROOT / "workers" / "Dockerfile").read_text()
+
+
+def test_composes_own_command_lines_run_a_job(new_host, lab, tmp_path, job):
+    host = on(new_host())
+    services = json.loads(compose("config", "--format", "json", **SECRETS).stdout)["services"]
+
+    def start(name, command):
+        environment = {
+            k: v.replace("@redis:", "@127.0.0.1:") for k, v in services[name]["environment"].items()
+        }
+        words = [str(word).replace("$$", "$") for word in command]
+        return lab.start(*host, *words, XDG_CACHE_HOME=str(tmp_path), **environment)
+
+    def is_healthy(name):
+        kind, *words = services[name]["healthcheck"]["test"]
+        return start(name, ["sh", "-c", *words] if kind == "CMD-SHELL" else words).popen.wait() == 0
+
+    for name in ("redis", "flower", "worker", "bandit-worker"):
+        start(name, services[name]["command"])
+        wait_for(lambda name=name: is_healthy(name) or time.sleep(0.5))
+    entry = services["orchestrator"]["entrypoint"]
+    assert "Blend MAE" in start("orchestrator", [*entry, *job]).finish()
+    assert (
+        "regret"
+        in start(
+            "orchestrator", [*entry, "bandit", "--means", "0.1,0.2", "--policy", "ucb"]
+        ).finish()
+    )

@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as arrays
+
+from outfold import InputError
+from outfold_workers import artifacts
+from outfold_workers.broker import Broker
+from outfold_workers.cache import Cache
+
+ARRAYS = arrays.arrays(
+    st.sampled_from(["f4", "f8", "i8", "u1", "?"]), arrays.array_shapes(min_side=0)
+)
+
+
+@given(st.dictionaries(st.sampled_from("abc"), ARRAYS))
+def test_an_artifact_comes_back_as_it_went_in(tmp_path, values):
+    artifact = artifacts.write(values | {"text": "é\n", "list": [1, None]}, tmp_path)
+    assert artifacts.intact(artifact.path) == artifact
+    found = artifact.read()
+    assert (found["text"], found["list"]) == ("é\n", [1, None])
+    for name, array in values.items():
+        np.testing.assert_array_equal(found[name], array, strict=True)
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda b: b[:-1], lambda b: b"", lambda b: b[:200] + b"x" + b[201:]]
+)
+def test_damage_is_noticed_and_mended_by_writing_again(tmp_path, damage):
+    artifact = artifacts.write({"a": np.arange(1e6)}, tmp_path)
+    artifact.path.write_bytes(damage(artifact.path.read_bytes()))
+    assert artifacts.intact(artifact.path) is None
+    assert artifacts.write({"a": np.arange(1e6)}, tmp_path).read()["a"][-1] == 999_999
+
+
+def test_a_write_that_fails_leaves_the_old_file(tmp_path):
+    (path := tmp_path / "result").write_text("old")
+
+    def fail():
+        with artifacts.replacing(path) as scratch:
+            scratch.write_text("half")
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        fail()
+    assert [(p.name, p.read_text()) for p in tmp_path.iterdir()] == [("result", "old")]
+
+
+def test_the_cache_evicts_down_to_its_bound_and_only_its_own_files(tmp_path):
+    (tmp_path / "notes.txt").write_text("x" * 9000)
+    kept = [artifacts.write({"a": np.full(500, n)}, tmp_path) for n in range(5)]
+    Cache(tmp_path, 9000).trim(keep={kept[0].digest})
+    assert sum(artifact.path.exists() for artifact in kept) == 2
+    assert kept[0].path.exists()
+    assert (tmp_path / "notes.txt").exists()
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "amqp://:secret@host",
+        "redis://:sec/ret@host",
+        "redis://:secret@host/x",
+        "redis+socket://:secret@/a",
+        "secret",
+    ],
+)
+def test_a_bad_url_is_refused_without_repeating_it(url):
+    with pytest.raises(InputError) as refusal:
+        Broker.parse(url)
+    assert "ret" not in str(refusal.value)
+
+
+def test_a_broker_prints_without_its_password_and_checks_certificates():
+    broker = Broker.parse("rediss://me:secret@host:1/2")
+    assert "secret" not in f"{broker} {broker!r}"
+    assert str(broker) == "rediss://host:1/2?ssl_cert_reqs=required&ssl_check_hostname=true"

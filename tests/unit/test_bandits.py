@@ -1,0 +1,213 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import optimize, special, stats
+
+from outfold_tasks.bandits import draws, rewards, simulation, statistics
+from outfold_tasks.bandits.policies import POLICIES
+from outfold_tasks.bandits.simulation import replicate
+
+pytestmark = pytest.mark.filterwarnings("ignore:overflow encountered in scalar")  # hashes wrap
+
+
+def arms(means=None, table=None, kind=rewards.BERNOULLI, sd=0.0):
+    means = np.array(means, float) if table is None else table.mean(0)
+    table = np.zeros((0, len(means))) if table is None else table
+    return {"kind": kind, "means": means, "sds": np.full(len(means), sd), "table": table, "unit": 1}
+
+
+def simulate(game, policy, horizon, count, option=None, batch=1, random_ties=True, first=0):
+    return replicate(game, policy, option, horizon, batch, random_ties, 0, first, count)
+
+
+@pytest.mark.parametrize(
+    ("means", "policy", "option", "published"),
+    [
+        ((0.9, 0.8), "ucb", 0.5, 36.2),  # Garivier and Cappé 2011, section 5
+        ((0.9, 0.8), "klucb", None, 17.6),
+        ((0.8, 0.9), "thompson", None, 11.2),  # Baudry, Kaufmann and Maillard 2020
+    ],
+)
+def test_published_regrets_are_reproduced(means, policy, option, published):
+    regrets = simulate(arms(means), policy, 20_000, 4000, option)["regrets"]
+    assert regrets.mean() == pytest.approx(published, rel=0.04)
+
+
+def kl_index(mean, level):
+    def excess(q):
+        return special.rel_entr(mean, q) + special.rel_entr(1 - mean, 1 - q) - level
+
+    top = 1 - 1e-15
+    return 1.0 if mean >= top or excess(top) < 0 else optimize.brentq(excess, mean, top, xtol=1e-14)
+
+
+def plain_choice(policy, t, horizon, key, pulls, seen):
+    """Each policy by its textbook formula. `seen` holds each arm's rewards that were fed back."""
+    count = len(pulls)
+    anywhere = int(draws.below(draws.bits(key, t, draws.POLICY), count))
+    explore = draws.uniform(draws.bits(key, t, draws.POLICY + 1)) < 0.1
+    if policy == "random" or (policy == "epsilon-greedy" and explore):
+        return anywhere
+    if policy == "thompson":
+        terms = [
+            (draws.gamma_term(1 + sum(r)), draws.gamma_term(1 + len(r) - sum(r))) for r in seen
+        ]
+        return np.argmax(
+            [draws.beta(draws.bits(key, t, draws.POLICY + a), *terms[a]) for a in range(count)]
+        )
+    if unseen := [arm for arm in range(count) if not seen[arm]]:
+        return min(unseen, key=lambda arm: pulls[arm])
+
+    def index(arm):
+        n, mean, level = pulls[arm], sum(seen[arm]) / len(seen[arm]), math.log(t)
+        if policy == "klucb":
+            return kl_index(mean, level / n)
+        variance = np.var(seen[arm]) + math.sqrt(2 * level / n)
+        return mean + math.sqrt(
+            {
+                "ucb": 1.5 * level / n,
+                "moss": max(0, math.log(horizon / (count * n))) / n,
+                "ucb-tuned": level / n * min(0.25, variance),
+            }.get(policy, 0)
+        )
+
+    return np.argmax(np.round([index(arm) for arm in range(count)], 12))
+
+
+def plain_choices(policy, table, batch, key):
+    horizon, count = table.shape
+    pulls, earned, seen = [0] * count, [[] for _ in range(count)], None
+    choices, winner = [], None
+    for t in range(1, horizon + 1):
+        if (t - 1) % batch == 0:
+            seen = [list(own) for own in earned]
+        arm = plain_choice(policy, t, horizon, key, pulls, seen)
+        if policy == "ab-test":
+            if winner is None and t > count * max(1, round(0.2 * horizon / count)) and all(seen):
+                winner = arm
+            arm = (t - 1) % count if winner is None else winner
+        pulls[arm] += 1
+        earned[arm].append(table[t - 1, arm])
+        choices.append(arm)
+    return choices
+
+
+@pytest.mark.parametrize("policy", POLICIES)
+@settings(max_examples=15)
+@given(
+    seed=st.integers(0, 10**6),
+    count=st.integers(2, 7),
+    batch=st.sampled_from([1, 1, 3, 25]),
+    binary=st.booleans(),
+    lanes=st.sampled_from([1, 40]),
+)
+def test_the_kernel_makes_the_plain_versions_choices(policy, seed, count, batch, binary, lanes):
+    rng = np.random.default_rng(seed)
+    table = rng.random((200, count)) ** rng.uniform(0.3, 3, count)
+    table = table.round() if binary else table
+    game = arms(table=table, kind=rewards.TABLE_IN_ORDER)
+    fast = simulate(game, policy, 200, lanes, batch=batch, random_ties=False)
+    choices = plain_choices(policy, table, batch, simulation._keys(0, lanes - 1, 1)[0])
+    regret = np.cumsum((game["means"].max() - game["means"])[choices])
+    assert fast["curves"][:, -1] == pytest.approx(
+        regret[statistics.checkpoints_for(200) - 1], abs=1e-4
+    )
+    if lanes == 1:
+        assert fast["pulls"].tolist() == np.bincount(choices, minlength=count).tolist()
+        assert fast["reward"] == pytest.approx(table[np.arange(200), choices].sum())
+
+
+@pytest.mark.parametrize("policy", POLICIES)
+def test_a_replication_does_not_depend_on_its_batch(policy):
+    game = arms((0.3, 0.35, 0.2))
+    whole = simulate(game, policy, 1200, 150)["regrets"]
+    parts = [
+        simulate(game, policy, 1200, n, first=at)["regrets"] for at, n in ((0, 1), (1, 6), (7, 143))
+    ]
+    assert np.concatenate(parts).tolist() == whole.tolist()
+
+
+def test_no_two_replications_share_a_stream():
+    assert len(set(simulation._keys(0, 0, 1_000_000).tolist())) == 1_000_000
+
+
+def test_the_series_match_the_standard_functions():
+    values = np.random.default_rng(0).lognormal(0, 20, 500)
+    assert [draws.log(v) for v in values] == pytest.approx(np.log(values), rel=1e-13)
+    for x in simulation._keys(0, 0, 300):
+        radius = math.sqrt(-2 * math.log(1 - draws.uniform(x)))
+        angle = 2 * math.pi * (draws.uniform(draws.mix(x + draws.GOLDEN)) - 0.5)
+        expected = radius * math.sin(angle), radius * math.cos(angle)
+        assert draws.normal_pair(x) == pytest.approx(expected, abs=1e-12)
+
+
+@pytest.mark.parametrize(("a", "b"), [(1, 1), (1, 40), (2.5, 1.2), (300, 900)])
+def test_beta_draws_are_exact_and_the_quick_path_agrees(a, b):
+    terms, keys = (draws.gamma_term(a), draws.gamma_term(b)), simulation._keys(a, 0, 8000)
+    exact, quick = (
+        np.array([draw(x, *terms) for x in keys]) for draw in (draws.beta, draws.quick_beta)
+    )
+    assert stats.kstest(exact, stats.beta(a, b).cdf).pvalue > 0.001
+    assert stats.kstest(exact, stats.beta(a * 1.2, b).cdf).pvalue < 0.001
+    assert (quick >= 0).mean() > 0.8
+    assert (quick == exact)[quick >= 0].all()
+
+
+@pytest.mark.parametrize("rows", [2, 7, 256, 1001])
+def test_a_shuffle_visits_every_row_once(rows):
+    column = np.random.default_rng(0).random(rows)
+    game = arms(table=np.column_stack([column, column]), kind=rewards.TABLE_SHUFFLED)
+    assert simulate(game, "random", rows, 20)["reward"] == pytest.approx(20 * column.sum(), 1e-12)
+
+
+@pytest.mark.parametrize("rows", [6, 300])
+def test_a_shuffle_draws_like_an_urn(rows):
+    column = (np.arange(rows) < rows / 2).astype(float)
+    game = arms(table=np.column_stack([column, column]), kind=rewards.TABLE_SHUFFLED)
+    hits = [simulate(game, "random", rows // 2, 1, first=n)["reward"] for n in range(3000)]
+    urn = stats.hypergeom(rows, rows // 2, rows // 2)
+    assert np.mean(hits) == pytest.approx(urn.mean(), abs=4 * urn.std() / 3000**0.5)
+    assert np.var(hits) == pytest.approx(urn.var(), rel=0.1)
+
+
+def test_ties_are_random_unless_asked_otherwise():
+    game = arms((0.5, 0.5, 0.5))
+    assert simulate(game, "ucb", 1, 3000)["pulls"] == pytest.approx([1000] * 3, rel=0.1)
+    assert simulate(game, "ucb", 1, 3000, random_ties=False)["pulls"].tolist() == [3000, 0, 0]
+
+
+def test_a_batch_is_spread_over_arms_that_are_level():
+    assert simulate(arms((0, 0, 0, 0)), "ucb", 200, 1, batch=100)["pulls"].tolist() == [50] * 4
+
+
+def test_policies_face_the_same_luck():
+    game = arms((0.4, 0.4))
+    assert len({simulate(game, policy, 500, 10)["reward"] for policy in POLICIES}) == 1
+
+
+@pytest.mark.parametrize("policy", ["ucb", "thompson", "klucb"])
+def test_normal_rewards_are_learned(policy):
+    found = simulate(arms((0, 0.25), kind=rewards.NORMAL, sd=0.5), policy, 3000, 200)
+    assert found["found"] == 200
+    assert found["reward"] / 200 == pytest.approx(750 - found["regrets"].mean(), abs=8)
+
+
+def test_merged_batches_equal_one_batch():
+    game = arms((0.3, 0.4))
+    parts = statistics.batches(730, "ucb", 300, 2)
+    assert [n for part in parts for n in part] == list(range(730))
+    merged = statistics.merge(simulate(game, "ucb", 300, len(p), first=p.start) for p in parts)
+    curves = simulate(game, "ucb", 300, 730)["curves"].astype(float)
+    assert merged.mean == pytest.approx(curves.mean(1), 1e-6)
+    assert merged.standard_error == pytest.approx(stats.sem(curves, axis=1), abs=1e-6)
+    assert merged.quantiles == pytest.approx(
+        np.quantile(curves, statistics.QUANTILES, axis=1), 1e-6
+    )
+
+
+def test_the_lai_robbins_constant():
+    assert statistics.lai_robbins(arms((0.9, 0.8))) == pytest.approx(2.252, abs=1e-3)
+    assert statistics.lai_robbins(arms(table=np.array([[0.2, 0.7]]))) is None

@@ -1,0 +1,146 @@
+import numpy as np
+import pytest
+from arviz_stats.base import array_stats
+from scipy import stats
+
+from outfold_tasks.blending import picking, steps, walk
+from outfold_tasks.blending.diagnostics import diagnose
+from outfold_tasks.blending.metropolis import random_walk
+from outfold_tasks.blending.posterior import learn
+from outfold_tasks.blending.problem import Problem
+from outfold_tasks.blending.screening import Screened
+
+
+def table(rows, models, seed=0, scale=1.0):
+    rng = np.random.default_rng(seed)
+    truth = rng.lognormal(0, 0.7, rows)
+    predictions = truth[:, None] * rng.lognormal(0, 0.25, (rows, models))
+    return {
+        "predictions": predictions * scale,
+        "target": truth * rng.lognormal(0, 0.4, rows) * scale,
+    }
+
+
+def looks_normal_3_2(mean, sd):
+    rng, length = np.random.default_rng(0), 100_000
+    states, energies = np.zeros((length + 1, 1)), np.zeros(length + 1)
+    moves = 5 * rng.standard_normal((length, 1))
+    energy = lambda _, x: (x[0] - mean) ** 2 / (2 * sd**2)  # noqa: E731
+    random_walk(energy, None, -np.inf, moves, rng.random(length), states, energies)
+    return stats.kstest(states[1000::20, 0], stats.norm(3, 2).cdf).pvalue > 0.01
+
+
+def test_metropolis_hastings_recovers_a_normal():
+    assert looks_normal_3_2(3, 2)
+
+
+@pytest.mark.parametrize(("mean", "sd"), [(3.3, 2), (3, 2.4)])
+def test_a_wrong_target_fails_the_same_test(mean, sd):
+    assert not looks_normal_3_2(mean, sd)
+
+
+@pytest.mark.parametrize("models", [1, 4, 7])
+def test_the_compiled_walk_follows_the_plain_recipe(models):
+    problem = Problem(**table(1500, models, scale=3000))
+    settings = {"step": 0.005, "floor": 0.01, "temperature": 0.3, "length": 300}
+    chain = walk.sample(problem, settings, np.random.default_rng(1))
+
+    rng = np.random.default_rng(1)
+    moves, uniforms = 0.005 * rng.standard_normal((300, models)), rng.random(300)
+    visited = [np.full(models, 1 / models)]
+    for move, uniform in zip(moves, uniforms, strict=True):
+        proposal = np.maximum(visited[-1] + move, 0.01)
+        if uniform < np.exp(-(problem.mae(proposal) - problem.mae(visited[-1])) / 0.3):
+            visited.append(proposal)
+    assert chain["acceptance"] == (len(visited) - 1) / 300
+    assert chain["draws"][-1] == pytest.approx(visited[-1])
+    assert chain["best_mae"] == pytest.approx(min(map(problem.mae, visited)), 1e-6)
+
+
+@pytest.mark.parametrize("walk_settings", [None, {}])
+def test_cents_and_millions_give_the_same_weights(walk_settings):
+    means = []
+    for scale in (100.0, 1e-6):
+        data = table(800, 3, scale=scale)
+        chain = steps.run_chain(data, steps.prepare_chains(data, walk_settings), 0, 200)
+        assert 0.2 < chain["acceptance"] < 0.97
+        means.append(chain["draws"].mean(0))
+    assert means[0] == pytest.approx(means[1], abs=1e-4)
+
+
+def plain_energy(data, shared, weights):
+    misfit = np.abs(data["target"] - weights @ data["predictions"].T).sum(-1) / shared["scale"]
+    return misfit + ((weights - shared["centre"]) ** 2).sum(-1) / (2 * shared["sd"] ** 2)
+
+
+@pytest.mark.parametrize("rows", [25, 2000])
+def test_the_chains_moments_equal_quadrature(rows):
+    data = table(rows, 2)
+    shared = steps.prepare_chains(data, None)
+    draws = np.concatenate(
+        [steps.run_chain(data, shared, seed, 5000)["draws"] for seed in range(4)]
+    )
+
+    axis = np.linspace(-8, 8, 121)
+    grid = shared["mean"] + np.stack(np.meshgrid(axis, axis), -1).reshape(-1, 2) @ shared["basis"].T
+    energy = np.concatenate([plain_energy(data, shared, part) for part in np.array_split(grid, 20)])
+    density = np.exp(energy.min() - energy)
+    mean, covariance = np.average(grid, 0, density), np.cov(grid.T, aweights=density, bias=True)
+    assert np.abs(draws.mean(0) - mean).max() < 0.04 * np.sqrt(covariance.diagonal().min())
+    assert np.cov(draws.T) == pytest.approx(covariance, rel=0.06)
+
+
+def test_the_screened_energy_equals_the_plain_one_near_and_far():
+    data = table(30_000, 5)
+    shared = steps.prepare_chains(data, None)
+    assert len(shared["rows"]) < 30_000 / 4
+    problem, rng = Problem(**data), np.random.default_rng(0)
+    screened = Screened(problem, shared)
+    for length in (0.1, 1, 3, shared["reach"] - 0.01, shared["reach"] + 0.01, 100):
+        direction = rng.standard_normal(5)
+        point = screened.at(length * direction / np.linalg.norm(direction))
+        weights = screened.weights(point.position)
+        plain = plain_energy(data, shared, weights) - shared["at_mean"] / shared["scale"]
+        assert point.energy == pytest.approx(plain, abs=1e-4)
+        assert point.mae == pytest.approx(problem.mae(weights), rel=1e-8)
+
+
+def test_the_prior_widens_when_the_best_weights_lie_far_from_greedys():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(5000, 6))
+    near, far = (
+        learn(Problem(x, x @ weights + rng.laplace(size=5000)))[0].sd
+        for weights in (np.full(6, 1 / 6), np.array([2, -1, 0, 1, -2, 1]))
+    )
+    assert near < 0.05 < 0.5 < far
+
+
+@pytest.mark.parametrize(("stickiness", "drift"), [(0, 0), (0.9, 0), (0.5, 0.5)])
+def test_diagnostics_agree_with_arviz(stickiness, drift):
+    draws = np.random.default_rng(0).standard_t(3, (4, 1000))
+    for step in range(1, 1000):
+        draws[:, step] += stickiness * draws[:, step - 1]
+    draws = (draws + drift * np.arange(4)[:, None]).round(1)
+    rhat, size = diagnose(draws)
+    assert rhat == pytest.approx(array_stats.rhat(draws), abs=1e-6)
+    assert size == pytest.approx(array_stats.ess(draws), rel=0.03)
+
+
+def test_chains_that_never_move_have_not_converged():
+    assert diagnose(np.ones((4, 100)))[0] > 1.01
+
+
+def test_a_method_is_passed_over_only_if_it_is_clearly_beaten():
+    rng, rows = np.random.default_rng(0), np.arange(200)
+    steady = rng.exponential(size=200)
+    noise = rng.normal(0, 0.5, 200)
+    noise -= noise.mean()
+    assert picking.pick({"steady": steady, "lucky": steady + noise - 0.02}, rows) == "steady"
+    assert picking.pick({"steady": steady, "better": steady + noise - 0.3}, rows) == "better"
+
+
+def test_rows_that_share_a_group_count_once():
+    gains = np.random.default_rng(0).normal(size=50)
+    _, alone = picking.paired_gain(gains, 0 * gains, np.arange(50))
+    _, repeated = picking.paired_gain(gains.repeat(20), np.zeros(1000), np.arange(50).repeat(20))
+    assert repeated == pytest.approx(alone)

@@ -1,0 +1,114 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse
+from scipy.optimize import linprog
+
+from outfold_tasks.blending.interior import Constraints
+from outfold_tasks.blending.methods import greedy
+from outfold_tasks.blending.optimum import optimum
+from outfold_tasks.blending.problem import Problem
+
+RULES = [Constraints(True, True), Constraints(True, False), Constraints(False, False)]
+QUIRKS = [
+    "duplicate",
+    "constant",
+    "zero",
+    "collinear",
+    "zeros",
+    "ties",
+    "perfect",
+    "weights",
+    "offset",
+    "negative",
+]
+
+
+def highs(x, y, rules):
+    """The whole primal LP. Returns the MAE of its weights."""
+    rows, models = x.shape
+    equations = sparse.hstack([x, sparse.eye(rows), -sparse.eye(rows)])
+    right = y
+    if rules.sum_to_one:
+        equations = sparse.vstack([equations, np.r_[np.ones(models), np.zeros(2 * rows)][None]])
+        right = np.r_[y, 1]
+    bounds = [(0 if rules.nonnegative else None, None)] * models + [(0, None)] * 2 * rows
+    found = linprog(
+        np.r_[np.zeros(models), np.ones(2 * rows)], A_eq=equations, b_eq=right, bounds=bounds
+    )
+    assert found.success
+    return np.abs(y - x @ found.x[:models]).mean()
+
+
+def awkward(seed, rows, models, quirks):
+    rng = np.random.default_rng(seed)
+    truth = rng.lognormal(0, 1, rows)
+    y = truth * rng.lognormal(0, 0.5, rows)
+    x = truth[:, None] * rng.lognormal(0, 0.2, (rows, models))
+    if "zeros" in quirks:
+        y[rng.random(rows) < 0.8] = 0
+    if "ties" in quirks:
+        x, y = x.round(), y.round()
+    if "offset" in quirks:
+        x, y = x + 1e4, y + 1e4
+    if "negative" in quirks:
+        x[:, ::2] *= -1
+    columns = {
+        "duplicate": x[:, 0],
+        "constant": np.full(rows, 2.0),
+        "zero": np.zeros(rows),
+        "collinear": x[:, 0] * (1 + 1e-5 * rng.normal(size=rows)),
+        "perfect": y,
+    }
+    x = np.column_stack([x, *(column for name, column in columns.items() if name in quirks)])
+    weights = rng.exponential(size=rows) if "weights" in quirks else np.ones(rows)
+    return x * weights[:, None], y * weights
+
+
+def check(x, y, rules, scale=1.0):
+    problem = Problem(x * scale, y * scale)
+    found, expected = optimum(problem, rules), highs(x, y, rules)
+    slack = 1e-7 * expected + 1e-9 * (np.abs(y).mean() + np.abs(x).mean())
+    assert problem.mae(found.weights) / scale <= expected + slack
+    assert found.gap / scale <= slack
+    assert (problem.mae(found.weights) - found.gap) / scale <= expected + slack / 10
+    assert not rules.nonnegative or found.weights.min() >= 0
+    assert not rules.sum_to_one or found.weights.sum() == pytest.approx(1, abs=1e-8)
+
+
+@settings(max_examples=400)
+@given(
+    seed=st.integers(0, 10**6),
+    rows=st.sampled_from([1, 2, 5, 30, 200]),
+    models=st.sampled_from([1, 2, 7, 40]),
+    quirks=st.sets(st.sampled_from(QUIRKS), max_size=4),
+    rules=st.sampled_from(RULES),
+    scale=st.sampled_from([1e-12, 1.0, 1e12]),
+)
+def test_optima_equal_highs(seed, rows, models, quirks, rules, scale):
+    check(*awkward(seed, rows, models, quirks), rules, scale)
+
+
+@pytest.mark.parametrize("rules", RULES)
+@pytest.mark.parametrize("quirks", [(), ("zeros", "ties"), ("duplicate", "weights"), ("perfect",)])
+def test_optima_equal_highs_when_most_rows_are_folded_away(rules, quirks):
+    check(*awkward(1, 4000, 4, quirks), rules)
+
+
+@pytest.mark.parametrize("rules", RULES)
+def test_a_poor_hint_does_not_change_the_optimum(rules):
+    problem = Problem(*awkward(2, 20_000, 4, ()))
+    hinted = optimum(problem, rules, near=np.array([9.0, -3, 0, 0]))
+    assert problem.mae(hinted.weights) == pytest.approx(
+        problem.mae(optimum(problem, rules).weights), 1e-9
+    )
+
+
+def test_greedy_selection_matches_its_plain_definition():
+    problem = Problem(*awkward(3, 3000, 6, ()))
+    counts, stages = np.zeros(6), []
+    for step in range(1, 26):
+        counts[np.argmin([problem.mae((counts + one) / step) for one in np.eye(6)])] += 1
+        stages.append(counts / step)
+    assert greedy(problem)["weights"] == pytest.approx(min(stages, key=problem.mae))
