@@ -8,7 +8,7 @@ from pathlib import Path
 
 from outfold.cli import parser
 from outfold.jobs import JOBS, Job, option
-from outfold_tasks import catalog, progress
+from outfold_tasks import progress
 
 
 class ProbeJob(Job):
@@ -67,8 +67,12 @@ def run(job, session):
 
 
 if __name__ == "__main__":
+    from outfold_workers.process import claim_process
+
+    claim_process()  # before NumPy loads, as in the real command
     from outfold.cli import main
     from outfold.runs import launch
+    from outfold_tasks import catalog
 
     catalog.STEPS["probe"] = catalog.StepKind("bandit", "probes:act")
     JOBS["probe"], parser.COMMANDS["probe"] = ProbeJob, ("run probe steps", "")

@@ -51,7 +51,7 @@ def table(target=None, digest="a"):
     features = np.column_stack(
         [rng.normal(size=600), rng.integers(0, 60, 600), rng.integers(0, 3, 600)]
     )
-    features[::9, 0] = np.nan
+    features[::7, 0] = np.nan
     if target is None:
         target = np.exp(np.nan_to_num(features[:, 0]) + features[:, 2] + rng.normal(0, 0.2, 600))
     rows = np.arange(600)

@@ -41,12 +41,12 @@ def test_a_wrong_target_fails_the_same_test(mean, sd):
 
 @pytest.mark.parametrize("models", [1, 4, 7])
 def test_the_compiled_walk_follows_the_plain_recipe(models):
-    problem = Problem(**table(1500, models, scale=3000))
-    settings = {"step": 0.005, "floor": 0.01, "temperature": 0.3, "length": 300}
+    problem = Problem(**table(1500, models, scale=30))
+    settings = {"step": 0.05, "floor": 0.01, "temperature": 0.3, "length": 300}
     chain = walk.sample(problem, settings, np.random.default_rng(1))
 
     rng = np.random.default_rng(1)
-    moves, uniforms = 0.005 * rng.standard_normal((300, models)), rng.random(300)
+    moves, uniforms = 0.05 * rng.standard_normal((300, models)), rng.random(300)
     visited = [np.full(models, 1 / models)]
     for move, uniform in zip(moves, uniforms, strict=True):
         proposal = np.maximum(visited[-1] + move, 0.01)

@@ -26,7 +26,7 @@ def serve(broker: Broker, address: str, port: int) -> None:
     from flower.options import options
 
     options.address, options.port, options.read_only = address, port, True
-    options.basic_auth = [login] if login else None
+    options.basic_auth = [login] if login else []
     options.tasks_columns = "name,state,args,result,started,runtime,worker"
     # Flower serves its metrics, with workers' names in them, to anyone.
     urls.handlers[:] = [

@@ -26,7 +26,7 @@ STARTING_LOG = ".outfold-log"
 
 def default_path(job: Job) -> Path:
     """The same question gets the same folder, and a different one never overwrites it."""
-    question = job.model_dump(mode="json", exclude=job.incidental, exclude_defaults=True)
+    question = job.model_dump(mode="json", exclude=job.incidental, exclude_unset=True)
     text = json.dumps(question)
     subject = next(
         (question[k] for k in ("train", "truth", "table", "counts") if question.get(k)), ""

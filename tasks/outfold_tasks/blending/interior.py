@@ -28,6 +28,8 @@ class Constraints:
 
 def solve(x: Array, y: Array, rules: Constraints, tolerance: float) -> tuple[Array, float]:
     """Weights, and the dual's lower bound on the sum of absolute residuals."""
+    if rules.sum_to_one:  # what all models share cancels, and would only cost precision
+        x, y = x - x[:, :1], y - x[:, 0]
     sizes = np.sqrt(np.einsum("ij,ij->j", x, x))
     sizes[sizes == 0] = sizes.max() or 1
     # Models are nearly collinear, so products are formed in an orthonormal basis of the columns.
@@ -67,7 +69,7 @@ class _Path:
         self.bounds = slice(2 * len(y), None)
 
     def follow(self, tolerance: float) -> tuple[Array, float]:
-        rounding = 1e-15 * float(np.abs(self.y).sum())
+        sizes, start = np.abs(self.x).sum(0), np.abs(self.weights)
         best = (np.inf, self.weights, 0.0)
         for _ in range(MOST_ITERATIONS):
             residuals = self.y - self.x @ self.weights
@@ -76,11 +78,12 @@ class _Path:
             if self.rules.nonnegative:
                 imbalance += self.dual[self.bounds]
             # What is left of the dual's infeasibility is charged to the bound.
-            bound = float(self.y @ signs + self.level - abs(imbalance @ self.weights))
+            bound = max(0.0, float(self.y @ signs + self.level - abs(imbalance @ self.weights)))
             total, products = float(np.abs(residuals).sum()), self.primal * self.dual
             distance = max(total - bound, products.sum())
             if distance < best[0]:
                 best = (distance, self._without_dust(total), bound)
+            rounding = 1e-14 * (np.abs(self.y).sum() + sizes @ (start + np.abs(self.weights)))
             if distance <= tolerance * total + rounding or products.sum() < 1e-4 * best[0]:
                 break
             self._step(residuals, imbalance, products)
@@ -92,7 +95,7 @@ class _Path:
             return self.weights
         effect = self.weights * np.linalg.norm(self.from_basis, axis=0) * len(self.y) ** 0.5
         dust = (effect < 1e-10 * total) & (self.weights < 1e-9)
-        return np.where(dust, 0.0, self.weights)
+        return np.where(dust, 0.0, self.weights.clip(0))
 
     def _step(self, residuals: Array, imbalance: Array, products: Array) -> None:
         primal, dual, under, over, bounds = (

@@ -42,7 +42,7 @@ def _minimise(
     residuals = problem.residuals(near)
     signs = np.where(residuals > 0, 1.0, -1.0)
     safety = np.abs(residuals) / _leverage(problem)
-    inside = np.zeros(problem.rows, bool)
+    inside, rounding = np.zeros(problem.rows, bool), 1e-14 * np.abs(problem.target).sum()
     while band < problem.rows:
         progress.report(f"solving on {band:,} rows")
         inside[np.argpartition(safety, band)[:band]] = True
@@ -51,7 +51,7 @@ def _minimise(
         y = np.concatenate([problem.target[inside], sides @ problem.target])
         weights, bound = solve(x, y, rules, tolerance)
         crossed = np.where(inside, 0, np.maximum(-signs * problem.residuals(weights), 0))
-        if 2 * crossed.sum() <= tolerance * bound:
+        if 2 * crossed.sum() <= tolerance * max(bound, 0) + rounding:
             return weights, bound
         if np.count_nonzero(crossed) > band / 10:
             band *= 2

@@ -8,16 +8,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from outfold_tasks.boosting.encoding import Rows, common_levels, slots, target_means
+from outfold_tasks.boosting.encoding import Rows
 from outfold_tasks.boosting.losses import derivatives
 from outfold_tasks.boosting.model import Model
+from outfold_tasks.boosting.network_inputs import blocks, expand, fit_inputs
 from outfold_tasks.values import Array, Bundle
 
 DEFAULTS = {"width": 96, "layers": 2, "eta": 0.004, "decay": 0.05, "waves": 0}
 UPDATES_A_ROUND = 24
-ONE_HOT_LEVELS = 32
-BLOCK = 20_000  # rows expanded at once
-KNOTS = np.linspace(0, 1, 33)
 
 
 class Network:
@@ -27,9 +25,10 @@ class Network:
     def __init__(self, model: Model, rows: Rows, held_out: Array, seed: int) -> None:
         params = DEFAULTS | model.params
         self._eta, self._decay, self._loss = params["eta"], params["decay"], model.loss or "fair"
-        self._rng, self._rows = np.random.default_rng(seed), rows
-        self._saved, self._inputs, self._sources = _fit_inputs(rows, int(params["waves"]))
-        self._held_out = _expand(held_out, self._saved)
+        self._rng = np.random.default_rng(seed)
+        straight = not params["layers"]
+        self._saved, self._rows, self._inputs = fit_inputs(rows, int(params["waves"]), straight)
+        self._held_out = expand(held_out, self._saved)
         sizes = [self._inputs.shape[1], *[int(params["width"])] * int(params["layers"]), 1]
         self._saved |= {
             "sizes": sizes,
@@ -48,7 +47,7 @@ class Network:
 
     def advance(self) -> None:
         rows = self._rows
-        for batch in self._rng.integers(len(rows.index), size=(UPDATES_A_ROUND, self._batch)):
+        for batch in self._rng.integers(len(rows.target), size=(UPDATES_A_ROUND, self._batch)):
             outputs = _forward(self._layers, self._inputs[batch])
             weights = None if rows.weights is None else rows.weights[batch]
             gradient, _ = derivatives(self._loss, outputs[-1][:, 0] - rows.target[batch], weights)
@@ -71,15 +70,15 @@ class Network:
             _forward(self._layers, sample), np.ones((len(sample), 1), np.float32)
         )
         effect = ((first @ self._layers[0][0].T) ** 2).mean(0) * sample.var(0)
-        importance = np.bincount(self._sources, effect, len(self._rows.levels))
+        importance = np.bincount(self._saved["sources"], effect, len(self._rows.levels))
         return self._saved | self._snapshots | {"importance": importance}
 
     @staticmethod
     def predict(saved: Bundle, rounds: int, features: Array) -> Array:
-        # In double precision a row's prediction does not depend on the rows beside it.
-        weights = saved[f"weights{rounds}"].astype(np.float64)
-        blocks = np.array_split(features, 1 + len(features) // BLOCK)
-        return np.concatenate([_output(saved, weights, _expand(block, saved)) for block in blocks])
+        weights, output = saved[f"weights{rounds}"], np.empty(len(features), np.float32)
+        for rows in blocks(len(features)):
+            output[rows] = _output(saved, weights, expand(features[rows], saved))
+        return output
 
     def _backward(self, outputs: list[Array], slope: Array) -> Array:
         """Fills the gradient, and returns the slope at the first layer's output."""
@@ -121,64 +120,9 @@ def _forward(layers: list[tuple[Array, Array]], inputs: Array) -> list[Array]:
 
 
 def _output(saved: Bundle, weights: Array, inputs: Array) -> Array:
-    # Unlike a tree, a network can run far past any target that it has seen.
-    return np.asarray(
-        _forward(_layers(weights, saved["sizes"]), inputs)[-1][:, 0].clip(*saved["range"])
-    )
-
-
-def _fit_inputs(rows: Rows, waves: int) -> tuple[Bundle, Array, Array]:
-    """How to expand the columns, the expanded training rows, and each input's source column."""
-    saved: Bundle = {"levels": rows.levels, "waves": waves}
-    features, honest_means = rows.features(), {}
-    for column, levels in enumerate(rows.levels):
-        values = features[:, column]
-        if levels:
-            saved[f"codes{column}"] = common_levels(values, levels, ONE_HOT_LEVELS)
-            if levels > ONE_HOT_LEVELS:
-                saved[f"means{column}"], honest_means[column] = target_means(values, levels, rows)
-        else:
-            saved[f"curve{column}"] = _curve(values[:: 1 + len(values) // 20_000])
-    saved["gaps"] = np.isnan(features).any(0)
-    widths = [_column_inputs(features[:1], c, saved).shape[1] for c in range(len(rows.levels))]
-    inputs = _expand(features, saved)
-    for column, means in honest_means.items():
-        inputs[:, sum(widths[:column])] = means
-    return saved, inputs, np.repeat(np.arange(len(widths)), widths)
-
-
-def _curve(values: Array) -> Array:
-    """A monotone map to unit scale, between the values and their ranks: it tames long tails."""
-    known = np.sort(values[~np.isnan(values)]).astype(np.float64)
-    if not len(known) or known[0] == known[-1]:
-        return np.zeros((2, 1))
-    knots = np.unique(np.quantile(known, KNOTS))
-    ranks = (np.searchsorted(known, knots) + np.searchsorted(known, knots, "right")) / len(known)
-    heights = np.arcsinh((knots - np.median(known)) / known.std()) + ranks
-    mapped = np.interp(known, knots, heights)
-    return np.stack([knots, (heights - mapped.mean()) / mapped.std()])
-
-
-def _column_inputs(features: Array, column: int, saved: Bundle) -> Array:
-    values, levels = features[:, column], saved["levels"][column]
-    if not levels:
-        curve = saved[f"curve{column}"]
-        mapped = np.nan_to_num(np.interp(values, *curve)).astype(np.float32)
-        # Waves of doubling frequency let a small network follow detail, as in a place or a date.
-        octaves = range(min(saved["waves"], int(np.log2(curve.shape[1]))))
-        parts = [mapped] + [
-            f(mapped * 2 ** (k + 1)) / (k + 2) for k in octaves for f in (np.sin, np.cos)
-        ]
-        return np.column_stack([*parts, np.isnan(values)] if saved["gaps"][column] else parts)
-    slot, codes = slots(values, levels), saved[f"codes{column}"]
-    one_hot = codes[slot, None] == np.arange(np.isfinite(codes).sum())
-    if f"means{column}" in saved:
-        return np.column_stack([saved[f"means{column}"][slot], one_hot])
-    return np.asarray(one_hot[:, 1:] if levels == 2 and not saved["gaps"][column] else one_hot)
-
-
-def _expand(features: Array, saved: Bundle) -> Array:
-    columns = range(features.shape[1])
-    return np.hstack(
-        [_column_inputs(features, c, saved).astype(np.float32) for c in columns], dtype=np.float32
-    )
+    """Summed in double precision, so that a row's prediction does not depend on the rows beside it."""
+    layers = _layers(weights.astype(np.float64), saved["sizes"])
+    output = np.empty(len(inputs), np.float32)
+    for rows in blocks(len(inputs)):
+        output[rows] = _forward(layers, inputs[rows])[-1][:, 0]
+    return output.clip(*saved["range"])  # unlike a tree, it can run past any target that it has seen

@@ -1,0 +1,146 @@
+"""Blend weights beside AutoGluon's greedy selection, emcee and a NumPy walk, on one core."""
+
+from common import ROOT, best_of, figure, job, run_parts, timed  # isort: skip
+
+from outfold_workers.process import claim_process
+
+claim_process()
+
+import json
+
+import numpy as np
+import pandas as pd
+from tables import TABLES, split
+
+import outfold
+from outfold_tasks.blending import steps, walk
+from outfold_tasks.blending.diagnostics import diagnose
+from outfold_tasks.blending.methods import METHODS, greedy
+from outfold_tasks.blending.problem import Problem
+
+HIGHS = {"simplex": 1117.67237, "nonnegative": 1117.59286, "free": 1115.15194}
+
+
+def allstate(options):
+    frame = pd.read_parquet(options.data / "allstate_oof_53.parquet")
+    predictions = np.ascontiguousarray(frame.drop(columns=["id", "loss"]), float)
+    return Problem(predictions, frame.loss.to_numpy(float))
+
+
+def optima(options, folder):
+    """the exact optima of 188,317 x 53"""
+    problem, path = allstate(options), options.data / "allstate_oof_53.parquet"
+    seconds = {}
+    for name, known in HIGHS.items():
+        seconds[name] = best_of(3, lambda name=name: METHODS[name](problem, None))
+        found = METHODS[name](problem, None)
+        note = f"{seconds[name]:.2f} s, duality gap {found['duality_gap']:.1g}"
+        figure(f"{name}, relative distance from HiGHS", abs(problem.mae(found["weights"]) / known - 1), most=1e-7, note=note)
+    script = ROOT / "benchmarks" / "greedy_peer.py"
+    peer = json.loads(timed(options.peers, script, path, cores=1).output)
+    note = f"EnsembleSelection: {peer['seconds']:.2f} s, MAE {peer['mae']:.5f}"
+    figure("nonnegative's time over AutoGluon's", seconds["nonnegative"] / peer["seconds"], most=0.5, note=note)
+
+
+def gain_on_other_rows(problem, rows, samples, folder):
+    """Mean unseen MAE of greedy's weights, and how far below it the picked weights come."""
+    scores = []
+    for sample in range(samples):
+        order = np.random.default_rng(sample).permutation(problem.rows)
+        fit, unseen = problem.take(order[:rows]), problem.take(order[max(rows, problem.rows // 2) :])
+        result = outfold.blend(fit.predictions, fit.target, out=folder / "run", quiet=True)
+        weights = result.weights.reindex([f"x{n}" for n in range(fit.models)], fill_value=0)
+        scores.append([unseen.mae(greedy(fit)["weights"]), unseen.mae(weights.to_numpy())])
+    base, picked = np.mean(scores, axis=0)
+    return base, base - picked
+
+
+def unseen(options, folder):
+    """MAE below greedy selection's, on rows that neither saw"""
+    problem = allstate(options)
+    for rows, samples, least in ((1000, 30, 0), (10_000, 12, 0.8), (94_000, 4, 1.5)):
+        gain = gain_on_other_rows(problem, rows, samples, folder)[1]
+        figure(f"Allstate, fitted on {rows:,} rows ({samples} samples)", gain, least)
+
+
+def other_tables(options, folder):
+    """the same, in % of MAE, on the default portfolio's predictions for other tables"""
+    for table in TABLES:
+        train, _ = split(table, options.data, folder)
+        result = outfold.ensemble(train, table.target, out=folder / table.name, quiet=True)
+        predictions = np.ascontiguousarray(result.oof[result.weights.index])
+        problem = Problem(predictions, result.oof[table.target].to_numpy(float))
+        for rows in sorted({min(1000, problem.rows // 2), problem.rows // 2}):
+            base, gain = gain_on_other_rows(problem, rows, 8, folder)
+            figure(f"{table.name}, fitted on {rows:,} rows", 100 * gain / base)
+
+
+def emcee_rate(problem, length=400):
+    """128 walkers, vectorised in float32, started inside the posterior at no cost."""
+    import emcee
+
+    shared = steps.prepare_chains({"predictions": problem.predictions, "target": problem.target}, None)
+    x, y = problem.predictions.astype(np.float32), problem.target.astype(np.float32)
+
+    def log_density(weights):
+        single, misfit = weights.astype(np.float32), 0
+        for at in range(0, len(y), 4096):
+            misfit += np.abs(single @ x[at : at + 4096].T - y[at : at + 4096]).sum(1).astype(float)
+        return -misfit / shared["scale"] - ((weights - shared["centre"]) ** 2).sum(1) / 2 / shared["sd"] ** 2
+
+    normals = np.random.default_rng(0).standard_normal((128, problem.models))
+    sampler = emcee.EnsembleSampler(128, problem.models, log_density, vectorize=True)
+    seconds = best_of(1, lambda: sampler.run_mcmc(shared["mean"] + normals @ shared["basis"].T, length))
+    draws = sampler.get_chain().transpose(2, 1, 0)
+    return min(diagnose(weight)[1] for weight in draws) / seconds
+
+
+def chains(options, folder):
+    """the whole command, and its chains beside emcee"""
+    words = "blend", options.data / "allstate_oof_53.parquet", "--target", "loss", "--id", "id"
+    timing, _ = job(*words)
+    figure("seconds for `outfold blend`, two cores", timing.seconds, most=15, note=f"{timing.megabytes:.0f} MB")
+    _, result = job(*words, cores=1)
+    ours, theirs = result["chains"]["min_ess"] / result["seconds"]["chains"], emcee_rate(allstate(options))
+    figure("effective samples a second over emcee's", ours / theirs, 30, note=f"{ours:.0f} and {theirs:.1f}")
+    figure("largest R-hat", result["chains"]["max_rhat"], most=1.01)
+
+
+def growth(options, folder):
+    """time and memory as rows and models grow"""
+    real, rng = allstate(options), np.random.default_rng(0)
+    for rows, models in ((200_000, 53), (2_000_000, 53), (200_000, 300)):
+        index = rng.integers(real.rows, size=rows)
+        columns = {
+            f"m{n}": (real.predictions[index, n % 53] * rng.normal(1, 0.02, rows)).astype(np.float32)
+            for n in range(models)
+        }
+        pd.DataFrame(columns | {"loss": real.target[index] + rng.normal(0, 50, rows)}).to_parquet(folder / "a.parquet")
+        timing, result = job("blend", folder / "a.parquet", "--target", "loss")
+        note = f"{timing.megabytes:.0f} MB, R-hat {result['chains']['max_rhat']:.3f}"
+        figure(f"seconds for {rows:,} rows x {models} models", timing.seconds, note=note)
+
+
+def numpy_walk(problem, length):
+    rng, weights = np.random.default_rng(0), np.full(problem.models, 1 / problem.models)
+    mae = problem.mae(weights)
+    for _ in range(length):
+        proposal = np.maximum(weights + 0.005 * rng.standard_normal(problem.models), 0.01)
+        proposed = problem.mae(proposal)
+        if np.log(rng.random()) < (mae - proposed) / 0.3:
+            weights, mae = proposal, proposed
+
+
+def walks(options, folder):
+    """steps a second of the recipe's walk, set-up included, over a NumPy loop's"""
+    whole, settings = allstate(options), {"step": 0.005, "floor": 0.01, "temperature": 0.3, "length": 1000}
+    small = Problem(np.ascontiguousarray(whole.predictions[:10_000, :4]), whole.target[:10_000])
+    for problem, least in ((small, 5), (whole, 2)):
+        ours = best_of(3, lambda p=problem: walk.sample(p, settings, np.random.default_rng(0)))
+        theirs = best_of(3, lambda p=problem: numpy_walk(p, 1000))
+        note = f"{1000 / ours:,.0f} and {1000 / theirs:,.0f}"
+        figure(f"{problem.rows:,} x {problem.models}", theirs / ours, least, note=note)
+
+
+if __name__ == "__main__":
+    run_parts(__doc__, optima, unseen, other_tables, chains, growth, walks)
