@@ -86,7 +86,7 @@ def emcee_rate(problem, length=400):
         single, misfit = weights.astype(np.float32), 0
         for at in range(0, len(y), 4096):
             misfit += np.abs(single @ x[at : at + 4096].T - y[at : at + 4096]).sum(1).astype(float)
-        return -misfit / shared["scale"] - ((weights - shared["centre"]) ** 2).sum(1) / 2 / shared["sd"] ** 2
+        return -misfit / shared["scale"] - (((weights - shared["centre"]) @ shared["prior_root"].T) ** 2).sum(1) / 2
 
     normals = np.random.default_rng(0).standard_normal((128, problem.models))
     sampler = emcee.EnsembleSampler(128, problem.models, log_density, vectorize=True)

@@ -70,7 +70,9 @@ def test_cents_and_millions_give_the_same_weights(walk_settings):
 
 def plain_energy(data, shared, weights):
     misfit = np.abs(data["target"] - weights @ data["predictions"].T).sum(-1) / shared["scale"]
-    return misfit + ((weights - shared["centre"]) ** 2).sum(-1) / (2 * shared["sd"] ** 2)
+    total = weights.sum(-1)
+    shifts = ((weights - total[..., None] * shared["centre"]) ** 2).sum(-1)
+    return misfit + shifts / (2 * shared["sd"] ** 2) + (total - 1) ** 2 / (2 * shared["sum_sd"] ** 2)
 
 
 @pytest.mark.parametrize("rows", [25, 2000])

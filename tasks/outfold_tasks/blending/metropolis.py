@@ -44,7 +44,8 @@ def blend_energy(target: tuple[Array, Array, float], weights: Array) -> float:
     """MAE over temperature. `blocks` is [block, column, row], and its last column is the target."""
     blocks, scratch, per_error = target
     total, models = 0.0, len(weights)
-    for block in blocks:
+    for number in range(len(blocks)):
+        block = blocks[number]  # iterating would hide from numba that it is contiguous
         for row in range(len(scratch)):
             scratch[row] = block[models, row]
         for j in range(0, models - 3, 4):  # four at a time, to touch `scratch` less

@@ -5,6 +5,8 @@ import numpy as np
 from outfold_tasks.values import Array
 
 Z_95 = 1.96
+# Stricter, because the best of several methods is flattered by its own luck.
+Z_CLEARLY = 2.5
 
 
 def paired_gain(baseline: Array, errors: Array, clusters: Array) -> tuple[float, float]:
@@ -20,4 +22,4 @@ def pick(errors: dict[str, Array], clusters: Array) -> str:
     """The first method, in the order given, that the best one does not clearly beat."""
     best = min(errors.values(), key=np.mean)
     gains = {name: paired_gain(own, best, clusters) for name, own in errors.items()}
-    return next(name for name, (gain, error) in gains.items() if gain <= Z_95 * error)
+    return next(name for name, (gain, error) in gains.items() if gain <= Z_CLEARLY * error)

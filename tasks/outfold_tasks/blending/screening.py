@@ -29,7 +29,9 @@ def screen(problem: Problem, posterior: Posterior, mean: Array, basis: Array) ->
         "mean": mean,
         "basis": basis,
         "centre": posterior.centre,
+        "prior_root": posterior.prior_root,
         "sd": posterior.sd,
+        "sum_sd": posterior.sum_sd,
         "scale": posterior.scale,
         "reach": float(reach),
         "radii": radii[near],
@@ -50,8 +52,8 @@ class Point:
 class Screened:
     def __init__(self, problem: Problem, screened: Bundle) -> None:
         self._problem, self._s = problem, screened
-        self._stretch = screened["basis"] / screened["sd"]
-        self._offset = (screened["mean"] - screened["centre"]) / screened["sd"]
+        self._stretch = screened["prior_root"] @ screened["basis"]
+        self._offset = screened["prior_root"] @ (screened["mean"] - screened["centre"])
         steering = np.searchsorted(screened["radii"], STEERING_RADIUS)
         self._steering_rows = np.ascontiguousarray(screened["rows"][:steering].T)
         self._steering_margins = screened["margins"][:steering]

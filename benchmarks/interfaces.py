@@ -1,0 +1,103 @@
+"""Start-up, reading, the report, and every job through every interface at three sizes."""
+
+import shutil
+import sys
+
+import numpy as np
+import pandas as pd
+from common import OUTFOLD, best_of, figure, job, run_parts, scratch, timed
+from harness import Lab
+
+IMPORTS = sys.executable, "-c", "import numpy, pandas, scipy.optimize, numba, xgboost"
+# scikit-learn is not one of Outfold's dependencies, and with it XGBoost's import takes far longer.
+BARE_IMPORTS = *IMPORTS[:2], f"import sys; sys.modules['sklearn'] = None; {IMPORTS[2]}"
+SMALL_BANDIT = "bandit", "--means", "0.9,0.8", "--horizon", 1000
+
+
+def made_up(rows):
+    """A table that nothing was tuned to: numbers, a date, and categories of 5 and 200 levels."""
+    rng = np.random.default_rng(1)
+    frame = pd.DataFrame(rng.normal(size=(rows, 9)).round(4)).add_prefix("x")
+    shop, day = rng.integers(200, size=rows), rng.integers(900, size=rows)
+    frame["shop"], frame["kind"] = [f"s{n}" for n in shop], rng.choice(list("abcde"), rows)
+    frame["day"] = np.datetime64("2022-01-01") + day
+    signal = frame.x0 * frame.x1 / 4 + np.sin(day / 58) / 3 + rng.normal(0, 0.3, 200)[shop]
+    return frame.assign(y=np.exp(5 + signal + rng.normal(0, 0.4, rows)).round(2))
+
+
+def small_jobs(options, folder):
+    """in units of importing numpy, pandas, scipy.optimize, numba and xgboost"""
+    made_up(500).to_csv(folder / "small.csv", index=False)
+    ensemble = "ensemble", folder / "small.csv", "--target", "y"
+    unit = best_of(5, lambda: timed(*BARE_IMPORTS))
+    figure("seconds in a unit", unit)
+    figure("--help", best_of(5, lambda: timed(*OUTFOLD, "--help")) / unit, most=0.4)
+    warm = best_of(5, lambda: job(*SMALL_BANDIT))
+    figure("two arms, 1,000 rounds", warm / unit, most=3, note=f"{warm:.2f} s")
+    figure("the default ensemble on 500 rows", best_of(3, lambda: job(*ensemble)) / unit, most=6)
+    cold = job(*SMALL_BANDIT, NUMBA_CACHE_DIR=str(folder / "numba"))[0].seconds
+    figure("seconds compiling, on the first bandit job", cold - warm, most=20)
+
+
+def reading(options, folder):
+    """a 1 GB CSV, in a process of its own"""
+    path, block = folder / "large.csv", made_up(100_000).to_csv(index=False)
+    with path.open("w") as file:
+        file.write(block)
+        while file.tell() < 1e9:
+            file.write(block.partition("\n")[2])
+    ours, theirs = (
+        min((timed(sys.executable, "-c", code, path) for _ in range(2)), key=lambda t: t.seconds)
+        for code in (
+            "import sys; from outfold.files.reading import read_table; read_table(sys.argv[1])",
+            "import sys, pandas; pandas.read_csv(sys.argv[1])",
+        )
+    )
+    note = f"{ours.seconds:.1f} s and {ours.megabytes:.0f} MB; {theirs.seconds:.1f} s and {theirs.megabytes:.0f} MB"
+    figure("time over pandas.read_csv", ours.seconds / theirs.seconds, most=0.5, note=note)
+
+
+def report(options, folder):
+    """`outfold report`, start-up included"""
+    timed(*OUTFOLD, "blend", options.data / "allstate_oof_53.parquet", "--target", "loss", "--out", folder / "a")
+    timed(*OUTFOLD, "bandit", "--means", ",".join(map(str, np.linspace(0.1, 0.3, 100))), "--replications", 50, "--out", folder / "b")
+    for run, name in (("a", "53 models"), ("b", "100 arms")):
+        seconds = best_of(3, lambda run=run: timed(*OUTFOLD, "report", folder / run))
+        figure(f"seconds, {name}", seconds, most=1.5, note=f"{(folder / run / 'report.html').stat().st_size / 1e3:.0f} kB")
+
+
+def jobs_at_three_sizes(folder):
+    rng = np.random.default_rng(2)
+    for rows in (500, 10_000, 100_000):
+        made_up(rows).to_csv(path := folder / f"train{rows}.csv", index=False)
+        yield f"ensemble, {rows:,} rows", "ensemble", path, {"target": "y"}
+    for rows in (500, 50_000, 500_000):
+        truth = rng.lognormal(size=(rows, 1))
+        frame = pd.DataFrame(truth * rng.lognormal(0, 0.3, (rows, 21))).add_prefix("m")
+        frame.to_parquet(path := folder / f"oof{rows}.parquet")
+        yield f"blend, {rows:,} x 20", "blend", path, {"target": "m0"}
+    for count in (100, 2000, 20_000):
+        yield f"bandit, {count:,} replications", "bandit", None, {"means": "0.02,0.03,0.025,0.04", "replications": count}
+
+
+def matrix(options, folder):
+    """seconds and peak MB of the submitting process and its children; Celery's workers are running"""
+    print(f"{'':30}" + "".join(f"{name:>18}" for name in ("CLI", "Python", "CLI, Celery", "Python, Celery")))
+    with Lab(folder) as lab:
+        lab.start_redis()
+        for name, kind, path, settings in jobs_at_three_sizes(folder):
+            worker, cells = lab.start_worker(slots=2), []
+            for where in ({}, {"broker": lab.url}):
+                with scratch() as out:
+                    given, source = settings | where | {"out": str(out)}, [str(path)] if path else []
+                    words = [word for key, value in given.items() for word in (f"--{key}", value)]
+                    cells.append(timed(*OUTFOLD, kind, *source, *words))
+                    shutil.rmtree(out)
+                    cells.append(timed(sys.executable, "-c", f"import outfold; outfold.{kind}(*{source}, **{given})"))
+            worker.popen.terminate()
+            worker.finish()
+            print(f"{name:30}" + "".join(f"{c.seconds:9.1f} s{c.megabytes:7.0f}" for c in cells), flush=True)
+
+
+if __name__ == "__main__":
+    run_parts(__doc__, small_jobs, reading, report, matrix)
