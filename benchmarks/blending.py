@@ -35,11 +35,21 @@ def optima(options, folder):
         seconds[name] = best_of(3, lambda name=name: METHODS[name](problem, None))
         found = METHODS[name](problem, None)
         note = f"{seconds[name]:.2f} s, duality gap {found['duality_gap']:.1g}"
-        figure(f"{name}, relative distance from HiGHS", abs(problem.mae(found["weights"]) / known - 1), most=1e-7, note=note)
+        figure(
+            f"{name}, relative distance from HiGHS",
+            abs(problem.mae(found["weights"]) / known - 1),
+            most=1e-7,
+            note=note,
+        )
     script = ROOT / "benchmarks" / "greedy_peer.py"
     peer = json.loads(timed(options.peers, script, path, cores=1).output)
     note = f"EnsembleSelection: {peer['seconds']:.2f} s, MAE {peer['mae']:.5f}"
-    figure("nonnegative's time over AutoGluon's", seconds["nonnegative"] / peer["seconds"], most=0.5, note=note)
+    figure(
+        "nonnegative's time over AutoGluon's",
+        seconds["nonnegative"] / peer["seconds"],
+        most=0.5,
+        note=note,
+    )
 
 
 def gain_on_other_rows(problem, rows, samples, folder):
@@ -47,7 +57,10 @@ def gain_on_other_rows(problem, rows, samples, folder):
     scores = []
     for sample in range(samples):
         order = np.random.default_rng(sample).permutation(problem.rows)
-        fit, unseen = problem.take(order[:rows]), problem.take(order[max(rows, problem.rows // 2) :])
+        fit, unseen = (
+            problem.take(order[:rows]),
+            problem.take(order[max(rows, problem.rows // 2) :]),
+        )
         result = outfold.blend(fit.predictions, fit.target, out=folder / "run", quiet=True)
         weights = result.weights.reindex([f"x{n}" for n in range(fit.models)], fill_value=0)
         scores.append([unseen.mae(greedy(fit)["weights"]), unseen.mae(weights.to_numpy())])
@@ -79,18 +92,25 @@ def emcee_rate(problem, length=400):
     """128 walkers, vectorised in float32, started inside the posterior at no cost."""
     import emcee
 
-    shared = steps.prepare_chains({"predictions": problem.predictions, "target": problem.target}, None)
+    shared = steps.prepare_chains(
+        {"predictions": problem.predictions, "target": problem.target}, None
+    )
     x, y = problem.predictions.astype(np.float32), problem.target.astype(np.float32)
 
     def log_density(weights):
         single, misfit = weights.astype(np.float32), 0
         for at in range(0, len(y), 4096):
             misfit += np.abs(single @ x[at : at + 4096].T - y[at : at + 4096]).sum(1).astype(float)
-        return -misfit / shared["scale"] - (((weights - shared["centre"]) @ shared["prior_root"].T) ** 2).sum(1) / 2
+        return (
+            -misfit / shared["scale"]
+            - (((weights - shared["centre"]) @ shared["prior_root"].T) ** 2).sum(1) / 2
+        )
 
     normals = np.random.default_rng(0).standard_normal((128, problem.models))
     sampler = emcee.EnsembleSampler(128, problem.models, log_density, vectorize=True)
-    seconds = best_of(1, lambda: sampler.run_mcmc(shared["mean"] + normals @ shared["basis"].T, length))
+    seconds = best_of(
+        1, lambda: sampler.run_mcmc(shared["mean"] + normals @ shared["basis"].T, length)
+    )
     draws = sampler.get_chain().transpose(2, 1, 0)
     return min(diagnose(weight)[1] for weight in draws) / seconds
 
@@ -99,10 +119,23 @@ def chains(options, folder):
     """the whole command, and its chains beside emcee"""
     words = "blend", options.data / "allstate_oof_53.parquet", "--target", "loss", "--id", "id"
     timing, _ = job(*words)
-    figure("seconds for `outfold blend`, two cores", timing.seconds, most=15, note=f"{timing.megabytes:.0f} MB")
+    figure(
+        "seconds for `outfold blend`, two cores",
+        timing.seconds,
+        most=15,
+        note=f"{timing.megabytes:.0f} MB",
+    )
     _, result = job(*words, cores=1)
-    ours, theirs = result["chains"]["min_ess"] / result["seconds"]["chains"], emcee_rate(allstate(options))
-    figure("effective samples a second over emcee's", ours / theirs, 30, note=f"{ours:.0f} and {theirs:.1f}")
+    ours, theirs = (
+        result["chains"]["min_ess"] / result["seconds"]["chains"],
+        emcee_rate(allstate(options)),
+    )
+    figure(
+        "effective samples a second over emcee's",
+        ours / theirs,
+        30,
+        note=f"{ours:.0f} and {theirs:.1f}",
+    )
     figure("largest R-hat", result["chains"]["max_rhat"], most=1.01)
 
 
@@ -112,10 +145,14 @@ def growth(options, folder):
     for rows, models in ((200_000, 53), (2_000_000, 53), (200_000, 300)):
         index = rng.integers(real.rows, size=rows)
         columns = {
-            f"m{n}": (real.predictions[index, n % 53] * rng.normal(1, 0.02, rows)).astype(np.float32)
+            f"m{n}": (real.predictions[index, n % 53] * rng.normal(1, 0.02, rows)).astype(
+                np.float32
+            )
             for n in range(models)
         }
-        pd.DataFrame(columns | {"loss": real.target[index] + rng.normal(0, 50, rows)}).to_parquet(folder / "a.parquet")
+        pd.DataFrame(columns | {"loss": real.target[index] + rng.normal(0, 50, rows)}).to_parquet(
+            folder / "a.parquet"
+        )
         timing, result = job("blend", folder / "a.parquet", "--target", "loss")
         note = f"{timing.megabytes:.0f} MB, R-hat {result['chains']['max_rhat']:.3f}"
         figure(f"seconds for {rows:,} rows x {models} models", timing.seconds, note=note)
@@ -133,7 +170,10 @@ def numpy_walk(problem, length):
 
 def walks(options, folder):
     """steps a second of the recipe's walk, set-up included, over a NumPy loop's"""
-    whole, settings = allstate(options), {"step": 0.005, "floor": 0.01, "temperature": 0.3, "length": 1000}
+    whole, settings = (
+        allstate(options),
+        {"step": 0.005, "floor": 0.01, "temperature": 0.3, "length": 1000},
+    )
     small = Problem(np.ascontiguousarray(whole.predictions[:10_000, :4]), whole.target[:10_000])
     for problem, least in ((small, 5), (whole, 2)):
         ours = best_of(3, lambda p=problem: walk.sample(p, settings, np.random.default_rng(0)))

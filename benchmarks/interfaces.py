@@ -46,24 +46,53 @@ def reading(options, folder):
         file.write(block)
         while file.tell() < 1e9:
             file.write(block.partition("\n")[2])
-    ours, theirs = (
+    ours, theirs, serial = (
         min((timed(sys.executable, "-c", code, path) for _ in range(2)), key=lambda t: t.seconds)
         for code in (
             "import sys; from outfold.files.reading import read_table; read_table(sys.argv[1])",
             "import sys, pandas; pandas.read_csv(sys.argv[1])",
+            # An open file takes the one-thread path, the only one before pandas 3.1.
+            "import sys, pandas; pandas.read_csv(open(sys.argv[1], 'rb'))",
         )
     )
     note = f"{ours.seconds:.1f} s and {ours.megabytes:.0f} MB; {theirs.seconds:.1f} s and {theirs.megabytes:.0f} MB"
     figure("time over pandas.read_csv", ours.seconds / theirs.seconds, most=0.5, note=note)
+    figure(
+        "time over its one-thread path",
+        ours.seconds / serial.seconds,
+        note=f"{serial.seconds:.1f} s",
+    )
 
 
 def report(options, folder):
     """`outfold report`, start-up included"""
-    timed(*OUTFOLD, "blend", options.data / "allstate_oof_53.parquet", "--target", "loss", "--out", folder / "a")
-    timed(*OUTFOLD, "bandit", "--means", ",".join(map(str, np.linspace(0.1, 0.3, 100))), "--replications", 50, "--out", folder / "b")
+    timed(
+        *OUTFOLD,
+        "blend",
+        options.data / "allstate_oof_53.parquet",
+        "--target",
+        "loss",
+        "--out",
+        folder / "a",
+    )
+    timed(
+        *OUTFOLD,
+        "bandit",
+        "--means",
+        ",".join(map(str, np.linspace(0.1, 0.3, 100))),
+        "--replications",
+        50,
+        "--out",
+        folder / "b",
+    )
     for run, name in (("a", "53 models"), ("b", "100 arms")):
         seconds = best_of(3, lambda run=run: timed(*OUTFOLD, "report", folder / run))
-        figure(f"seconds, {name}", seconds, most=1.5, note=f"{(folder / run / 'report.html').stat().st_size / 1e3:.0f} kB")
+        figure(
+            f"seconds, {name}",
+            seconds,
+            most=1.5,
+            note=f"{(folder / run / 'report.html').stat().st_size / 1e3:.0f} kB",
+        )
 
 
 def jobs_at_three_sizes(folder):
@@ -77,26 +106,46 @@ def jobs_at_three_sizes(folder):
         frame.to_parquet(path := folder / f"oof{rows}.parquet")
         yield f"blend, {rows:,} x 20", "blend", path, {"target": "m0"}
     for count in (100, 2000, 20_000):
-        yield f"bandit, {count:,} replications", "bandit", None, {"means": "0.02,0.03,0.025,0.04", "replications": count}
+        yield (
+            f"bandit, {count:,} replications",
+            "bandit",
+            None,
+            {"means": "0.02,0.03,0.025,0.04", "replications": count},
+        )
 
 
 def matrix(options, folder):
     """seconds and peak MB of the submitting process and its children; Celery's workers are running"""
-    print(f"{'':30}" + "".join(f"{name:>18}" for name in ("CLI", "Python", "CLI, Celery", "Python, Celery")))
+    print(
+        f"{'':30}"
+        + "".join(f"{name:>18}" for name in ("CLI", "Python", "CLI, Celery", "Python, Celery"))
+    )
     with Lab(folder) as lab:
         lab.start_redis()
         for name, kind, path, settings in jobs_at_three_sizes(folder):
             worker, cells = lab.start_worker(slots=2), []
             for where in ({}, {"broker": lab.url}):
                 with scratch() as out:
-                    given, source = settings | where | {"out": str(out)}, [str(path)] if path else []
+                    given, source = (
+                        settings | where | {"out": str(out)},
+                        [str(path)] if path else [],
+                    )
                     words = [word for key, value in given.items() for word in (f"--{key}", value)]
                     cells.append(timed(*OUTFOLD, kind, *source, *words))
                     shutil.rmtree(out)
-                    cells.append(timed(sys.executable, "-c", f"import outfold; outfold.{kind}(*{source}, **{given})"))
+                    cells.append(
+                        timed(
+                            sys.executable,
+                            "-c",
+                            f"import outfold; outfold.{kind}(*{source}, **{given})",
+                        )
+                    )
             worker.popen.terminate()
             worker.finish()
-            print(f"{name:30}" + "".join(f"{c.seconds:9.1f} s{c.megabytes:7.0f}" for c in cells), flush=True)
+            print(
+                f"{name:30}" + "".join(f"{c.seconds:9.1f} s{c.megabytes:7.0f}" for c in cells),
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

@@ -51,14 +51,20 @@ def recipe(options, folder):
     allstate_shaped(path := folder / "train.csv")
     words = "ensemble", path, "--config", ROOT / "data" / "allstate.toml"
     local = min((job(*words)[0] for _ in range(3)), key=lambda timing: timing.seconds)
-    peers = {n: timed(sys.executable, "-c", SCIKIT_LEARN, path, *n).seconds for n in ((1, 2), (2, 1)) * 2}
-    note = f"{local.seconds:.1f} s; (folds, threads) {({n: round(s, 1) for n, s in peers.items()})}"
+    peers = {
+        n: timed(sys.executable, "-c", SCIKIT_LEARN, path, *n).seconds for n in ((1, 2), (2, 1)) * 2
+    }
+    note = (
+        f"{local.seconds:.1f} s; (folds, threads) { ({n: round(s, 1) for n, s in peers.items()}) }"
+    )
     figure("speed over cross_val_predict", min(peers.values()) / local.seconds, 1.3, note=note)
     figure("MB in the largest process", local.megabytes, most=1000)
     spans = []
     for _ in range(3):
         with Lab(folder) as lab:  # fresh workers, whose caches are empty
-            lab.start_redis().start_worker("train,mcmc", 2, "--cache", folder / f"cache{len(spans)}")
+            lab.start_redis().start_worker(
+                "train,mcmc", 2, "--cache", folder / f"cache{len(spans)}"
+            )
             spans.append(job(*words, "--broker", lab.url)[0].seconds)
     figure("Celery's time over the local pool's", min(spans) / local.seconds, most=1.1)
 
@@ -87,8 +93,12 @@ def million(options, folder):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(1_000_000, 90))).add_prefix("x")
     for n in range(10):
-        frame[f"c{n}"] = pd.Categorical.from_codes(rng.integers(30, size=len(frame)), [f"k{k}" for k in range(30)])
-    frame["y"] = np.exp(frame.x0 * frame.x1 / 3 + frame.c0.cat.codes / 30 + rng.normal(0, 0.5, len(frame)))
+        frame[f"c{n}"] = pd.Categorical.from_codes(
+            rng.integers(30, size=len(frame)), [f"k{k}" for k in range(30)]
+        )
+    frame["y"] = np.exp(
+        frame.x0 * frame.x1 / 3 + frame.c0.cat.codes / 30 + rng.normal(0, 0.5, len(frame))
+    )
     frame.to_parquet(folder / "train.parquet")
     frame[:1].to_parquet(folder / "one.parquet")
     del frame
@@ -97,8 +107,17 @@ def million(options, folder):
     figure("MB in the largest process", timing.megabytes, most=4000)
     figure("seconds, with --time-limit 120", timing.seconds, most=133)
     for name in ("one", "train"):
-        timing = timed(*OUTFOLD, "predict", folder / "run", folder / f"{name}.parquet", "--out", folder / "p.csv")
-        figure(f"seconds to predict {name}.parquet", timing.seconds, note=f"{timing.megabytes:.0f} MB")
+        timing = timed(
+            *OUTFOLD,
+            "predict",
+            folder / "run",
+            folder / f"{name}.parquet",
+            "--out",
+            folder / "p.csv",
+        )
+        figure(
+            f"seconds to predict {name}.parquet", timing.seconds, note=f"{timing.megabytes:.0f} MB"
+        )
 
 
 if __name__ == "__main__":

@@ -72,7 +72,9 @@ def plain_energy(data, shared, weights):
     misfit = np.abs(data["target"] - weights @ data["predictions"].T).sum(-1) / shared["scale"]
     total = weights.sum(-1)
     shifts = ((weights - total[..., None] * shared["centre"]) ** 2).sum(-1)
-    return misfit + shifts / (2 * shared["sd"] ** 2) + (total - 1) ** 2 / (2 * shared["sum_sd"] ** 2)
+    return (
+        misfit + shifts / (2 * shared["sd"] ** 2) + (total - 1) ** 2 / (2 * shared["sum_sd"] ** 2)
+    )
 
 
 @pytest.mark.parametrize("rows", [25, 2000])

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.tseries.api import guess_datetime_format
 
+from outfold.files.labels import Labels
 from outfold.files.numbers import MISSING
 from outfold_tasks.values import Array
 
@@ -22,17 +23,18 @@ WORDED = rf"(?i)^(\w{{3,9}}, )?(\d\d?[-. /]*)?{MONTH}[- /]*(\d\d?,? )?(\d{{4}}|\
 @dataclass(frozen=True)
 class Dates:
     days: Array  # since 1970, in UTC if a zone was given; NaN where there is no date
-    junk: Array  # the rows that hold something else
+    junk: Array  # marks the rows that hold something else
     order: str | None = None  # "dmy" or "mdy", if the spelling needed one
     ambiguous: str | None = None  # a cell that reads both ways, if nothing settled the order
 
 
-def to_dates(column: pa.ChunkedArray, order: str | None) -> Dates:
+def typed_dates(column: pa.ChunkedArray) -> Dates:
+    return Dates(_days(pd.to_datetime(column.to_pandas(), utc=True)), np.zeros(len(column), bool))
+
+
+def spelled_dates(text: Labels, order: str | None) -> Dates:
     """`order` is used only where the column itself does not show it."""
-    if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
-        return Dates(_days(pd.to_datetime(column.to_pandas(), utc=True)), np.zeros(0, int))
-    encoded = pc.dictionary_encode(column.cast(pa.string()).fill_null("")).combine_chunks()
-    trimmed, codes = pc.utf8_trim_whitespace(encoded.dictionary), encoded.indices.to_numpy()
+    trimmed, codes = pc.utf8_trim_whitespace(text.levels), text.codes
     cells = trimmed.to_pandas()
     year_first, year_last, worded, missing = (
         np.asarray(pc.match_substring_regex(trimmed, pattern, ignore_case=True))
@@ -50,7 +52,7 @@ def to_dates(column: pa.ChunkedArray, order: str | None) -> Dates:
         elif not order and (leading != middle).any():
             ambiguous = cells[year_last][leading != middle].iloc[0]
         days[year_last] = _parse(cells[year_last], order == "dmy")
-    junk = np.flatnonzero((np.isnan(days) & ~missing)[codes])
+    junk = (np.isnan(days) & ~missing)[codes]
     return Dates(days[codes], junk, order if year_last.any() else None, ambiguous)
 
 

@@ -1,12 +1,12 @@
 """Numbers as people write them: 1,234.5 and 1.234,5 and (12) and $3 and 5%."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from outfold.files.labels import Labels
 from outfold_tasks.values import Array
 
 # In a column of numbers these mean "missing". In a column of words they are words.
@@ -21,32 +21,41 @@ AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 @dataclass(frozen=True)
 class Numbers:
     values: Array  # NaN where there is no finite number
-    junk: Array  # the rows that hold something other than a number or a word for "missing"
+    junk: Array  # marks what is neither a number nor a word for "missing"
     marked_missing: int = 0
 
 
-def to_numbers(column: pa.ChunkedArray, decimal: str) -> Numbers:
-    if not pa.types.is_string(column.type):
-        if not (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
-            return Numbers(np.full(len(column), np.nan), np.flatnonzero(column.is_valid()))
-        return _finite(column)
-    plain = pa.float64() if decimal == "." else pa.int64()
-    with suppress(pa.ArrowInvalid):
-        column.slice(0, 20).cast(plain)  # fails sooner than the whole column would
-        return _finite(column.cast(plain))
+def plain_numbers(column: pa.ChunkedArray, decimal: str) -> Numbers | None:
+    """The fast way, for a column that needs no interpreting; None if it does."""
+    if pa.types.is_temporal(column.type):
+        return Numbers(np.broadcast_to(np.nan, len(column)), np.asarray(column.is_valid()))
+    via = pa.int64() if decimal == "," and pa.types.is_string(column.type) else pa.float64()
+    values, at = np.empty(len(column)), 0
+    try:
+        for chunk in (column.slice(0, 20), *column.slice(20).chunks):  # words fail at once
+            values[at : at + len(chunk)] = chunk.cast(via, safe=False)
+            at += len(chunk)
+    except pa.ArrowInvalid:
+        return None
+    infinite = np.isinf(values)
+    values[infinite] = np.nan
+    return Numbers(values, infinite)
 
-    encoded = pc.dictionary_encode(column.fill_null("")).combine_chunks()
-    cells, codes = _tidy(encoded.dictionary), encoded.indices.to_numpy()
-    values = _parse(cells, decimal)
-    missing = _matches(cells, MISSING)
+
+def spelled_numbers(text: Labels, decimal: str) -> Numbers:
+    cells, codes = _tidy(text.levels), text.codes
+    values, missing = _parse(cells, decimal), _matches(cells, MISSING)
     if (np.isnan(values) & ~missing).any():
         other = _parse(cells, "," if decimal == "." else ".")
         values = other if np.isnan(other).sum() < np.isnan(values).sum() else values
     values[np.isinf(values)] = np.nan
-    values[_matches(encoded.dictionary, r"%\s*$")] /= 100
-    marked = missing & ~_matches(cells, "^$")
-    junk = np.flatnonzero((np.isnan(values) & ~missing)[codes])
-    return Numbers(values[codes], junk, int(marked[codes].sum()))
+    values[_matches(text.levels, r"%\s*$")] /= 100
+    junk, marked = np.isnan(values) & ~missing, missing & ~_matches(cells, "^$")
+    return Numbers(
+        np.broadcast_to(np.nan, len(codes)) if np.isnan(values).all() else values[codes],
+        junk[codes],
+        int(marked[codes].sum()) if marked.any() else 0,
+    )
 
 
 def decimal_votes(cells: pa.Array) -> tuple[int, int, list[str]]:
@@ -55,14 +64,6 @@ def decimal_votes(cells: pa.Array) -> tuple[int, int, list[str]]:
     point, comma = (_matches(cells, spelling) for spelling in SPELLINGS.values())
     either = cells.filter(_matches(cells, AMBIGUOUS)).to_pylist()
     return int((point & ~comma).sum()), int((comma & ~point).sum()), either
-
-
-def _finite(column: pa.ChunkedArray) -> Numbers:
-    values = column.cast(pa.float64(), safe=False).to_numpy()
-    infinite = np.isinf(values)
-    if infinite.any():
-        values = np.where(infinite, np.nan, values)
-    return Numbers(values, np.flatnonzero(infinite))
 
 
 def _tidy(cells: pa.Array) -> pa.Array:

@@ -127,7 +127,9 @@ def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def _from_spreadsheet(path: Path, notes: list[str]) -> Sheet:
     with python_calamine.CalamineWorkbook.from_path(path) as book:
-        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
+        sheets = (
+            book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names
+        )
         sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
         if len(book.sheet_names) > 1:
             notes.append(f"{path.name} has several sheets. Read the largest, {sheet.name!r}.")

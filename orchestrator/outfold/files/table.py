@@ -9,16 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outfold.files.dates import Dates, to_dates
-from outfold.files.numbers import Numbers, to_numbers
+from outfold.files.dates import Dates, spelled_dates, typed_dates
+from outfold.files.labels import Labels, as_written, comparable
+from outfold.files.numbers import Numbers, plain_numbers, spelled_numbers
 from outfold_tasks.errors import InputError, some, suggest
 from outfold_tasks.values import Array
-
-
-@dataclass(frozen=True)
-class Labels:
-    codes: Array  # each row's place in `levels`; -1 where blank
-    levels: pa.Array
 
 
 @dataclass(frozen=True)
@@ -30,6 +25,7 @@ class Table:
     decimal: str = "."
     repeated: frozenset[str] = frozenset()  # names that the file gave to several columns
     _numbers: dict[str, Numbers] = field(default_factory=dict, repr=False)
+    _texts: dict[str, Labels] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -38,7 +34,7 @@ class Table:
         if keep.all():
             return self
         columns = {name: column.filter(keep) for name, column in self.columns.items()}
-        return replace(self, columns=columns, lines=self.lines[keep], _numbers={})
+        return replace(self, columns=columns, lines=self.lines[keep], _numbers={}, _texts={})
 
     def lookup(self, wanted: str) -> str | None:
         """The column of that name; letter case, spaces and underscores count only to break a tie."""
@@ -65,7 +61,9 @@ class Table:
 
     def numbers(self, name: str) -> Numbers:
         if name not in self._numbers:
-            self._numbers[name] = to_numbers(self.columns[name], self.decimal)
+            self._numbers[name] = plain_numbers(
+                self.columns[name], self.decimal
+            ) or spelled_numbers(self._text(name), self.decimal)
         return self._numbers[name]
 
     def convert_all(self) -> None:
@@ -89,25 +87,17 @@ class Table:
         )
 
     def dates(self, name: str, order: str | None) -> Dates:
-        return to_dates(self.columns[name], order)
+        if pa.types.is_temporal(self.columns[name].type):
+            return typed_dates(self.columns[name])
+        return spelled_dates(self._text(name), order)
 
     def labels(self, name: str) -> Labels:
-        """Text for comparing: 1 and 1.0 are one label, and 007 and 7 are two."""
-        column = self.columns[name]
-        if pa.types.is_floating(column.type):
-            column = pc.if_else(pc.is_nan(column), None, column)
-            if pc.all(
-                pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), 2**53))
-            ).as_py():
-                column = column.cast(pa.int64())
-        raw = pc.dictionary_encode(column.cast(pa.string()).fill_null("")).combine_chunks()
-        text = pc.utf8_trim_whitespace(pc.utf8_normalize(raw.dictionary, "NFKC"))
-        text = pc.replace_substring_regex(text, rf"^(-?\d+)\{self.decimal}0+$", r"\1")
-        truth = pc.match_substring_regex(text, "^(true|false)$", ignore_case=True)
-        text = pc.if_else(truth, pc.utf8_lower(text), text)
-        merged = pc.dictionary_encode(pc.if_else(pc.equal(text, ""), None, text))
-        codes = merged.indices.fill_null(-1).to_numpy()[raw.indices.to_numpy()]
-        return Labels(codes, merged.dictionary)
+        return comparable(self._text(name), self.decimal)
+
+    def _text(self, name: str) -> Labels:
+        if name not in self._texts:
+            self._texts[name] = as_written(self.columns[name])
+        return self._texts[name]
 
     def required_labels(self, name: str, role: str) -> Labels:
         labels = self.labels(name)

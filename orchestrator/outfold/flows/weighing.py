@@ -184,7 +184,8 @@ def _join(stretches: list[list[Bundle]], shared: Bundle) -> Chains:
         "max_rhat": max(rhats),
         "min_ess": min(sizes),
         "converged": max(rhats) <= MOST_RHAT and min(sizes) >= LEAST_ESS,
-        "settings": shared.get("walk") or {name: shared[name] for name in ("scale", "sd", "sum_sd")},
+        "settings": shared.get("walk")
+        or {name: shared[name] for name in ("scale", "sd", "sum_sd")},
     }
     return Chains(draws, maes, min(parts, key=lambda part: part["best_mae"])["best"], summary)
 

@@ -12,7 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from outfold.files.dates import Dates
-from outfold.files.table import Labels, Table
+from outfold.files.labels import Labels
+from outfold.files.table import Table
 from outfold_tasks.errors import InputError, some
 from outfold_tasks.values import Array
 
@@ -132,15 +133,15 @@ def read_dates(table: Table, name: str, order: str | None) -> Dates:
 
 
 def _could_be_dates(table: Table, name: str) -> bool:
-    if not len(junk := table.numbers(name).junk):
+    if not len(junk := np.flatnonzero(table.numbers(name).junk)):
         return False
-    sample = table.columns[name].take(junk[:: 1 + len(junk) // 20]).cast(pa.string())
+    sample = pa.array([table.cell(name, row) for row in junk[:: 1 + len(junk) // 12]])
     return bool(np.mean(pc.match_substring_regex(sample, r"\d\D+\d|[A-Za-z]{3}\D?\d\d")) > 0.5)
 
 
 def _mostly(values: Array, junk: Array) -> bool:
-    good = np.count_nonzero(~np.isnan(values))
-    return good > 0 and (good >= MOSTLY * (good + len(junk)) or len(junk) == 1 < good)
+    good, bad = np.count_nonzero(~np.isnan(values)), np.count_nonzero(junk)
+    return bool(good > 0 and (good >= MOSTLY * (good + bad) or bad == 1 < good))
 
 
 def _varies(values: Array) -> bool:
@@ -153,7 +154,7 @@ def _number(table: Table, name: str) -> Column | str | None:
     if not _mostly(numbers.values, numbers.junk):
         return None
     values = numbers.values
-    if len(numbers.junk) > max(2, len(values) / 100) and len(table.labels(name).levels) <= 12:
+    if numbers.junk.sum() > max(2, len(values) / 100) and len(table.labels(name).levels) <= 12:
         return None  # a few codes, such as 2, 3, 4 and "5 or more"
     if not (values[:1000] % 1 > 0).any():
         if ID_NAME.fullmatch(name) and len(np.unique(values)) == len(values):
@@ -170,11 +171,12 @@ def _has_leading_zeros(cells: pa.ChunkedArray) -> bool:
 
 def _category(table: Table, name: str, declared: bool) -> Column | str:
     labels = table.labels(name)
-    counts = np.bincount(labels.codes[labels.codes >= 0])
-    if not len(counts):
+    if not len(labels.levels):
         return "empty"
-    if not declared and len(counts) >= 10 and (counts == 1).sum() > 0.8 * counts.sum():
-        return "an id or free text"
+    if not declared and len(labels.levels) >= 10:
+        counts = np.bincount(labels.codes + 1)[1:]
+        if (counts == 1).sum() > 0.8 * counts.sum():
+            return "an id or free text"
     levels = labels.levels.to_pylist()
     numeric = all(re.fullmatch(r"-?\d+(\.\d+)?", level) for level in levels)
     return Column(name, "category", sorted(levels, key=lambda v: (float(v) if numeric else 0, v)))
@@ -187,7 +189,7 @@ def _ranks(labels: Labels, levels: list[str]) -> Array:
 
 def _checked_junk(table: Table, column: Column, name: str, values: Array, junk: Array) -> str:
     """Words for the cells that could not be read; an error if that is most of them."""
-    if not len(junk):
+    if not len(junk := np.flatnonzero(junk)):
         marked = table.numbers(name).marked_missing
         return f"{marked:,} in {name}" if marked else ""
     example = f"{table.cell(name, junk[0])!r} in {table.where(junk[:1])}"

@@ -112,7 +112,7 @@ class Session:
     def _executor(self) -> Executor:
         job, folder = self.job, self.folder
         if not self._broker:
-            preload = [PRELOAD[job.queues[0]]]
+            preload = [PRELOAD[queue] for queue in job.queues]
             return LocalPool(
                 folder.artifacts, job.jobs or usable_cores(), job.step_timeout, preload
             )

@@ -39,7 +39,7 @@ def common_levels(codes: Array, levels: int, most: int = MOST_LEVELS) -> Array:
     """Renumbers the common levels from 0. The others become missing."""
     counts = np.bincount(slots(codes, levels), minlength=levels + 1)[:-1]
     kept = np.argsort(-counts, kind="stable")[:most]
-    if levels > most:
+    if levels > 24:
         kept = kept[counts[kept] >= FEWEST_ROWS]
     kept = np.sort(kept[counts[kept] > 0])
     table = np.full(levels + 1, np.nan, np.float32)
@@ -84,8 +84,12 @@ def fit_encoding(rows: Rows, categories: str) -> tuple[Array, Bundle]:
 
 
 def encode(features: Array, tables: Bundle) -> Array:
-    encoded = features.copy()
-    for column in range(features.shape[1]):
-        if (table := tables.get(f"table{column}")) is not None:
-            encoded[:, column] = table[slots(features[:, column], len(table) - 1)]
+    found = {c: tables[f"table{c}"] for c in range(features.shape[1]) if f"table{c}" in tables}
+    encoded = features.copy() if found else features
+    for at in range(
+        0, len(features) * bool(found), 4096
+    ):  # in blocks that fit the processor's cache
+        block = encoded[at : at + 4096]
+        for column, table in found.items():
+            block[:, column] = table[slots(block[:, column], len(table) - 1)]
     return encoded

@@ -125,4 +125,6 @@ def _output(saved: Bundle, weights: Array, inputs: Array) -> Array:
     output = np.empty(len(inputs), np.float32)
     for rows in blocks(len(inputs)):
         output[rows] = _forward(layers, inputs[rows])[-1][:, 0]
-    return output.clip(*saved["range"])  # unlike a tree, it can run past any target that it has seen
+    return output.clip(
+        *saved["range"]
+    )  # unlike a tree, it can run past any target that it has seen

@@ -37,7 +37,10 @@ class Shape:
 
 def default(shape: Shape) -> dict[str, Model]:
     """Most valuable first. Rounds are capped, so that the time stays in proportion to the table."""
-    most = {"xgboost": int(np.clip(50_000 / (shape.columns + 20), 400, 1000)), "network": 120}
+    most = {
+        "xgboost": int(np.clip(min(shape.rows / 2, 50_000 / (shape.columns + 20)), 300, 1000)),
+        "network": int(np.clip(shape.rows / 25, 30, 120)),
+    }
     return {name: replace(m, most_rounds=most[m.learner]) for name, m in _core(shape).items()}
 
 
@@ -125,8 +128,15 @@ def _core(shape: Shape) -> dict[str, Model]:
 
 def _trees(shape: Shape, loss: str, transform: str, categories: Any, **params: float) -> Model:
     # The folds' models are averaged, which removes most of the noise of a high learning rate.
-    eta = 0.08 if shape.rows < 5000 else 0.2
-    common = {"eta": eta, "min_child_weight": 3, "reg_lambda": 3, "colsample_bynode": 0.5}
+    eta = 0.1 if shape.rows < 5000 else 0.2
+    common: dict[str, float] = {
+        "eta": eta,
+        "min_child_weight": 3,
+        "reg_lambda": 3,
+        "colsample_bynode": 0.5,
+    }
+    if shape.rows < 1000:  # here time goes to empty bins, not to rows
+        common["max_bin"] = 64
     # With few columns, a split that may not look at the one that matters is mostly noise.
     few = {"colsample_bynode": 1.0, "subsample": 0.8} if shape.columns <= 4 else {}
     return Model("xgboost", loss, transform, categories=categories, params=common | params | few)

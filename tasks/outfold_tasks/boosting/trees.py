@@ -30,14 +30,16 @@ class Trees:
         params = {"seed": seed % 2**31} | model.params | {"nthread": 1}
         if model.loss:
             params["base_score"] = 0.0
-        self._held_out = xgboost.DMatrix(
-            encode(held_out, self._tables),
-            feature_types=self._matrix.feature_types,
-            enable_categorical=True,
-            nthread=1,
-        )
-        # Naming both matrices makes XGBoost keep their predictions and add only the new trees.
-        self._booster = xgboost.Booster(params, [self._matrix, self._held_out])
+        self._held_out, self._watched = encode(held_out, self._tables), []
+        if not model.rounds:
+            # XGBoost keeps its predictions for a matrix, and at a checkpoint adds only the new trees.
+            kinds = self._matrix.feature_types
+            self._watched = [
+                xgboost.DMatrix(
+                    self._held_out, feature_types=kinds, enable_categorical=True, nthread=1
+                )
+            ]
+        self._booster = xgboost.Booster(params, [self._matrix, *self._watched])
         # XGBoost would compare every column's name and type with the matrix's in each round.
         self._booster._assign_dmatrix_features(self._matrix)
         self._booster._assign_dmatrix_features = lambda data: None  # type: ignore[method-assign]
@@ -56,9 +58,11 @@ class Trees:
         self._rounds += 1
 
     def checkpoint(self) -> Array:
-        if not self._held_out.num_row():
+        if self._watched:
+            return self._booster.predict(self._watched[0], validate_features=False)
+        if not len(self._held_out):
             return np.zeros(0, np.float32)
-        return self._booster.predict(self._held_out, validate_features=False)
+        return np.asarray(self._booster.inplace_predict(self._held_out))
 
     def save(self) -> Bundle:
         importance = np.zeros(len(self._rows.levels))

@@ -1,0 +1,11 @@
+"""Every benchmark, one after another. Options go to each: see docs/benchmarks.md."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+for name in ("interfaces", "bandits", "blending", "training", "cluster", "accuracy"):
+    print(f"\n# {name}", flush=True)
+    subprocess.run(
+        [sys.executable, Path(__file__).with_name(f"{name}.py"), *sys.argv[1:]], check=True
+    )
