@@ -4,17 +4,18 @@ import json
 
 import numpy as np
 import pandas as pd
+
 from common import OUTFOLD, ROOT, arguments, figure, scratch, timed
 from tables import TABLES, split
 
-LIMITS = {"15 s": 15, "60 s": 60, "default": None}
+LIMITS = {"15 s": 15, "60 s": 60}
 
 
-def peer(options, folder, table, name, files):
-    kept = (options.keep or folder) / f"{table.name}-{name}.json"
+def peer(options, folder, table, name, files, seconds=60):
+    kept = (options.keep or folder) / f"{table.name}-{name}-{seconds}.json"
     if not kept.exists():
         script = ROOT / "benchmarks" / "accuracy_peers.py"
-        output = timed(options.peers, script, name, *files, table.target, 60).output
+        output = timed(options.peers, script, name, *files, table.target, seconds).output
         kept.write_text(output.splitlines()[-1])
     return json.loads(kept.read_text())["mae"]
 
@@ -22,7 +23,7 @@ def peer(options, folder, table, name, files):
 def outfold(table, files, limit):
     with scratch() as out:
         words = "ensemble", files[0], "--target", table.target, "--test", files[1], "--out", out
-        timing = timed(*OUTFOLD, *words, *(("--time-limit", limit) if limit else ()))
+        timing = timed(*OUTFOLD, *words, "--time-limit", limit)
         predicted = pd.read_csv(out / "predictions.csv")[table.target]
     return (predicted - pd.read_parquet(files[1])[table.target]).abs().mean(), timing.seconds
 
@@ -42,7 +43,7 @@ def main():
                 mae, seconds = outfold(table, files, limit)
                 row |= {name: mae / best, f"{name} took": seconds}
             if limits is LIMITS:
-                row["Optuna"] = peer(options, folder, table, "optuna", files) / best
+                row["Optuna 15 s"] = peer(options, folder, table, "optuna", files, 15) / best
             rows[table.name] = row
             print(
                 table.name,
@@ -53,7 +54,7 @@ def main():
     parts = {"all": frame} | {
         ("unseen", "tuned on")[int(k)]: v for k, v in frame.groupby("tuned on")
     }
-    for name in frame.columns.intersection([*LIMITS, "Optuna"]):
+    for name in frame.columns.intersection([*LIMITS, "Optuna 15 s"]):
         for part, chosen in parts.items():
             most = {"15 s": 1.0, "60 s": 0.985}.get(name)
             figure(

@@ -4,6 +4,7 @@ import math
 
 import numba
 import numpy as np
+
 from common import best_of, figure, job, run_parts
 
 ADS = np.array([1703, 1295, 728, 1196, 2695, 126, 1112, 2091, 952, 489]) / 10_000

@@ -10,13 +10,13 @@ import json
 
 import numpy as np
 import pandas as pd
-from tables import TABLES, split
 
 import outfold
 from outfold_tasks.blending import steps, walk
 from outfold_tasks.blending.diagnostics import diagnose
 from outfold_tasks.blending.methods import METHODS, greedy
 from outfold_tasks.blending.problem import Problem
+from tables import TABLES, split
 
 HIGHS = {"simplex": 1117.67237, "nonnegative": 1117.59286, "free": 1115.15194}
 
@@ -78,7 +78,7 @@ def unseen(options, folder):
 
 def other_tables(options, folder):
     """the same, in % of MAE, on the default portfolio's predictions for other tables"""
-    for table in TABLES:
+    for table in (table for table in TABLES if not table.tuned_on):
         train, _ = split(table, options.data, folder)
         result = outfold.ensemble(train, table.target, out=folder / table.name, quiet=True)
         predictions = np.ascontiguousarray(result.oof[result.weights.index])

@@ -11,6 +11,7 @@ from contextlib import suppress
 
 import numpy as np
 import psutil
+
 from common import ROOT, figure, job, run_parts
 from harness import PROBED, Lab, read_json, wait_for
 

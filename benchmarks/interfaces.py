@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import pandas as pd
+
 from common import OUTFOLD, best_of, figure, job, run_parts, scratch, timed
 from harness import Lab
 
@@ -35,6 +36,8 @@ def small_jobs(options, folder):
     warm = best_of(5, lambda: job(*SMALL_BANDIT))
     figure("two arms, 1,000 rounds", warm / unit, most=3, note=f"{warm:.2f} s")
     figure("the default ensemble on 500 rows", best_of(3, lambda: job(*ensemble)) / unit, most=6)
+    california = "ensemble", options.data / "california.csv", "--target", "median_house_value"
+    figure("seconds for the default ensemble on 20,640 rows", job(*california)[0].seconds, most=35)
     cold = job(*SMALL_BANDIT, NUMBA_CACHE_DIR=str(folder / "numba"))[0].seconds
     figure("seconds compiling, on the first bandit job", cold - warm, most=20)
 
@@ -55,7 +58,7 @@ def reading(options, folder):
             "import sys, pandas; pandas.read_csv(open(sys.argv[1], 'rb'))",
         )
     )
-    note = f"{ours.seconds:.1f} s and {ours.megabytes:.0f} MB; {theirs.seconds:.1f} s and {theirs.megabytes:.0f} MB"
+    note = "; ".join(f"{t.seconds:.1f} s and {t.megabytes:.0f} MB" for t in (ours, theirs))
     figure("time over pandas.read_csv", ours.seconds / theirs.seconds, most=0.5, note=note)
     figure(
         "time over its one-thread path",
@@ -97,7 +100,7 @@ def report(options, folder):
 
 def jobs_at_three_sizes(folder):
     rng = np.random.default_rng(2)
-    for rows in (500, 10_000, 100_000):
+    for rows in (500, 5000, 50_000):
         made_up(rows).to_csv(path := folder / f"train{rows}.csv", index=False)
         yield f"ensemble, {rows:,} rows", "ensemble", path, {"target": "y"}
     for rows in (500, 50_000, 500_000):

@@ -7,9 +7,9 @@ from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
+
 from common import OUTFOLD, ROOT, figure, job, run_parts, timed
 from harness import Lab
-
 from outfold.inputs.training import read_training
 from outfold.jobs import EnsembleJob
 from outfold_tasks.boosting.training import train
@@ -103,9 +103,10 @@ def million(options, folder):
     frame[:1].to_parquet(folder / "one.parquet")
     del frame
     words = "ensemble", folder / "train.parquet", "--target", "y", "--out", folder / "run"
-    timing = timed(*OUTFOLD, *words, "--time-limit", 120)
+    timing = timed(*OUTFOLD, *words, "--time-limit", 60)
     figure("MB in the largest process", timing.megabytes, most=4000)
-    figure("seconds, with --time-limit 120", timing.seconds, most=133)
+    figure("seconds, with --time-limit 60", timing.seconds, most=67)
+    print(timing.output)
     for name in ("one", "train"):
         timing = timed(
             *OUTFOLD,

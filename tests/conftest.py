@@ -4,9 +4,9 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from harness import Lab
 from hypothesis import HealthCheck, settings
 
+from harness import Lab
 from outfold_workers.local import dismiss_lingering
 
 os.environ.pop("OUTFOLD_BROKER", None)

@@ -55,7 +55,7 @@ def _explain(kind: type[Job], problem: Any) -> str:
     if not place:
         return problem["msg"].removeprefix("Value error, ").capitalize() + "."  # type: ignore[no-any-return]
     if problem["type"] == "extra_forbidden":
-        owner = {"models": Models, "walk": Walk}[place[0]] if len(place) > 1 else kind
+        owner = kind if len(place) == 1 else Models if place[0] == "models" else Walk
         hint = suggest(place[-1], owner.model_fields)
         if owner is Models:
             hint += " XGBoost's own parameters go under `params`."

@@ -119,6 +119,11 @@ class BlendingJob(Job):
     )
     by_position: bool = option(False, "", "join prediction files by row order, having no id")
 
+    @property
+    def walk_settings(self) -> dict[str, float] | None:
+        """Those that were given; None unless the sampler is `walk`."""
+        return self.walk.model_dump(exclude_none=True) if self.sampler == "walk" else None
+
     @model_validator(mode="after")
     def _one_rule_for_folds(self) -> Self:
         rules = self.group, self.time, self.fold_column, self.fold_rule == "modulo"

@@ -92,7 +92,7 @@ class BlendResult(Result):
         table = read_table(path, "point")
         *ids, values = table.columns
         model = self._folder.load("model.json")
-        columns = {model["id"]: table.as_given(name).to_pandas() for name in ids}
+        columns = {model["id"]: table.as_given(ids[0]).to_pandas()} if ids else {}
         return pd.DataFrame(columns | {model["target"]: table.numbers(values).values})
 
     def predict(

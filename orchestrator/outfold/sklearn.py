@@ -62,7 +62,7 @@ class OutfoldRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         is_frame = isinstance(X, pd.DataFrame)
         checks = {"skip_check_array": True} if is_frame else {"ensure_all_finite": "allow-nan"}
         frame = pd.DataFrame(validate_data(self, X, reset=reset, **checks)).reset_index(drop=True)
-        return frame.set_axis([f"x{i}" for i in range(frame.shape[1])], axis=1)  # type: ignore[no-any-return]
+        return frame.set_axis([f"x{i}" for i in range(frame.shape[1])], axis=1)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

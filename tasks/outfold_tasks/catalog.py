@@ -30,6 +30,12 @@ STEPS = {
 }
 
 
+def modules(queue: str) -> list[str]:
+    """What a worker of this queue will import, so that it can do so while it waits."""
+    own = [kind.function.partition(":")[0] for kind in STEPS.values() if kind.queue == queue]
+    return [*dict.fromkeys(own), *["outfold_tasks.blending.optimum"] * (queue == "mcmc")]
+
+
 @cache
 def versions(queue: str) -> dict[str, str]:
     """Everything that must match for two machines to compute the same numbers."""

@@ -4,10 +4,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from harness import ROOT, read_json
-from harness import outfold as cli
 
 import outfold
+from harness import ROOT, read_json
+from harness import outfold as cli
 from outfold import InputError
 
 

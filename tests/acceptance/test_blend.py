@@ -3,10 +3,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from harness import outfold as cli
-from harness import read_json
 
 import outfold
+from harness import outfold as cli
+from harness import read_json
 from outfold import InputError
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost
+
 from harness import ROOT, outfold, read_json, wait_for
 
 

@@ -9,10 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from harness import ENVIRONMENT, OUTFOLD, ROOT
-from harness import outfold as cli
 from sklearn.utils.estimator_checks import check_estimator
 
+from harness import ENVIRONMENT, OUTFOLD, ROOT
+from harness import outfold as cli
 from outfold import api, jobs
 from outfold.cli.parser import COMMANDS, parse
 from outfold.job_file import make_job

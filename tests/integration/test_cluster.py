@@ -9,8 +9,8 @@ from pathlib import Path
 
 import psutil
 import pytest
-from harness import OUTFOLD, free_port, outfold, read_json, wait_for
 
+from harness import OUTFOLD, free_port, outfold, read_json, wait_for
 from outfold_workers.app import make_app
 from outfold_workers.broker import Broker
 

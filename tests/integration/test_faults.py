@@ -7,6 +7,7 @@ import time
 from collections import Counter
 
 import pytest
+
 from harness import PROBED, outfold, read_json, wait_for
 
 CALM = [n + 0.5 for n in range(8)]

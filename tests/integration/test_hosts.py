@@ -9,6 +9,7 @@ import time
 from contextlib import ExitStack
 
 import pytest
+
 from harness import ENVIRONMENT, ROOT, read_json, wait_for
 
 

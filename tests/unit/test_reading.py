@@ -66,6 +66,11 @@ SPELLINGS = {
     "month first": lambda f: csv(f, date_format="%m/%d/%y"),
     "month names": lambda f: csv(f, date_format="%d %b %Y"),
     "month name first": lambda f: csv(f, date_format="%B %d, %Y"),
+    "serial dates": lambda f: csv(
+        f.assign(filed=(f.filed - pd.Timestamp("1899-12-30")).dt.days).rename(
+            columns={"filed": "FileDate"}
+        )
+    ),
     "words for missing": lambda f: csv(f, na_rep="#DIV/0!"),
 }
 

@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +14,6 @@ from redis import RedisError
 
 from outfold_tasks.catalog import versions
 from outfold_tasks.errors import InputError, JobFailed
-from outfold_workers.app import make_app
 from outfold_workers.artifacts import Artifact
 from outfold_workers.board import RENEWED_SECONDS, STOP, Board, living_workers
 from outfold_workers.broker import Broker
@@ -51,7 +51,9 @@ class Cluster:
         self._terms = {"run": run, "lease": lease, "timeout": timeout}
         self._grace = max(2.0, lease / 4)  # for a worker to claim a message, or renew after a wipe
         self._client: Any = broker.client()
-        self._board, self._app = Board(self._client, run), make_app(broker)
+        self._board = Board(self._client, run)
+        # Celery is slow to import and set up, and the orchestrator has its files to read meanwhile.
+        self._app = ThreadPoolExecutor(1).submit(_sending_app, broker)
         self._connection: Any = None
         self._flights: dict[str, Flight] = {}
         self._inputs: set[str] = set()
@@ -107,7 +109,7 @@ class Cluster:
         with suppress(*OUTAGES):
             self._client.unlink(self._board.events, *self._inputs)
         self._disconnect()
-        self._app.close()
+        self._app.result().close()
         self._client.close()
 
     def _send(self, flight: Flight) -> None:
@@ -125,18 +127,22 @@ class Cluster:
             versions=versions(step.queue),
             **self._terms,  # type: ignore[arg-type]
         )
-        self._connection = self._connection or self._app.connection_for_write(
+        self._connection = self._connection or self._app.result().connection_for_write(
             self._broker.url, transport_options={"max_retries": 0}
         )
-        flight.task_id = self._app.send_task(
-            f"outfold.{step.function}",
-            [message.model_dump()],
-            queue=step.queue,
-            argsrepr=f"{self._title}: {step.label}",
-            connection=self._connection,
-            retry=False,
-            ignore_result=True,
-        ).id
+        flight.task_id = (
+            self._app.result()
+            .send_task(
+                f"outfold.{step.function}",
+                [message.model_dump()],
+                queue=step.queue,
+                argsrepr=f"{self._title}: {step.label}",
+                connection=self._connection,
+                retry=False,
+                ignore_result=True,
+            )
+            .id
+        )
 
     def _offer(self, artifact: Artifact) -> None:
         name = self._board.name("input", artifact.digest)
@@ -158,7 +164,9 @@ class Cluster:
 
     def _listen(self, seconds: float) -> None:
         popped = self._client.blpop([self._board.events], max(seconds, 0.01))
-        kind, key, text = json.loads(popped[1]) if popped else ("", "", "")
+        if not popped:
+            return
+        kind, key, text = json.loads(popped[1])
         if key not in self._flights:
             return
         if kind == "started":
@@ -227,6 +235,14 @@ class Cluster:
         connection, self._connection = self._connection, None
         if connection:
             connection.collect()
+
+
+def _sending_app(broker: Broker) -> Any:
+    from outfold_workers.app import make_app
+
+    app = make_app(broker)
+    _ = app.amqp, app.events, app.backend, app.connection_for_write(broker.url).transport
+    return app
 
 
 def _task_id(message: bytes) -> str | None:

@@ -11,7 +11,7 @@ from typing import Any
 from celery import signals
 from redis import RedisError
 
-from outfold_tasks.catalog import STEPS, versions
+from outfold_tasks.catalog import STEPS, modules, versions
 from outfold_workers import board
 from outfold_workers.app import forget_other_celery_apps, make_app
 from outfold_workers.broker import Broker
@@ -25,10 +25,11 @@ def serve(broker: Broker, queues: Sequence[str], slots: int, cache: Cache) -> No
     name = f"{'+'.join(queues)}-{os.getpid()}@{socket.gethostname()}"
     me = board.Worker(name, slots, {queue: versions(queue) for queue in queues})
 
-    def register(function: str) -> None:
-        # Imported before the fork, and so once for all children. Nothing is computed here.
-        import_module(STEPS[function].function.partition(":")[0])
+    # Imported before the fork, and so once for all children. Nothing is computed here.
+    for module in (module for queue in queues for module in modules(queue)):
+        import_module(module)
 
+    def register(function: str) -> None:
         def step(task: Any, message: dict[str, Any]) -> str:
             return handle(task, function, Message.model_validate(message), client, cache)
 

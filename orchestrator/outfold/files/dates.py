@@ -15,7 +15,8 @@ from outfold.files.numbers import MISSING
 from outfold_tasks.values import Array
 
 MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-YEAR_FIRST = r"^(1[6-9]|2[0-2])\d\d([-/.]\d\d?[-/.]\d\d?([ T].*)?|-[01]\d)$"
+YEAR_FIRST = r"^(1[6-9]|2[0-2])\d\d([-/.]\d\d?[-/.]\d\d?([ T].*)?|-[01]\d|[01]\d[0-3]\d)$"
+SERIAL, SERIAL_OF_1970 = r"^[1-7]\d{4}(\.\d+)?$", 25569  # a spreadsheet's count of days
 YEAR_LAST = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)( .*)?$"
 WORDED = rf"(?i)^(\w{{3,9}}, )?(\d\d?[-. /]*)?{MONTH}[- /]*(\d\d?,? )?(\d{{4}}|\d\d)([ :]\d.*)?$"
 
@@ -36,12 +37,13 @@ def spelled_dates(text: Labels, order: str | None) -> Dates:
     """`order` is used only where the column itself does not show it."""
     trimmed, codes = pc.utf8_trim_whitespace(text.levels), text.codes
     cells = trimmed.to_pandas()
-    year_first, year_last, worded, missing = (
+    year_first, year_last, worded, serial, missing = (
         np.asarray(pc.match_substring_regex(trimmed, pattern, ignore_case=True))
-        for pattern in (YEAR_FIRST, YEAR_LAST, WORDED, MISSING)
+        for pattern in (YEAR_FIRST, YEAR_LAST, WORDED, SERIAL, MISSING)
     )
     days, ambiguous = np.full(len(cells), np.nan), None
     days[year_first | worded] = _parse(cells[year_first | worded], False)
+    days[serial] = cells[serial].astype(float) - SERIAL_OF_1970
     if year_last.any():
         leading, middle = cells[year_last].str.extract(YEAR_LAST)[[0, 1]].astype(int).to_numpy().T
         day_first, month_first = (leading > 12).sum(), (middle > 12).sum()

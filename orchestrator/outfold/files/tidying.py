@@ -100,7 +100,7 @@ def _without_totals(table: Table, notes: list[str]) -> Table:
             total = values[:-1].sum()  # much faster than nansum, and usually enough
             total = np.nansum(values[:-1]) if np.isnan(total) else total
             adds_up = np.isclose(total, values[last], rtol=1e-4, atol=0)
-            sums += bool(adds_up) and np.count_nonzero(values[:-1]) >= (2 if labelled else 3)
+            sums += bool(adds_up and np.count_nonzero(values[:-1]) >= (2 if labelled else 3))
     where = table.where(np.array([last]))
     if labelled and sums:
         notes.append(f"Left out the totals in {where}.")

@@ -69,7 +69,7 @@ class Race:
     def _deadline(self, fitted: list[Fitted], overrun: float = 0.0) -> float:
         """When training must end, to leave time for the blend and the report."""
         cells = len(self.validation.rows.target) * (len(fitted) + 10)
-        return self.session.started + self.limit * (1 + overrun) - 0.7 - 6e-7 * cells
+        return self.session.started + self.limit * (1 + overrun) - 0.4 - 6e-7 * cells
 
     def _choose(self, models: dict[str, Model], fitted: list[Fitted]) -> list[Bundle] | None:
         """The next finalists, or None if there is no time for another wave."""

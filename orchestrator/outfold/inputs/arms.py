@@ -131,7 +131,7 @@ def _refuse_strays(table: "Table", names: list[str], outcomes: Array) -> None:
     if stray.any(1).sum() == 1 and (outcomes == 1).sum() >= 10:
         row, column = np.argwhere(stray)[0]
         raise InputError(
-            f"Every outcome is 0 or 1, except in {table.where(stray.any(1))}, where "
+            f"Every outcome is 0 or 1, except in {table.where(np.array([row]))}, where "
             f"{names[column]!r} has {outcomes[row, column]:g}. Correct it; if it is a totals row, "
             "delete it."
         )

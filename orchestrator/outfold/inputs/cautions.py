@@ -29,7 +29,8 @@ def cautions(features: Features, target: Array, weights: Array) -> list[str]:
     }
     if leaks:
         found.append(
-            f"Warning: {some(map(repr, leaks))} gives the target away, a likely leak. "
+            f"Warning: {'each of ' * (len(leaks) > 1)}{some(map(repr, leaks))} gives the target "
+            "away, a likely leak. "
             "If it is not known when you predict, leave it out with --drop."
         )
     return found
@@ -42,7 +43,7 @@ def _ranks(values: Array) -> Array:
 
 def _bins(values: Array, levels: int) -> Array:
     if levels:
-        return np.nan_to_num(values + 1).astype(int)
+        return np.asarray(np.nan_to_num(values + 1), int)
     return np.where(np.isnan(values), 0, 1 + _ranks(values) * min(BINS, len(values) // 2)).astype(
         int
     )

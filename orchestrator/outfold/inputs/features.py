@@ -13,13 +13,14 @@ import pyarrow.compute as pc
 
 from outfold.files.dates import Dates
 from outfold.files.labels import Labels
-from outfold.files.table import Table
+from outfold.files.table import Table, loosely
 from outfold_tasks.errors import InputError, some
 from outfold_tasks.values import Array
 
 # A column is numbers, or dates, if this share of its filled cells are.
 MOSTLY = 0.8
 ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|idx|index|key|no|nr|number|rownames|row))|.*[a-z](Id|ID)")
+DATE_NAME = re.compile(r"(?i:(^|[\W_])date|date($|[\W_])|datum)|Date")
 DATE_PARTS = ("day", "month", "weekday", "day of month", "day of year", "hour")
 DATES_COMPARED = 4
 
@@ -77,8 +78,11 @@ def build(table: Table, columns: list[Column], order: str | None, notes: list[st
             f"{table.name} has one column {twice[0]!r} for two features. Add the other."
         )
     dated = [i for i, column in enumerate(columns) if column.kind == "date"]
+    dated.sort(key=lambda i: loosely(columns[i].name))
     pairs = list(combinations(dated[:DATES_COMPARED], 2))
-    sources = [i for i, c in enumerate(columns) for _ in c.parts or [0]] + [b for _, b in pairs]
+    sources = [i for i, c in enumerate(columns) for _ in c.parts or [c.name]] + [
+        b for _, b in pairs
+    ]
     # Filled a column at a time, which is fast only if columns are contiguous.
     matrix = np.empty((len(sources), len(table)), np.float32)
     days, unread, unseen = {}, {}, {}
@@ -134,7 +138,8 @@ def read_dates(table: Table, name: str, order: str | None) -> Dates:
 
 def _could_be_dates(table: Table, name: str) -> bool:
     if not len(junk := np.flatnonzero(table.numbers(name).junk)):
-        return False
+        # 45322 and 20240131 are dates only in a column that is called one.
+        return bool(DATE_NAME.search(name)) and not table.dates(name, None).junk.any()
     sample = pa.array([table.cell(name, row) for row in junk[:: 1 + len(junk) // 12]])
     return bool(np.mean(pc.match_substring_regex(sample, r"\d\D+\d|[A-Za-z]{3}\D?\d\d")) > 0.5)
 

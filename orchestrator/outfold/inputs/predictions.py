@@ -184,7 +184,7 @@ def _fault(values: Array, rows: Rows) -> str | None:
     sample = np.flatnonzero(known)[:: 1 + known.sum() // 50_000]
     predicted, target = values[sample], rows.target[sample]
     error, baseline = (np.abs(guess - target).mean() for guess in (predicted, np.median(target)))
-    if np.allclose(predicted, target, rtol=1e-7, atol=1e-6 * baseline):
+    if error < 1e-3 * baseline and np.allclose(predicted, target, rtol=1e-7, atol=1e-6 * baseline):
         return "it is a copy of the target"
     size, low, high = np.abs(predicted).mean(), np.median(np.abs(target)), np.abs(target).mean()
     if error > 5 * baseline or (error > 1.1 * baseline and not low / 3 < size < 3 * high):

@@ -17,6 +17,7 @@ from outfold_tasks.errors import InputError, suggest
 from outfold_tasks.values import Array, generator_for
 
 MOST_FOLDS = 100
+STRETCHES = 60
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Rows:
     fold_names: pa.Array  # as the user should see each
     own_folds: bool  # they came from a column
     forward: bool  # a fold may learn from earlier folds only
-    groups: Array | None
+    groups: Array | None  # rows that are alike: the user's groups, or stretches of time
 
     @property
     def live(self) -> Array:
@@ -66,7 +67,11 @@ def read_rows(table: Table, job: BlendingJob, id_name: str | None, fold_column: 
     live = weights > 0
     target = table.required_numbers(target_name, "target", live)
     groups = _in_sorted_order(table, names["group"], "group")[0] if "group" in names else None
-    folds, fold_names = _folds(table, job, names, live, groups)
+    times = _times(table, names["time"], job.dates) if "time" in names else None
+    folds, fold_names = _folds(table, job, names, live, groups, times)
+    if times is not None:
+        stretches = min(STRETCHES, len(np.unique(times[live])))
+        groups = fold_rules.by_time(times, live, stretches - 1) + 1
     if not np.ptp(target[live]):
         raise InputError(
             f"The target {target_name!r} is constant: {target[live][0]:g} in every row. "
@@ -121,7 +126,12 @@ def _in_sorted_order(table: Table, name: str, role: str) -> tuple[Array, pa.Arra
 
 
 def _folds(
-    table: Table, job: BlendingJob, names: dict[str, str], live: Array, groups: Array | None
+    table: Table,
+    job: BlendingJob,
+    names: dict[str, str],
+    live: Array,
+    groups: Array | None,
+    times: Array | None,
 ) -> tuple[Array, pa.Array]:
     def need(count: int, found: int, what: str) -> None:
         if found < count:
@@ -145,9 +155,8 @@ def _folds(
     if groups is not None:
         need(job.folds, len(np.unique(groups[live])), f"groups in {names['group']!r}")
         folds = fold_rules.by_group(groups, live, job.folds, rng)
-    elif name := names.get("time"):
-        times = _times(table, name, job.dates)
-        need(job.folds + 1, len(np.unique(times[live])), f"different times in {name!r}")
+    elif times is not None:
+        need(job.folds + 1, len(np.unique(times[live])), f"different times in {names['time']!r}")
         folds = fold_rules.by_time(times, live, job.folds)
     elif job.fold_rule == "modulo":
         folds = fold_rules.modulo(live, job.folds)

@@ -4,7 +4,7 @@ import io
 import re
 from collections.abc import Callable
 from functools import wraps
-from typing import Concatenate, ParamSpec
+from typing import Any, Concatenate, ParamSpec
 
 import numpy as np
 from markupsafe import Markup
@@ -19,7 +19,7 @@ P = ParamSpec("P")
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#882255")
-STYLE = {
+STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "outfold",
     "font.size": 9,
@@ -96,8 +96,8 @@ def predicted_against_actual(axes: Axes, calibration: Bundle) -> None:
     axes.fill_between(predicted, low, high, color=colour(0), alpha=0.25, linewidth=0)
     axes.plot(predicted, median, color=colour(0), marker="o", markersize=3)
     axes.axline((predicted[0], predicted[0]), slope=1, color="black", linestyle=":", linewidth=1)
-    for limit, values in zip((axes.set_xlim, axes.set_ylim), calibration["points"], strict=True):
+    for limit, values in zip(("xlim", "ylim"), calibration["points"], strict=True):
         least, most = np.quantile(values, [0.002, 0.99])
-        if least < most:
-            limit(least - (most - least) / 30, most + (most - least) / 30)
+        if margin := (most - least) / 30:
+            axes.set(**{limit: (least - margin, most + margin)})
     axes.set(xlabel="predicted", ylabel="actual")

@@ -46,5 +46,7 @@ def _bandit(result: Bundle) -> str:
     if not rivals or result["replications"] == 1:
         return f"{text}."
     rival = next((d for d in rivals if d["policy"].startswith("ab-test")), rivals[0])
-    low, high = (amount(end, 3) for end in rival["interval"])
-    return f"{text}: it saves {amount(rival['mean'], 3)} over {rival['policy']} (95% interval {low} to {high})."
+    low, high = rival["interval"]
+    verdict = f"it saves {amount(rival['mean'], 3)} over" if low > 0 else "no clear saving over"
+    interval = f"95% interval {amount(low, 3)} to {amount(high, 3)}"
+    return f"{text}: {verdict} {rival['policy']} ({interval})."

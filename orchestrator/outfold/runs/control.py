@@ -17,7 +17,7 @@ CANCEL_SECONDS = 60
 def status(path: str | Path) -> dict[str, Any]:
     folder = RunFolder.existing(path)
     active = folder.is_active()
-    found = {"state": "running", "steps": {}, "workers": []}
+    found: dict[str, Any] = {"state": "running", "steps": {}, "workers": []}
     if (folder.path / "status.json").exists():
         found = folder.load("status.json")
     if found["state"] == "running" and not active:

@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from importlib import import_module
 from types import TracebackType
@@ -13,6 +13,7 @@ from outfold.jobs import Job
 from outfold.runs.folder import RunFolder
 from outfold.runs.progress import Display, Stage
 from outfold.runs.scheduler import Plan, Scheduler, T
+from outfold_tasks.catalog import modules
 from outfold_tasks.errors import Cancelled, JobFailed
 from outfold_tasks.progress import COMPILING
 from outfold_tasks.values import Bundle
@@ -21,11 +22,6 @@ from outfold_workers.executor import Executor
 from outfold_workers.local import LocalPool
 from outfold_workers.process import usable_cores
 
-PRELOAD = {
-    "train": "outfold_tasks.boosting.training",
-    "mcmc": "outfold_tasks.blending.optimum",
-    "bandit": "outfold_tasks.bandits.simulation",
-}
 REPEAT_NOTICE_SECONDS = 120
 
 
@@ -49,7 +45,9 @@ class Session:
 
     def begin(self) -> None:
         broker = self._broker
-        self.folder.open(self.job, broker and {"url": str(broker), "password": broker.has_password})
+        self.folder.open(
+            self.job, {"url": str(broker), "password": broker.has_password} if broker else None
+        )
         self._open = True
         self._save_status("running")
         for note in self.notes:
@@ -112,7 +110,7 @@ class Session:
     def _executor(self) -> Executor:
         job, folder = self.job, self.folder
         if not self._broker:
-            preload = [PRELOAD[queue] for queue in job.queues]
+            preload = [module for queue in job.queues for module in modules(queue)]
             return LocalPool(
                 folder.artifacts, job.jobs or usable_cores(), job.step_timeout, preload
             )

@@ -79,7 +79,7 @@ def _keys(seed: int, first: int, count: int) -> Array:
 
 def _game(arms: Bundle, keys: Array, random_ties: bool) -> Game:
     means, table = arms["means"], arms["table"]
-    places = np.arange(len(means), dtype=np.uint64)[:, None] + np.zeros_like(keys)
+    places: Array = np.arange(len(means), dtype=np.uint64)[:, None] + np.zeros_like(keys)
     if random_ties:
         places = draws.bits(keys, places, draws.ARM_ORDER).argsort(0)  # type: ignore[arg-type]
     order = places.astype(np.uint64).ravel()

@@ -24,14 +24,14 @@ def transition(
     leaps = min(MOST_LEAPS, math.ceil(path / step))
     step = min(step, path / leaps)
     momentum = rng.standard_normal(len(point.position))
-    before = point.energy + momentum @ momentum / 2
+    before = point.energy + float(momentum @ momentum) / 2
     # Drifting first and last needs one gradient fewer than kicking first and last.
     position = point.position + step / 2 * momentum
     for leap in range(1, leaps + 1):
         momentum -= step * target.gradient(position)
         position += (step if leap < leaps else step / 2) * momentum
     proposal = target.at(position)
-    after = proposal.energy + momentum @ momentum / 2
+    after = proposal.energy + float(momentum @ momentum) / 2
     chance = math.exp(min(0.0, before - after)) if math.isfinite(after) else 0.0
     return (proposal if accepts(before, after, rng.random()) else point), chance
 

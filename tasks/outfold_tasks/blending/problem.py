@@ -37,7 +37,7 @@ class Problem:
     def row_norms(self, basis: Array) -> Array:
         """The length of each row of `predictions @ basis`."""
         blocks = (self.predictions[at : at + BLOCK] @ basis for at in range(0, self.rows, BLOCK))
-        return np.sqrt(np.concatenate([np.einsum("ij,ij->i", block, block) for block in blocks]))
+        return np.concatenate([np.sqrt(np.einsum("ij,ij->i", block, block)) for block in blocks])
 
     @cached_property
     def errors(self) -> Array:

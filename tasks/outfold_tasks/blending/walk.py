@@ -34,10 +34,11 @@ def sample(problem: Problem, settings: Bundle, rng: np.random.Generator) -> Bund
     length, temperature = settings["length"], settings["temperature"]
     unit = float(np.abs(problem.target).mean()) or 1.0
     target = _blocks(problem, unit), np.empty(BLOCK, np.float32), unit / problem.rows / temperature
-    moves = settings["step"] * rng.standard_normal((length, problem.models))
-    uniforms = rng.random(length)
+    moves: Array = settings["step"] * rng.standard_normal((length, problem.models))
+    uniforms = rng.random((length,))
     states = np.full((length + 1, problem.models), 1 / problem.models)
-    energies, accepted = np.empty(length + 1), 0
+    energies: Array = np.empty(length + 1)
+    accepted = 0
     stride = 1 + CELLS_BETWEEN_REPORTS // problem.predictions.size
     for at in range(0, length, stride):
         progress.report(f"step {at}/{length}")
@@ -50,7 +51,7 @@ def sample(problem: Problem, settings: Bundle, rng: np.random.Generator) -> Bund
             states[at:],
             energies[at:],
         )
-    best, kept = energies.argmin(), slice(1 + length // 2, None, 1 + length // 20_000)
+    best, kept = int(energies.argmin()), slice(1 + length // 2, None, 1 + length // 20_000)
     return {
         "draws": states[kept],
         "maes": energies[kept] * temperature,

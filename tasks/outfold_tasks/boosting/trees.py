@@ -74,7 +74,7 @@ class Trees:
     @staticmethod
     def predict(saved: Bundle, rounds: int, features: Array) -> Array:
         booster = xgboost.Booster({"nthread": 1}, model_file=bytearray(saved["booster"]))
-        booster.set_param("nthread", 1)
+        booster.set_param({"nthread": 1})
         return np.asarray(
             booster.inplace_predict(encode(features, saved), iteration_range=(0, rounds))
         )
