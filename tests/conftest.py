@@ -85,7 +85,7 @@ def page():
     path = next(
         filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
     )
-    assert path, "These tests need Chromium on PATH. Run .ci/run, which installs it."
+    assert path, "These tests need Chromium on PATH. Run tests/run, which installs it."
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
         yield browser.new_page(viewport={"width": 1200, "height": 900})

@@ -117,7 +117,7 @@ class Lab:
 
     def start_redis(self, *settings, inside=()):
         server = shutil.which("redis-server") or shutil.which("valkey-server")
-        assert server, "These tests need redis-server on PATH. Run .ci/run, which installs it."
+        assert server, "These tests need redis-server on PATH. Run tests/run, which installs it."
         lines = [f"port {self.port}", "bind 127.0.0.1", f"requirepass {self.password}", 'save ""']
         (config := self.folder / "redis.conf").write_text("\n".join([*lines, *settings]))
         self.redis = self.start(*inside, server, config)

@@ -85,15 +85,16 @@ class BlendResult(Result):
         """Of the test table, if the job had one."""
         import pandas as pd
 
-        from outfold.files.reading import read_table
+        from outfold.files.labels import WHOLE
 
         if not (path := self.path / "predictions.csv").exists():
             return None
-        table = read_table(path, "point")
-        *ids, values = table.columns
-        model = self._folder.load("model.json")
-        columns = {model["id"]: table.as_given(ids[0]).to_pandas()} if ids else {}
-        return pd.DataFrame(columns | {model["target"]: table.numbers(values).values})
+        text, model = pd.read_csv(path, dtype=str, na_filter=False), self._folder.load("model.json")
+        columns: dict[str, Any] = {model["target"]: text.iloc[:, -1].map(float)}
+        if text.shape[1] > 1:
+            whole = text.iloc[:, 0].str.fullmatch(WHOLE).all()
+            columns = {model["id"]: text.iloc[:, 0].astype(int if whole else str)} | columns
+        return pd.DataFrame(columns)
 
     def predict(
         self,

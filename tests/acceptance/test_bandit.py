@@ -82,6 +82,11 @@ def test_normal_arms_behave_the_same_at_any_scale():
     assert large.policies.best_arm_found.iloc[0] > 0.9
 
 
+def test_a_column_that_numbers_the_rounds_is_not_an_arm():
+    table = pd.DataFrame({"id": range(50), "C": 1.5, "T": np.tile([0, 2.5, 4, 0, 1], 10)})
+    assert outfold.bandit(table=table, policy="ucb", quiet=True).summary["arms"] == ["C", "T"]
+
+
 def test_counts_give_the_rates_and_the_horizon():
     Path("past.csv").write_text(
         'Variant;Visitors;Conversions\nA;"1 000";10\nB;1500;30\nTotal;2500;40\n'

@@ -123,6 +123,14 @@ def test_rows_are_joined_by_position_only_on_request(wide):
     assert list(outfold.blend(**files, by_position=True).weights.index) == ["a", "b"]
 
 
+def test_a_column_of_a_prediction_file_can_be_dropped(wide):
+    files = {"oof": wide.drop(columns="loss"), "truth": wide[["id", "loss"]]}
+    assert list(outfold.blend(**files, target="loss", drop="B", quiet=True).weights.index) == [
+        "a",
+        "c",
+    ]
+
+
 def test_bad_prediction_files_are_refused(wide):
     truth, own = wide[["id", "loss"]], wide[["id", "a"]]
     for options, message in (

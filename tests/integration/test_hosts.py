@@ -70,7 +70,7 @@ def test_a_partition_heals_and_workers_share_no_disk(new_host, lab, tmp_path):
 
 def compose(*words, **environment):
     program = shutil.which("docker-compose") or shutil.which("docker")
-    assert program, "This test needs docker-compose on PATH. Run .ci/run, which installs it."
+    assert program, "This test needs docker-compose on PATH. Run tests/run, which installs it."
     command = [program, *["compose"] * program.endswith("docker"), "--env-file", os.devnull]
     return subprocess.run(
         [*command, "--profile", "submit", *words],

@@ -6,6 +6,7 @@ notebook or an unguarded script. Each runs one step at a time, so a death has a 
 
 import atexit
 import json
+import os
 import subprocess
 import sys
 import threading
@@ -117,7 +118,7 @@ class LocalPool:
     def close(self) -> None:
         self.abandon()
         batch, self._idle = self._idle, []
-        _lingering.append(batch)
+        _lingering[:] = [*filter(None, _lingering), batch]
         timer = threading.Timer(LINGER_SECONDS, _dismiss, [batch])
         timer.daemon = True
         timer.start()
@@ -132,6 +133,10 @@ class LocalPool:
 
 
 _lingering: list[list[Child]] = []
+if hasattr(
+    os, "register_at_fork"
+):  # a fork has the children's pipes, but not the threads that read them
+    os.register_at_fork(after_in_child=_lingering.clear)
 
 
 def _take(batch: list[Child]) -> Child | None:

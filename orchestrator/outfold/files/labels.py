@@ -8,6 +8,9 @@ import pyarrow.compute as pc
 
 from outfold_tasks.values import Array
 
+# A whole number that comes back from an integer with the same characters.
+WHOLE = r"^(0|-?[1-9]\d{0,17})$"
+
 
 @dataclass(frozen=True)
 class Labels:

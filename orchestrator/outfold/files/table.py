@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from outfold.files.dates import Dates, spelled_dates, typed_dates
-from outfold.files.labels import Labels, as_written, comparable
+from outfold.files.labels import WHOLE, Labels, as_written, comparable
 from outfold.files.numbers import Numbers, plain_numbers, spelled_numbers
 from outfold_tasks.errors import InputError, some, suggest
 from outfold_tasks.values import Array
@@ -108,10 +108,9 @@ class Table:
     def as_given(self, name: str) -> pa.ChunkedArray:
         """For copying to our own files: whole numbers if that changes no character, else as it is."""
         column = self.columns[name]
-        whole = r"^(0|-?[1-9]\d{0,17})$"
         if (
             pa.types.is_string(column.type)
-            and pc.all(pc.match_substring_regex(column, whole)).as_py()
+            and pc.all(pc.match_substring_regex(column, WHOLE)).as_py()
         ):
             return column.cast(pa.int64())
         return column

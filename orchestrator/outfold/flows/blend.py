@@ -25,7 +25,7 @@ def run(job: BlendJob, session: Session) -> None:
     )
     truth = tables[0] if job.truth is None else read_table(job.truth, job.decimal, notes)
     id_name = None if job.by_position and not job.id else common_id([truth, *tables], job.id, notes)
-    rows = read_rows(truth, job, id_name, job.fold_column or _own_fold_column(job, truth))
+    rows = read_rows(truth, job, id_name, job.fold_column or _own_fold_column(job, truth), tables)
     if job.time:
         rows = replace(rows, reserved=rows.reserved | {job.time})
     models = read_outside(tables, truth, rows, job.by_position, notes)

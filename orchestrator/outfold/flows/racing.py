@@ -4,11 +4,11 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from functools import partial
-from itertools import count
 
 import numpy as np
 
-from outfold.flows.cross_validation import CrossValidation, Fitted, Pilot
+from outfold.flows.budget import Budget, Racer
+from outfold.flows.cross_validation import CrossValidation, Fitted
 from outfold.runs.progress import Stage
 from outfold.runs.scheduler import Plan
 from outfold.runs.session import Session
@@ -23,16 +23,9 @@ from outfold_tasks.values import Array, Bundle, fingerprint, generator_for
 RACE_SHARE = 0.24  # of the time left
 FEWEST_RACERS = 5
 OVERRUN = 0.07  # of the limit: by then, models that are still training are given up
+TO_REPORT, TO_BLEND_A_CELL = 0.4, 4e-7  # seconds
 MOST_MODELS = 30
 MOST_WAVES = 12
-
-
-@dataclass(frozen=True)
-class Racer:
-    name: str
-    model: Model
-    pilot: Pilot
-    oof: Array
 
 
 @dataclass(frozen=True)
@@ -46,8 +39,8 @@ class Race:
 
     def run(self, candidates: Callable[[int], dict[str, Model]]) -> list[Fitted]:
         fitted: list[Fitted] = []
-        for wave in count():
-            if wave == MOST_WAVES or len(fitted) >= MOST_MODELS or not (models := candidates(wave)):
+        for wave in range(MOST_WAVES):
+            if len(fitted) >= MOST_MODELS or not (models := candidates(wave)):
                 break
             identity = self.validation.data.digest, self.validation.seed, self.limit, wave
             key = fingerprint(
@@ -69,7 +62,9 @@ class Race:
     def _deadline(self, fitted: list[Fitted], overrun: float = 0.0) -> float:
         """When training must end, to leave time for the blend and the report."""
         cells = len(self.validation.rows.target) * (len(fitted) + 10)
-        return self.session.started + self.limit * (1 + overrun) - 0.4 - 6e-7 * cells
+        return (
+            self.session.started + self.limit * (1 + overrun) - TO_REPORT - TO_BLEND_A_CELL * cells
+        )
 
     def _choose(self, models: dict[str, Model], fitted: list[Fitted]) -> list[Bundle] | None:
         """The next finalists, or None if there is no time for another wave."""
@@ -81,9 +76,9 @@ class Race:
         if not racers:
             return None
         shares = self._shares([racer.oof for racer in racers], [model.oof for model in fitted])
-        order = sorted(range(len(racers)), key=lambda i: -shares[i])
-        budget = (self._deadline(fitted) - time.monotonic()) * self._slots
-        finalists = self._allocate([racers[i] for i in order], shares[order], budget, not fitted)
+        left = self._deadline(fitted) - time.monotonic()
+        budget = Budget(left, self._slots, self.validation, self.test_rows)
+        finalists = budget.allocate(racers, shares, self.adjustable, need_one=not fitted)
         if dropped := [r.name for r in racers if r.name not in {f["name"] for f in finalists}]:
             self.session.display.say(f"Dropped early: {some(dropped)}.")
         return finalists
@@ -130,60 +125,6 @@ class Race:
             problem = Problem(columns[half] * weights[:, None], rows.target[half] * weights)
             total += greedy(problem)["weights"]
         return total[: len(racers)] / 6
-
-    def _cost(self, racer: Racer, stretch: float) -> float:
-        """Seconds on one core to finish a racer with `stretch` times its rounds."""
-        validation, pilot = self.validation, racer.pilot
-        training = pilot.rounds * stretch * pilot.seconds_a_round
-        fits = len(validation.fits) - (len(pilot.folds) if stretch == 1 else 0)
-        # A tree predicts a row in about a third of the time that it takes to learn from it.
-        trees = racer.model.learner == "xgboost"
-        predicting = trees * training * self.test_rows / len(validation.rows.target) / 3
-        return fits * (training + pilot.set_up_seconds + 0.02) + len(validation.folds) * predicting
-
-    def _allocate(
-        self, racers: list[Racer], shares: Array, budget: float, need_one: bool
-    ) -> list[Bundle]:
-        """Take the racers that helped, best first; then spend what is left on slower learning."""
-        stretches: dict[int, float] = {}
-
-        def try_stretch(i: int, stretch: float) -> bool:
-            trial = stretches | {i: stretch}
-            fits = sum(self._cost(racers[j], trial[j]) for j in trial) <= budget
-            if fits and self._cost(racers[i], stretch) <= budget / self._slots * len(
-                self.validation.fits
-            ):
-                stretches[i] = stretch
-            return fits
-
-        for i in np.flatnonzero(shares >= (0.03 if self.adjustable else 0)).tolist():
-            try_stretch(i, 1)
-        if need_one and not stretches:
-            stretches[0] = float(np.clip(budget / self._cost(racers[0], 0.999), 0.05, 1))
-        # The gain from learning `stretch` times as slowly goes as share x (1 - 1 / stretch).
-        upgrades = [
-            (
-                shares[i]
-                * (1 + 2 * racers[i].pilot.cut_short)
-                / stretch**2
-                / self._cost(racers[i], 2),
-                i,
-                stretch,
-            )
-            for i in stretches
-            for stretch in portfolio.stretches(racers[i].model, racers[i].pilot.cut_short)
-            if self.adjustable
-        ]
-        for _, i, stretch in sorted(upgrades, reverse=True):
-            try_stretch(i, stretch)
-        return [self._finalist(racers[i], stretch) for i, stretch in stretches.items()]
-
-    @staticmethod
-    def _finalist(racer: Racer, stretch: float) -> Bundle:
-        model, pilot = racer.model, racer.pilot
-        if stretch != 1:
-            model = portfolio.stretched(model, pilot.rounds, stretch, pilot.cut_short)
-        return {"name": racer.name, "model": asdict(model), "raced": stretch == 1}
 
     def _finish(self, name: str, model: Bundle, raced: bool) -> Plan[Fitted]:
         settings, pilot = Model(**model), None

@@ -104,7 +104,9 @@ def _from_means(job: BanditJob, means: Array) -> Arms:
 def _from_table(job: BanditJob, table: "Table", notes: list[str]) -> Arms:
     names = list(table.columns)
     for name in filter(None, map(table.lookup, ROUND_NAMES)):
-        if len(table.labels(name).levels) > 2 and len(names) > 2:
+        values = table.numbers(name).values
+        numbered = len(np.unique(values.round())) == len(table) > 2 and not (values % 1).any()
+        if numbered or np.isnan(values).all():
             notes.append(f"The column {name!r} labels the rounds, so it is not an arm.")
             names.remove(name)
     outcomes = np.column_stack([table.required_numbers(name, "arm") for name in names])

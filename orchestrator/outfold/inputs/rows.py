@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from outfold.files.labels import WHOLE
 from outfold.files.table import Table, loosely
 from outfold.inputs.features import read_dates
 from outfold.jobs import BlendingJob
@@ -51,7 +52,14 @@ class Rows:
         return scored
 
 
-def read_rows(table: Table, job: BlendingJob, id_name: str | None, fold_column: str | None) -> Rows:
+def read_rows(
+    table: Table,
+    job: BlendingJob,
+    id_name: str | None,
+    fold_column: str | None,
+    others: list[Table],
+) -> Rows:
+    """`others` are the job's files of predictions, whose columns --drop may name too."""
     if job.method and job.method not in NAMES:
         raise InputError(f"There is no method {job.method!r}. {suggest(job.method, NAMES)}")
     wanted = {"target": job.target, "id": id_name, "weight": job.weight, "group": job.group}
@@ -78,7 +86,7 @@ def read_rows(table: Table, job: BlendingJob, id_name: str | None, fold_column: 
             "There is nothing to learn; check --target."
         )
     reserved = {name for role, name in names.items() if role != "time"}
-    reserved |= matching(table, job.drop, "--drop")
+    reserved |= matching([table, *others], job.drop, "--drop")
     return Rows(
         target_name=target_name,
         id_name=names.get("id"),
@@ -94,12 +102,13 @@ def read_rows(table: Table, job: BlendingJob, id_name: str | None, fold_column: 
     )
 
 
-def matching(table: Table, patterns: list[str], option: str) -> set[str]:
+def matching(tables: list[Table], patterns: list[str], option: str) -> set[str]:
     found = set()
     for pattern in patterns:
         wild = loosely(pattern).replace("[", "[[]")
-        alike = {name for name in table.columns if fnmatchcase(loosely(name), wild)}
-        found |= alike if alike and not table.lookup(pattern) else {table.find(pattern, option)}
+        alike = {name for t in tables for name in t.columns if fnmatchcase(loosely(name), wild)}
+        named = {table.find(pattern, option) for table in tables if table.lookup(pattern)}
+        found |= named or alike or {tables[0].find(pattern, option)}
     return found
 
 
@@ -119,7 +128,7 @@ def _weights(table: Table, name: str | None) -> Array:
 def _in_sorted_order(table: Table, name: str, role: str) -> tuple[Array, pa.Array]:
     labels = table.required_labels(name, role)
     levels = labels.levels
-    if pc.all(pc.match_substring_regex(levels, r"^(0|-?[1-9]\d{0,17})$")).as_py():
+    if pc.all(pc.match_substring_regex(levels, WHOLE)).as_py():
         levels = levels.cast(pa.int64())
     order = pc.sort_indices(levels).to_numpy()
     return np.argsort(order)[labels.codes], levels.take(order)

@@ -67,9 +67,9 @@ def read_training(job: EnsembleJob, notes: list[str]) -> Training:
     table = read_table(job.train, job.decimal, notes)
     outside_tables = [read_table(source, job.decimal, notes) for source in job.oof]
     id_name = common_id([table, *outside_tables], job.id, notes) if job.oof else job.id
-    rows = read_rows(table, job, id_name, job.fold_column)
+    rows = read_rows(table, job, id_name, job.fold_column, outside_tables)
 
-    categorical = matching(table, job.categorical, "--categorical")
+    categorical = matching([table], job.categorical, "--categorical")
     columns = learn_columns(table.take(rows.live), rows.reserved, categorical, job.dates, notes)
     features = build(table, columns, job.dates, notes)
     if not any(_varies(values[rows.live]) for values in features.matrix.T):

@@ -30,6 +30,9 @@ def replicate(
     count: int,
 ) -> Bundle:
     """Replications `first` onwards. Rewards and regrets are in the units that the policies see."""
+    rows, columns = arms["table"].shape
+    if columns != len(arms["means"]) or (arms["kind"] > NORMAL and horizon > rows):
+        raise ValueError("the table does not fit the study")  # the kernel checks no bounds
     rule = POLICIES[policy]
     if arms["kind"] == NORMAL:
         rule = rule.for_normal_rewards or rule
