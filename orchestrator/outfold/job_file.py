@@ -53,7 +53,7 @@ def _read(path: Path) -> dict[str, Any]:
 def _explain(kind: type[Job], problem: Any) -> str:
     place = [str(part) for part in problem["loc"] if not isinstance(part, int)]
     if not place:
-        return problem["msg"].removeprefix("Value error, ").capitalize() + "."  # type: ignore[no-any-return]
+        return f"{problem['ctx']['error']}."
     if problem["type"] == "extra_forbidden":
         owner = kind if len(place) == 1 else Models if place[0] == "models" else Walk
         hint = suggest(place[-1], owner.model_fields)

@@ -128,7 +128,7 @@ class BlendingJob(Job):
     def _one_rule_for_folds(self) -> Self:
         rules = self.group, self.time, self.fold_column, self.fold_rule == "modulo"
         if sum(map(bool, rules)) > 1:
-            raise ValueError("give only one of --group, --time, --fold-column and --fold-rule")
+            raise ValueError("Give only one of --group, --time, --fold-column and --fold-rule")
         if self.walk.model_dump(exclude_none=True) and self.sampler != "walk":
             raise ValueError(
                 '[walk] has no effect without sampler = "walk"; add that, or remove it'
@@ -184,7 +184,7 @@ class BanditJob(Job):
     @model_validator(mode="after")
     def _one_source_of_arms(self) -> Self:
         if sum(source is not None for source in (self.means, self.table, self.counts)) != 1:
-            raise ValueError("give exactly one of --means, --table and --counts")
+            raise ValueError("Give exactly one of --means, --table and --counts")
         if self.sd and not (self.means and len(self.sd) in (1, len(self.means))):
             raise ValueError("`sd` goes with `means`: give one value, or one for each arm")
         return self

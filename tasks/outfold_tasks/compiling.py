@@ -7,6 +7,7 @@ from types import ModuleType
 from typing import Any
 
 import numba
+from numba.core import event
 from numba.extending import register_jitable
 
 from outfold_tasks import progress
@@ -31,13 +32,18 @@ def compiled(function: Callable[..., Any], name: str) -> Callable[..., Any]:
     """
     function.__qualname__ = f"{name}_{code_version()}"
     # nogil keeps the thread that renews a step's lease running.
-    kernel: Any = numba.njit(cache=True, nogil=True, **OPTIONS)(function)
-    load = kernel._cache.load_overload
+    kernel: Callable[..., Any] = numba.njit(cache=True, nogil=True, **OPTIONS)(function)
+    return kernel
 
-    def load_or_announce(*signature: Any) -> Any:
-        if (found := load(*signature)) is None:
-            progress.report(progress.COMPILING)
-        return found
 
-    kernel._cache.load_overload = load_or_announce
-    return kernel  # type: ignore[no-any-return]
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """numba sends this event only when its disk cache has no answer."""
+
+    def on_start(self, _event: object) -> None:
+        progress.report(progress.COMPILING)
+
+    def on_end(self, _event: object) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())

@@ -28,6 +28,13 @@ def test_the_default_study_compares_four_policies():
     assert len(result["differences"]) == 6
 
 
+def test_the_first_run_says_that_it_compiles(tmp_path):
+    words = "bandit", "--means", "0.1,0.2", "--policy", "random", "--replications", 1, "--seed"
+    first, second = (cli(*words, n, NUMBA_CACHE_DIR=str(tmp_path / "cache")) for n in (1, 2))
+    assert first.stderr.count("Compiling") == 1
+    assert "Compiling" not in second.stderr
+
+
 def test_the_original_recipe_on_a_table_in_file_order():
     table = pd.read_csv(ROOT / "data/clicks.csv").to_numpy()
     pulls, clicks = np.zeros(5), np.zeros(5)

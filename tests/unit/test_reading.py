@@ -166,6 +166,11 @@ def test_a_repeated_name_is_kept_unless_an_option_means_it():
         table.find("a", "--target")
 
 
+def test_a_very_wide_table_is_read():
+    frame = pd.DataFrame(np.random.default_rng(0).random((3, 8000))).add_prefix("x")
+    assert read_table(saved(csv(frame))).numbers("x7999").values.tolist() == frame.x7999.tolist()
+
+
 def test_a_file_past_the_limit_is_refused_unread():
     with Path("huge.csv").open("wb") as file:
         file.truncate(reading.MOST_PLAIN_BYTES + 1)

@@ -48,7 +48,7 @@ class Cluster:
     ) -> None:
         broker.check()
         self._broker, self._folder, self._title, self._queues = broker, folder, title, queues
-        self._terms = {"run": run, "lease": lease, "timeout": timeout}
+        self._terms: dict[str, Any] = {"run": run, "lease": lease, "timeout": timeout}
         self._grace = max(2.0, lease / 4)  # for a worker to claim a message, or renew after a wipe
         self._client: Any = broker.client()
         self._board = Board(self._client, run)
@@ -125,7 +125,7 @@ class Cluster:
             args=step.call_args,
             inputs={name: artifact.digest for name, artifact in step.inputs.items()},
             versions=versions(step.queue),
-            **self._terms,  # type: ignore[arg-type]
+            **self._terms,
         )
         self._connection = self._connection or self._app.result().connection_for_write(
             self._broker.url, transport_options={"max_retries": 0}

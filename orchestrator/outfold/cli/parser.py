@@ -70,10 +70,10 @@ def parse(argv: list[str]) -> dict[str, Any]:
         root.parse_args(argv or ["--help"])
         return {"command": "version"}
     parser = commands.choices[argv[0]]
-    # argparse would take the value of `--means -1,2` for an option.
-    words = (
-        " \0".join(argv[1:]).replace("--means \0-", "--means=-").split(" \0") if argv[1:] else []
-    )
+    words = argv[1:]
+    if "--means" in words[:-1]:  # argparse would take a value such as -1,2 for an option
+        at = words.index("--means")
+        words[at : at + 2] = [f"--means={words[at + 1]}"]
     options, unknown = parser.parse_known_intermixed_args(words)
     if unknown:
         word = unknown[0].partition("=")[0]

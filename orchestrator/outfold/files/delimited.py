@@ -4,6 +4,7 @@ import csv
 import lzma
 import zipfile
 from collections import Counter
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
@@ -13,13 +14,15 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from outfold.files.layout import find_header
-from outfold.files.sheet import MOST_COLUMNS, Sheet, check_size
+from outfold.files.sheet import Sheet, check_size
 from outfold_tasks.errors import InputError
 
 SEPARATORS = "\t;|,"  # on a tie the comma loses, because it may be a decimal mark
 CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 COMPRESSED = {*CODECS, ".xz", ".zip"}
 HEAD_BYTES, HEAD_ROWS = 2 << 20, 100
+# Tried with the wrong separator, a whole line is one cell.
+csv.field_size_limit(max(csv.field_size_limit(), HEAD_BYTES))
 
 
 def read_delimited(path: Path) -> Sheet:
@@ -27,47 +30,43 @@ def read_delimited(path: Path) -> Sheet:
         head = stream.read(HEAD_BYTES)
     lines = head.splitlines(keepends=True)
     lines = (lines[:-1] if len(head) == HEAD_BYTES else lines)[: 10 * HEAD_ROWS]
-    if len(head) == HEAD_BYTES and not lines:
-        raise InputError(
-            f"{path.name} has lines of over 2 MB. The limit is {MOST_COLUMNS:,} columns."
-        )
+    if head and not lines:
+        raise InputError(f"{path.name} has a line of over 2 MB. Save the table as Parquet.")
     text = [line.decode("utf-8-sig") for line in lines]
-    separator = max(SEPARATORS, key=lambda mark: _regularity(_records(text, mark)[0]))
+    regularity = {mark: _regularity(_records(text, mark)[0]) for mark in SEPARATORS}
+    separator = max(SEPARATORS, key=regularity.__getitem__) if any(regularity.values()) else ","
     rows, ends = _records(text, separator)
-    if not _regularity(rows):
-        separator = ","
-        rows, ends = _records(text, separator)
     header = find_header(rows, path.name)
-    names = rows[header]
-    widths = Counter(len(row) for row in rows[header + 1 :] if "".join(row).strip())
-    width = widths.most_common(1)[0][0] if widths else len(names)
-    # The header and the data may differ by trailing separators, and by nothing else.
-    surplus = [names[width:], *(row[len(names) :] for row in rows[header + 1 :])]
-    if any(cell.strip() for cells in surplus for cell in cells):
-        width = len(names)
-    names = (names + [""] * width)[:width]
-    check_size(path.name, len(rows) - header - 1, width)
-    if not widths:
-        return Sheet(
-            names, [pa.chunked_array([], pa.string())] * width, np.zeros(0, int), separator
-        )
+    below = [row for row in rows[header + 1 :] if "".join(row).strip()]
+    if not below and len(rows) < HEAD_ROWS and len(head) < HEAD_BYTES:
+        return Sheet([], [], np.zeros(0, int), separator)
+    names = _names(rows[header], below)
+    check_size(path.name, len(below), len(names))
 
-    offset = sum(map(len, lines[: ends[header]]))
+    parse = partial(_parse, path, sum(map(len, lines[: ends[header]])), len(names), separator)
+    odd: list[Any] = []
     try:
-        cells, skipped = _parse(path, offset, width, separator, b'"' in head, None), []
+        cells = parse(b'"' in head, None)
     except pa.ArrowInvalid:
-        # Only a single thread knows its line numbers.
-        odd: list[Any] = []
-        cells = _parse(path, offset, width, separator, True, odd)
-        for row in odd:
-            if row.text.replace(separator, "").strip():
-                raise InputError(
-                    f"Line {header + 1 + row.number} of {path.name} has {row.actual_columns} cells, "
-                    f"but the table has {width} columns: {row.text[:60]!r}. Mend or delete the line."
-                ) from None
-        skipped = [row.number - 1 for row in odd]
-    numbers = np.delete(np.arange(cells.num_rows + len(skipped)), skipped) + header + 2
-    return Sheet(names, cells.columns, numbers, separator)
+        cells = parse(True, odd)  # on one thread, which knows its line numbers
+    for row in odd:
+        if row.text.replace(separator, "").strip():
+            raise InputError(
+                f"Line {header + 1 + row.number} of {path.name} has {row.actual_columns} cells, but "
+                f"the table has {len(names)} columns: {row.text[:60]!r}. Mend or delete the line."
+            )
+    numbers = np.arange(header + 2, header + 2 + cells.num_rows + len(odd))
+    blank = [row.number - 1 for row in odd]
+    return Sheet(names, cells.columns, np.delete(numbers, blank) if odd else numbers, separator)
+
+
+def _names(header: list[str], rows: list[list[str]]) -> list[str]:
+    """As many as the rows have cells, if the two differ by trailing separators and nothing else."""
+    width = Counter(map(len, rows or [header])).most_common(1)[0][0]
+    surplus = [header[width:], *(row[len(header) :] for row in rows)]
+    if any(cell.strip() for cells in surplus for cell in cells):
+        return header
+    return (header + [""] * width)[:width]
 
 
 def _open(path: Path) -> IO[bytes]:

@@ -40,9 +40,6 @@ class Trees:
                 )
             ]
         self._booster = xgboost.Booster(params, [self._matrix, *self._watched])
-        # XGBoost would compare every column's name and type with the matrix's in each round.
-        self._booster._assign_dmatrix_features(self._matrix)
-        self._booster._assign_dmatrix_features = lambda data: None  # type: ignore[method-assign]
 
     def advance(self) -> None:
         if self._loss:
