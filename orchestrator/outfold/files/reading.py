@@ -15,7 +15,7 @@ from pyarrow import parquet
 from outfold.files.delimited import COMPRESSED, HEAD_ROWS, read_delimited
 from outfold.files.layout import find_header
 from outfold.files.sheet import Sheet, check_size
-from outfold.files.table import Table
+from outfold.files.table import NO_FILE, Table
 from outfold.files.tidying import to_table
 from outfold_tasks.errors import InputError, suggest
 from outfold_workers.process import usable_cores
@@ -40,7 +40,7 @@ def read_table(source: Any, decimal: str | None = None, notes: list[str] | None 
     mark = {"point": ".", "comma": ",", None: None}[decimal]
     pa.set_cpu_count(max(pa.cpu_count(), usable_cores()))  # Arrow takes OpenMP's limit for its own
     if not isinstance(source, str | Path):
-        return to_table(_from_memory(source), "the table", mark, False, notes)
+        return to_table(_from_memory(source), NO_FILE, mark, False, notes)
     path = Path(source).expanduser()
     suffix = path.suffix.lower()
     try:

@@ -15,6 +15,8 @@ from outfold.files.numbers import Numbers, plain_numbers, spelled_numbers
 from outfold_tasks.errors import InputError, some, suggest
 from outfold_tasks.values import Array
 
+NO_FILE = "the table"  # the name of one that came from memory
+
 
 @dataclass(frozen=True)
 class Table:

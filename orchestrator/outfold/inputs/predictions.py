@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outfold.files.table import Table, loosely
+from outfold.files.table import NO_FILE, Table, loosely
 from outfold.inputs.rows import Rows
 from outfold_tasks.errors import InputError, some
 from outfold_tasks.values import Array
@@ -58,8 +58,13 @@ def read_outside(
             else:
                 usable[column] = Outside(values, table, column)
         for column, outside in usable.items():
-            name = _stem(table) if table is not truth and len(usable) == 1 else column
-            spellings = name, f"{_stem(table)} {column}", f"{name} ({len(found) + 1})"
+            if table.name == NO_FILE:
+                spellings = [column]
+            elif table is truth or len(usable) > 1:
+                spellings = [column, f"{_stem(table)} {column}"]
+            else:
+                spellings = [_stem(table)]
+            spellings.append(f"{spellings[0]} ({len(found) + 1})")
             found[next(s for s in spellings if s not in taken and s not in found)] = outside
     if not 0 < len(found) <= MOST_MODELS:
         reasons = " ".join(
