@@ -45,7 +45,7 @@ def test_time_order_trains_on_the_past_and_leaves_the_first_block_out(claims, qu
     assert oof[first].iloc[:, 3:].isna().all(axis=None)
     assert result.mae == pytest.approx((oof.blend - oof.loss)[~first].abs().mean())
     spans = claims.filed.groupby(oof.fold.fillna(-1)).agg(["min", "max"]).to_numpy().ravel()
-    assert (np.diff(spans) > np.timedelta64(0)).all()
+    assert (np.diff(spans) > np.timedelta64(0, "s")).all()
     later = run(
         claims.assign(loss=claims.loss.mask(oof.fold == 2, 1e6)), quick, time="filed", test=claims
     )
