@@ -1,5 +1,7 @@
 """Settings for a process that Outfold owns. They must be made before NumPy or XGBoost loads."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -11,6 +13,9 @@ ONE_THREAD = dict.fromkeys(
 
 def claim_process() -> None:
     os.environ.update(ONE_THREAD)
+    # Imports make many objects and no garbage; collecting less often speeds start and exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     # XGBoost spends most of its import on scikit-learn, if that is installed. Outfold uses none.
     sys.modules.setdefault("sklearn", None)  # type: ignore[arg-type]
 

@@ -4,6 +4,7 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, TypeVar
 
 from outfold.runs.folder import RunFolder
@@ -48,6 +49,7 @@ class Scheduler:
         self._ready: deque[Step] = deque()
         self._open: dict[str, tuple[Step, list[Waiting]]] = {}
         self._results: dict[int, Any] = {}
+        self._last_fold: int | None = None
 
     def run(
         self, stage: Stage, queue: str, plans: Iterable[Plan[T]], keep_one: bool = False
@@ -61,7 +63,7 @@ class Scheduler:
         while True:
             while self._executor.has_room(queue) and (self._ready or not exhausted):
                 if self._ready:
-                    self._executor.submit(self._ready.popleft())
+                    self._executor.submit(self._next_ready())
                 elif following := next(unstarted, None):
                     self._advance(stage, Waiting(*following), None)
                 else:
@@ -78,6 +80,14 @@ class Scheduler:
                 self._handle(stage, event)
             self._tick(stage)
         return [self._results[number] for number in sorted(self._results)]
+
+    def _next_ready(self) -> Step:
+        """The slot that has just come free still holds its last step's fold, so prefer that one."""
+        warm = (
+            step for step in islice(self._ready, 10) if step.args.get("fold") == self._last_fold
+        )
+        self._ready.remove(step := next(warm, self._ready[0]))
+        return step
 
     def _advance(self, stage: Stage, waiting: Waiting, artifacts: list[Artifact] | None) -> None:
         while True:
@@ -127,6 +137,7 @@ class Scheduler:
             self._resend(step, Event("died", step.key, "its artifact was damaged"))
         else:
             del self._open[step.key]
+            self._last_fold = step.args.get("fold")
             self._record(step, artifact, "computed")
             stage.steps += 1
             stage.computed += step.size
