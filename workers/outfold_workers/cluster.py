@@ -69,9 +69,14 @@ class Cluster:
         return max(1, self._roster.slots(queue))
 
     def has_room(self, queue: str) -> bool:
-        """A short queue keeps workers busy, and lets other jobs take turns."""
-        flying = sum(flight.step.queue == queue for flight in self._flights.values())
-        return flying < 1 + self.slots(queue) * 3 // 2
+        """A short queue keeps workers busy, and lets other jobs take turns.
+
+        Training steps are long, and on a few slots it is better to queue none: the slot that has
+        just finished a fold then gets that fold again, and need not quantise it.
+        """
+        slots = self.slots(queue)
+        queued = slots // 4 if queue == "train" else 1 + slots // 2
+        return sum(flight.step.queue == queue for flight in self._flights.values()) < slots + queued
 
     def submit(self, step: Step) -> None:
         self._flights[step.key] = Flight(step)

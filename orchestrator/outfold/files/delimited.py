@@ -74,7 +74,9 @@ def _open(path: Path) -> IO[bytes]:
     if suffix == ".xz":
         return lzma.open(path)
     if suffix != ".zip":
-        return pa.input_stream(path, compression=CODECS.get(suffix))  # type: ignore[no-any-return]
+        # Mapped, because Arrow would otherwise copy most of the file ahead of its parser.
+        source = pa.memory_map(str(path)) if path.stat().st_size else path
+        return pa.input_stream(source, compression=CODECS.get(suffix))  # type: ignore[no-any-return]
     with zipfile.ZipFile(path) as archive:
         members = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
         if len(members) != 1:
@@ -111,7 +113,9 @@ def _parse(
         stream.read(offset)
         return arrow_csv.read_csv(
             stream,
-            arrow_csv.ReadOptions(column_names=names, use_threads=odd is None, block_size=8 << 20),
+            arrow_csv.ReadOptions(
+                column_names=names, use_threads=odd is None, block_size=HEAD_BYTES
+            ),
             arrow_csv.ParseOptions(
                 delimiter=separator,
                 newlines_in_values=quoted,
