@@ -5,6 +5,8 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, model_validator
 
+from outfold_tasks.boosting.model import Categories, Learner
+
 IN_MEMORY = "<in memory>"
 
 
@@ -61,11 +63,11 @@ class Models(Record):
     """A family of parameter sets. In `params`, a list is a grid and {low, high} a range."""
 
     name: str | None = None
-    learner: Literal["xgboost", "network"] = "xgboost"
+    learner: Learner = "xgboost"
     loss: str | None = None
     transform: str = "none"
     shift: float = 0.0
-    categories: Literal["native", "rank", "target"] = "native"
+    categories: Categories = "native"
     rounds: int | None = Field(None, ge=1, le=100_000)
     draws: int = Field(8, ge=1)
     params: dict[str, Any] = {}

@@ -12,6 +12,8 @@ Array = NDArray[Any]
 # What an artifact holds: each value is a numeric array or plain JSON.
 Bundle = dict[str, Any]
 
+Z_95 = 1.96  # standard errors on each side of a 95% interval
+
 
 def fingerprint(*parts: object) -> str:
     """A hash of JSON values that is the same in every process."""

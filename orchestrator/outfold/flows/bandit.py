@@ -13,11 +13,9 @@ from outfold.runs.session import Session
 from outfold_tasks.bandits import statistics
 from outfold_tasks.bandits.policies import POLICIES
 from outfold_tasks.bandits.statistics import QUANTILES, Regret
-from outfold_tasks.values import Array, Bundle
+from outfold_tasks.values import Z_95, Array, Bundle
 from outfold_workers.artifacts import Artifact
 from outfold_workers.executor import Step
-
-Z_95 = 1.96
 
 
 def run(job: BanditJob, session: Session) -> None:

@@ -15,7 +15,7 @@ from outfold_tasks.blending import picking
 from outfold_tasks.blending.methods import NAMES
 from outfold_tasks.blending.problem import Problem
 from outfold_tasks.boosting.folds import NO_FOLD
-from outfold_tasks.values import Array, Bundle, seed_for
+from outfold_tasks.values import Z_95, Array, Bundle, seed_for
 from outfold_workers.artifacts import Artifact
 from outfold_workers.executor import Step
 
@@ -54,7 +54,7 @@ def weigh(
     single = np.array(fits["best_single"]["weights"])
     baseline = np.abs(problem.residuals(single))[held] / share
     gain, error = picking.paired_gain(baseline, errors[picked], clusters)
-    interval = [gain - picking.Z_95 * error, gain + picking.Z_95 * error]
+    interval = [gain - Z_95 * error, gain + Z_95 * error]
     intervals = np.quantile(chains.draws, [0.025, 0.975], axis=(0, 1)).T.tolist()
     result = {
         "method": picked,

@@ -4,8 +4,7 @@ import numpy as np
 
 from outfold_tasks.values import Array
 
-Z_95 = 1.96
-# Stricter, because the best of several methods is flattered by its own luck.
+# Stricter than a 95% interval, because the best of several methods is flattered by its own luck.
 Z_CLEARLY = 2.5
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from outfold_tasks.boosting.model import Categories
 from outfold_tasks.values import Array, Bundle
 
 # Splitting on rare levels fits noise, and on thousands of them is slow.
@@ -67,7 +68,7 @@ def target_means(codes: Array, levels: int, rows: Rows) -> tuple[Array, Array]:
     return table.astype(np.float32), without_own_part[rows.parts, slot]
 
 
-def fit_encoding(rows: Rows, categories: str) -> tuple[Array, Bundle]:
+def fit_encoding(rows: Rows, categories: Categories) -> tuple[Array, Bundle]:
     """The encoded training features, and the tables that encode other rows."""
     features, tables = rows.features(), {}
     for column, levels in enumerate(rows.levels):

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from outfold_tasks.boosting.model import Model
+from outfold_tasks.boosting.model import Categories, Model
 from outfold_tasks.values import Array, generator_for
 
 # Seconds for each training row and column (counting 20 more columns for each row's own cost).
@@ -126,7 +126,9 @@ def _core(shape: Shape) -> dict[str, Model]:
     }
 
 
-def _trees(shape: Shape, loss: str, transform: str, categories: Any, **params: float) -> Model:
+def _trees(
+    shape: Shape, loss: str, transform: str, categories: Categories, **params: float
+) -> Model:
     # The folds' models are averaged, which removes most of the noise of a high learning rate.
     eta = 0.1 if shape.rows < 5000 else 0.2
     common: dict[str, float] = {
