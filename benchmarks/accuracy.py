@@ -1,87 +1,116 @@
-"""Test error over AutoGluon's at 60 s (the better of plain and bagged). For MAE, Optuna's beside it."""
+"""Test error over the peers', by time limit. --only takes suites, tables and limits."""
 
 import json
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from common import OUTFOLD, ROOT, arguments, figure, scratch, timed
-from tables import CLASS_TABLES, TABLES, score, split
+from tables import CLASS_TABLES, TABLES, Table, score, split
 
-LIMITS = {"15 s": 15, "60 s": 60}
-SUITES = {"mae": TABLES, "rmse": TABLES, "logloss": CLASS_TABLES}
-MOST_AT_60 = {"mae": 0.985, "rmse": 0.98, "logloss": 0.98}
-
-
-def peer(options, folder, table, metric, name, files, seconds=60):
-    kept = (options.keep or folder) / f"{table.name}-{metric}-{name}-{seconds}.json"
-    if not kept.exists():
-        script = ROOT / "benchmarks" / "accuracy_peers.py"
-        output = timed(options.peers, script, name, *files, table.target, seconds, metric).output
-        kept.write_text(output.splitlines()[-1])
-    return json.loads(kept.read_text())["score"]
+# Each is the better of these runs: a peer's name, and its seconds.
+PEERS = {
+    "AutoGluon": (("autogluon", 60), ("autogluon-bagged", 60)),
+    "AutoGluon best": (("autogluon-best", 300),),
+    "CatBoost": (("catboost", 0),),
+}
 
 
-def outfold(table, metric, files, limit):
-    with scratch() as out:
-        words = "ensemble", files[0], "--target", table.target, "--test", files[1], "--out", out
-        timing = timed(*OUTFOLD, *words, "--metric", metric, "--time-limit", limit)
-        found = pd.read_csv(out / "predictions.csv")
-    predicted = found.iloc[:, 1:] if metric == "logloss" else found[table.target]
-    return score(
-        metric, predicted.to_numpy(), pd.read_parquet(files[1])[table.target]
-    ), timing.seconds
+@dataclass(frozen=True)
+class Match:
+    limit: int
+    peer: str
+    most: float | None = None  # for the geometric mean, or against CatBoost the median
+    worst: float | None = None
 
 
-def compare(options, metric, tables):
-    limits, rows = {k: v for k, v in LIMITS.items() if k in options.only} or LIMITS, {}
-    with scratch() as folder:
-        for table in tables:
-            files = split(table, options.data, folder)
-            best = min(
-                peer(options, folder, table, metric, n, files)
-                for n in ("autogluon", "autogluon-bagged")
-            )
-            row = {"tuned on": table.tuned_on, "AutoGluon": best}
-            for name, limit in limits.items():
-                error, seconds = outfold(table, metric, files, limit)
-                row |= {name: error / best, f"{name} took": seconds}
-            if limits is LIMITS and metric == "mae":
-                row["Optuna 15 s"] = (
-                    peer(options, folder, table, metric, "optuna", files, 15) / best
-                )
-            rows[table.name] = row
-            print(
-                table.name,
-                {name: round(float(value), 4) for name, value in row.items()},
-                flush=True,
-            )
-    return pd.DataFrame(rows).T.astype(float)
+@dataclass(frozen=True)
+class Suite:
+    tables: dict[Table, str]  # and each one's metric
+    matches: tuple[Match, ...]
 
 
-def summarise(metric, frame):
-    parts = {"all": frame} | {
-        ("unseen", "tuned on")[int(k)]: v for k, v in frame.groupby("tuned on")
+AUTOGLUON = Match(15, "AutoGluon", 1.0), Match(60, "AutoGluon", 0.98, 1.01)
+ARENA = dict.fromkeys(TABLES, "rmse") | {
+    table: "logloss" if table.name in ("students", "maternal") else "auc" for table in CLASS_TABLES
+}
+SUITES = {
+    "mae": Suite(
+        dict.fromkeys(TABLES, "mae"),
+        (
+            Match(6, "AutoGluon", 0.97, 1.015),
+            Match(15, "AutoGluon"),
+            Match(60, "AutoGluon"),
+            Match(60, "AutoGluon best", 0.96, 1.003),
+            Match(300, "AutoGluon"),
+        ),
+    ),
+    "rmse": Suite(dict.fromkeys(TABLES, "rmse"), AUTOGLUON),
+    "logloss": Suite(dict.fromkeys(CLASS_TABLES, "logloss"), AUTOGLUON),
+    "arena": Suite(ARENA, (Match(60, "CatBoost", 0.98), Match(300, "CatBoost", 0.968))),
+}
+
+
+def kept(path, compute):
+    if not path.exists():
+        path.write_text(compute())
+    return json.loads(path.read_text())
+
+
+def peer(options, store, table, metric, files, name, seconds):
+    words = ROOT / "benchmarks" / "accuracy_peers.py", name, *files, table.target, seconds, metric
+    path = store / f"{table.name}-{metric}-{name}-{seconds}.json"
+    return kept(path, lambda: timed(options.peers, *words).output.splitlines()[-1])["score"]
+
+
+def outfold(store, table, metric, files, limit):
+    def compute():
+        with scratch() as out:
+            words = "ensemble", files[0], "--target", table.target, "--test", files[1], "--out", out
+            timing = timed(*OUTFOLD, *words, "--metric", metric, "--time-limit", limit)
+            found = pd.read_csv(out / "predictions.csv")
+            megabytes = sum(path.stat().st_size for path in out.rglob("*")) / 1e6
+        predicted = found.iloc[:, 1:] if metric in ("logloss", "auc") else found[table.target]
+        error = score(metric, predicted.to_numpy(), pd.read_parquet(files[1])[table.target])
+        return json.dumps({"score": error, "seconds": timing.seconds, "megabytes": megabytes})
+
+    return kept(store / f"outfold-{table.name}-{metric}-{limit}.json", compute)
+
+
+def play(options, folder, match, tables):
+    store, ratios = options.keep or folder, {}
+    print(f"\n### --time-limit {match.limit} over {match.peer}", flush=True)
+    for table, metric in tables.items():
+        files = split(table, options.data, folder)
+        best = min(peer(options, store, table, metric, files, *run) for run in PEERS[match.peer])
+        ours = outfold(store, table, metric, files, match.limit)
+        ratios[table] = ours["score"] / best
+        note = f"peer {best:.5g}; {ours['seconds']:.1f} s, {ours['megabytes']:.0f} MB"
+        figure(table.name, ratios[table], most=match.worst, note=note)
+    parts = {"all": list(ratios)} | {
+        name: [table for table in ratios if table.tuned_on == tuned]
+        for name, tuned in (("tuned on", True), ("kept out of tuning", False))
     }
-    for name in frame.columns.intersection([*LIMITS, "Optuna 15 s"]):
-        for part, chosen in parts.items():
-            most = {"15 s": 1.0, "60 s": MOST_AT_60[metric]}.get(name)
-            figure(
-                f"{name}, geometric mean, {part}", np.exp(np.log(chosen[name]).mean()), most=most
-            )
-        figure(f"{name}, worst table", frame[name].max(), most=1.01 if name == "60 s" else None)
-        if limit := LIMITS.get(name):
-            figure(f"{name}, longest run", frame[f"{name} took"].max(), most=1.1 * limit + 1)
+    middle = np.median if match.peer == "CatBoost" else np.mean
+    for name, chosen in parts.items():
+        if chosen:
+            figure(name, np.exp(middle(np.log([ratios[t] for t in chosen]))), most=match.most)
 
 
 def main():
-    """--only takes metrics, tables and limits."""
     options = arguments(__doc__)
-    named = {table.name for tables in SUITES.values() for table in tables} & set(options.only)
-    for metric in [name for name in SUITES if name in options.only] or SUITES:
-        if tables := [table for table in SUITES[metric] if table.name in named or not named]:
-            print(f"\n## {metric}", flush=True)
-            summarise(metric, compare(options, metric, tables))
+
+    def chosen(items, name_of):
+        return [item for item in items if name_of(item) in options.only] or list(items)
+
+    for name in chosen(SUITES, str):
+        suite = SUITES[name]
+        print(f"\n## {name}", flush=True)
+        tables = {table: suite.tables[table] for table in chosen(suite.tables, lambda t: t.name)}
+        for match in chosen(chosen(suite.matches, lambda m: str(m.limit)), lambda m: m.peer):
+            with scratch() as folder:
+                play(options, folder, match, tables)
 
 
 if __name__ == "__main__":

@@ -30,6 +30,8 @@ TABLES = (
     Table(
         "loans", "openintro/loans_full_schema", "interest_rate", True, LOAN_LEAKS + LOAN_PAYMENTS
     ),
+    Table("nlswork", "sampleSelection/nlswork", "ln_wage", True),
+    Table("movielens", "dslabs/movielens", "rating", True),
     Table("bike", "bike.csv.gz", "cnt", False, ("id", "date")),
     Table("ames", "ames.csv.gz", "Sale_Price", False),
     Table("flights", "nycflights13/flights", "arr_delay", False, FLIGHT_LEAKS, 40_000),
@@ -75,7 +77,10 @@ def split(table: Table, data: Path, folder: Path) -> tuple[Path, Path]:
 
 
 def score(metric: str, predicted: np.ndarray, actual: pd.Series) -> float:
-    """For log loss, `predicted` has a column for each class, in sorted order."""
+    """For classes, `predicted` has a column for each, in sorted order. AUC is given as 1 - AUC."""
+    if metric == "auc":
+        ranks, positive = pd.Series(predicted[:, 1]).rank(), (actual == actual.max()).to_numpy()
+        return float(1 - (ranks[positive].mean() - (positive.sum() + 1) / 2) / (~positive).sum())
     if metric == "logloss":
         codes = np.unique(actual, return_inverse=True)[1]
         return float(-np.log(predicted[np.arange(len(codes)), codes].clip(1e-15)).mean())
