@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from outfold_tasks.errors import Cancelled, InputError, JobFailed, OutfoldError, OutfoldWarning
 
 if TYPE_CHECKING:
-    from outfold.api import allocate, bandit, blend, ensemble, load
+    from outfold.api import allocate, bandit, blend, compare, ensemble, load
     from outfold.bandits.results import BanditResult
     from outfold.ensembles.results import BlendResult
 
@@ -21,6 +21,7 @@ __all__ = [
     "allocate",
     "bandit",
     "blend",
+    "compare",
     "ensemble",
     "load",
 ]

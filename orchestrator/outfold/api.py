@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, Unpack, cast
 
 from outfold.bandits.job import AllocateJob
 from outfold.bandits.policies import functions_as_a_plugin
 from outfold.ensembles.arrays import with_columns
 from outfold.job_file import make_job
+from outfold.jobs import listed
 from outfold.kinds import KINDS
 from outfold.launch import open_result, run_job
 from outfold.notes import warn
+from outfold_tasks import plugins
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,6 +23,7 @@ if TYPE_CHECKING:
 
     from outfold.bandits.allocation import Allocation
     from outfold.bandits.results import BanditResult
+    from outfold.ensembles.comparison import Comparison
     from outfold.ensembles.results import BlendResult
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -60,6 +64,7 @@ class BlendingOptions(Options, total=False):
     sampler: Literal["hmc", "walk"]
     walk: Mapping[str, float]
     method: str | None
+    rounding: Literal["auto", "never"]
     dates: Literal["dmy", "mdy"] | None
     by_position: bool
 
@@ -67,11 +72,14 @@ class BlendingOptions(Options, total=False):
 class EnsembleOptions(BlendingOptions, total=False):
     test: Data | None
     categorical: Names
+    text: Names
     monotone: Names
     time_limit: float | None
     oof: Data | Sequence[Data]
     oof_test: Data | Sequence[Data]
     models: Sequence[Mapping[str, Any]]
+    with_defaults: bool
+    plugin: PathLike | Sequence[PathLike]
 
 
 class BlendOptions(BlendingOptions, total=False):
@@ -146,8 +154,19 @@ def allocate(counts: Data | None = None, **options: Unpack[AllocateOptions]) -> 
     return found
 
 
-def load(run: PathLike) -> BlendResult | BanditResult:
-    """Open a finished run."""
+def compare(*runs: PathLike | BlendResult, metric: str | None = None) -> Comparison:
+    """Score finished runs on the same held-out rows, each paired with the best."""
+    from outfold.ensembles.comparison import Comparison  # imports pandas, which is slow
+
+    found = Comparison.of(runs, metric)
+    warn(found.notes)
+    return found
+
+
+def load(run: PathLike, plugin: PathLike | Sequence[PathLike] = ()) -> BlendResult | BanditResult:
+    """Open a finished run. `plugin` is the file of any learner of your own that it used."""
+    for path in listed(plugin):
+        plugins.load(Path(path).expanduser())
     notes: list[str] = []
     result = open_result(os.fspath(run), notes)
     warn(notes)

@@ -1,9 +1,10 @@
 """What all jobs share. Each field is a command-line option, a job-file key and a Python argument."""
 
+from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
 
 from outfold.tables.options import FileOptions
 
@@ -11,7 +12,7 @@ IN_MEMORY = "<in memory>"
 
 
 def _source(value: Any) -> Any:
-    return Path(value).expanduser() if isinstance(value, str) else value
+    return Path(value).expanduser() if isinstance(value, str | PathLike) else value
 
 
 def _saved(value: Any) -> str:
@@ -31,6 +32,12 @@ Source = Annotated[
     Any, BeforeValidator(_source), PlainSerializer(_saved, when_used="json-unless-none")
 ]
 Sources = Annotated[list[Source], BeforeValidator(listed)]
+Code = Annotated[
+    Path,
+    AfterValidator(Path.expanduser),
+    PlainSerializer(lambda path: str(path.resolve()), when_used="json"),
+]
+Files = Annotated[list[Code], BeforeValidator(listed)]
 Names = Annotated[list[str], BeforeValidator(listed)]
 Floats = Annotated[list[float], BeforeValidator(_split)]
 

@@ -49,6 +49,10 @@ class Result(ABC, Generic[S]):
     @abstractmethod
     def _main_table(self) -> pd.DataFrame: ...
 
+    def __fspath__(self) -> str:
+        """So a result may stand wherever its folder may."""
+        return str(self.path)
+
     def __repr__(self) -> str:
         return f"<{type(self).__name__} at {self.path}: {self.record.headline()}>"
 

@@ -32,7 +32,7 @@ class Request:
 
     @property
     def needs(self) -> str | None:
-        """The digest of a user's plug-in, without which a worker cannot run it."""
+        """The digest of a user's plug-in, or an optional library, without which a worker cannot run it."""
         return None
 
     @property

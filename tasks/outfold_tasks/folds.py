@@ -1,6 +1,7 @@
 """Which fold each row is in. Rows that are not `live` (weight 0) never move a live row."""
 
 import heapq
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,11 +9,37 @@ from outfold_tasks.values import Array
 
 # Under a time order, the earliest block is only ever trained on.
 NO_FOLD = -1
+SIDES, LEAST_KEPT = 3, 2 / 3
 
 
 def learns_from(folds: Array, fold: int, forward: bool) -> Array:
     """Marks the rows that may inform a prediction for `fold`."""
     return np.asarray(folds < fold if forward else folds != fold)
+
+
+@dataclass(frozen=True)
+class Purge:
+    """Folds in time order that also keep groups apart. Each block of time is `sides` folds."""
+
+    groups: Array
+    sides: int
+
+    def learns_from(self, folds: Array, fold: int) -> Array:
+        """The rows of earlier blocks, but for those whose group is in the fold."""
+        earlier = folds // self.sides < fold // self.sides
+        return np.asarray(earlier & ~np.isin(self.groups, self.groups[folds == fold]))
+
+
+def by_time_and_group(
+    blocks: Array, groups: Array, live: Array, rng: np.random.Generator
+) -> tuple[Array, Purge]:
+    """Where groups last long, leaving out all of a block's would leave little, so it is split in three."""
+    whole, count = Purge(groups, sides=1), int(blocks.max()) + 1
+    kept = (whole.learns_from(blocks, b)[live & (blocks < b)].mean() for b in range(count))
+    if min(kept) >= LEAST_KEPT:
+        return blocks, whole
+    sides = by_group(groups, live, SIDES, rng)
+    return np.where(blocks == NO_FOLD, NO_FOLD, blocks * SIDES + sides), Purge(groups, SIDES)
 
 
 def modulo(live: Array, count: int) -> Array:

@@ -6,8 +6,18 @@ from pathlib import Path
 from types import ModuleType
 
 from outfold_tasks.errors import InputError
+from outfold_tasks.versions import installed
 
 LOADED: dict[str, ModuleType] = {}
+OPTIONAL_LIBRARIES = ("lightgbm", "catboost")
+
+
+def offered() -> list[str]:
+    """What this process has of all that a step may need."""
+    return [
+        *LOADED,
+        *(f"{name} {installed(name)}" for name in OPTIONAL_LIBRARIES if installed(name)),
+    ]
 
 
 def load(path: Path) -> str:
@@ -20,6 +30,8 @@ def load(path: Path) -> str:
         ) from None
     digest = hashlib.sha256(source.replace(b"\r\n", b"\n")).hexdigest()[:16]
     if digest not in LOADED:
+        if sys.modules.get("sklearn", sys) is None:  # it was hidden only to speed XGBoost's import
+            del sys.modules["sklearn"]
         module = sys.modules[f"outfold_plugin_{digest}"] = ModuleType(f"outfold_plugin_{digest}")
         module.__file__ = str(path)
         try:

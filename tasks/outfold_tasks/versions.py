@@ -1,6 +1,7 @@
 """Hashes of source code, because installs from git change without a new version number."""
 
 import re
+from contextlib import suppress
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -34,7 +35,7 @@ def code_version(*modules: str) -> str:
 
 @cache
 def library_versions(names: tuple[str, ...]) -> dict[str, str]:
-    return {name: _installed(name) for name in names}
+    return {name: installed(name) for name in names}
 
 
 def _hash(paths: set[Path]) -> str:
@@ -47,8 +48,9 @@ def _source(path: Path) -> str:
 
 
 @cache
-def _installed(name: str) -> str:
-    try:
-        return metadata.version(name)
-    except metadata.PackageNotFoundError:
-        return metadata.version(f"{name}-cpu")  # XGBoost's smaller build has its own name
+def installed(name: str) -> str:
+    """Its version, or nothing."""
+    for build in (name, f"{name}-cpu"):  # XGBoost's smaller build has its own name
+        with suppress(metadata.PackageNotFoundError):
+            return metadata.version(build)
+    return ""

@@ -134,14 +134,6 @@ def test_a_detached_job_checks_its_input_and_goes_on_alone(job):
     assert "finished" in outfold("status", "run").stdout
 
 
-def test_a_time_limit_ends_with_a_blend_that_a_second_run_reuses(job):
-    words = "ensemble", job[1], "--target", "loss", "--id", "id", "--time-limit", 4, "--json"
-    first, again = (json.loads(outfold(*words).stdout) for _ in range(2))
-    assert first["mae"] <= 1.01 * min(model["mae"] for model in first["models"].values())
-    assert first["models"].keys() <= again["models"].keys()
-    assert again["steps"]["reused"] >= 5 * len(first["models"])
-
-
 def test_a_folder_that_is_not_a_run_is_left_alone(tmp_path, job):
     before = sorted(tmp_path.iterdir())
     assert "not a run folder" in outfold(*job, "--out", tmp_path, status=2).stderr

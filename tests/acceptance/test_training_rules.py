@@ -128,7 +128,7 @@ def test_outside_predictions_join_the_blend_by_id(claims, quick):
         ({"t": [None, *range(399)]}, {"time": "t"}, "time 't' is blank in row 1 "),
         ({"g": [0, 1] * 200}, {"group": "g"}, "2 groups in 'g', too few for 3 folds"),
         ({"w": [1, 1] + [0] * 398}, {"weight": "w"}, "2 rows, too few for 3 folds"),
-        ({}, {"group": "region", "time": "filed"}, "only one of"),
+        ({}, {"group": "region", "fold_column": "age"}, "only one of"),
         ({"age": 1}, {"drop": ["value", "region", "filed"]}, "no usable feature"),
         ({}, {"test": pd.DataFrame({"id": [1], "age": [2]})}, "no column 'value'"),
         ({}, {"method": "simplx"}, "Did you mean 'simplex'"),

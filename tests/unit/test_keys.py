@@ -61,7 +61,7 @@ def test_arguments_and_inputs_count_but_not_a_steps_share_of_the_time():
     def key(request, digest="a"):
         return Step(request, "", {"data": Artifact(Path(), digest)}).key
 
-    request = Train(Model(), MetricSpec("mae"), 0, 0, time_limit=10, seconds=1)
+    request = Train(Model(), MetricSpec("mae"), 0, 0, timed=True, seconds=1)
     assert key(request) == key(replace(request, seconds=2))
-    others = replace(request, fold=1), replace(request, time_limit=20)
+    others = replace(request, fold=1), replace(request, timed=False)
     assert len({key(request), key(request, "b"), *map(key, others)}) == 4

@@ -32,7 +32,7 @@ def saved(lines, name="new.csv"):
 
 
 def learned(source, **options):
-    return learn_columns(read_table(source, FileOptions(**options)), {"y"}, set(), [])
+    return learn_columns(read_table(source, FileOptions(**options)), {"y"}, set(), set(), [])
 
 
 def matrix(source, columns, notes=None, **options):

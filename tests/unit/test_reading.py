@@ -20,7 +20,7 @@ from outfold.tables.writing import write_csv
 def features(source, like=None, notes=None, **options):
     notes, options = [] if notes is None else notes, FileOptions(**options)
     training = read_table(source, options) if like is None else read_table(like)
-    columns = learn_columns(training, {"id"}, set(), notes)
+    columns = learn_columns(training, {"id"}, set(), set(), notes)
     return columns, build(read_table(source, options), columns, notes).matrix
 
 
@@ -158,11 +158,11 @@ def test_a_later_file_is_read_with_the_training_files_kinds():
         features(saved("code,n,when\n" + "1,five,\n2,six,\n" * 5), train)
 
 
-def test_ids_and_free_text_are_not_features(claims):
+def test_ids_and_names_are_not_features(claims):
     extra = claims.assign(policy_id=np.arange(400), note=[f"call {n} back" for n in range(400)])
     notes = []
     assert [column.name for column in features(extra, notes=notes)[0]] == list(claims.columns[1:])
-    assert "policy_id (an id), note (an id or free text)" in notes[1]
+    assert "policy_id (an id), note (an id or a name)" in notes[1]
 
 
 def test_a_repeated_name_is_kept_unless_an_option_means_it():

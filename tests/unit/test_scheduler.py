@@ -120,8 +120,9 @@ def test_a_hopeless_step_fails_the_job_by_name(folder, fate, tries):
 )
 def test_at_the_deadline_unfinished_plans_are_given_up(folder, keep_one, kept, abandoned):
     executor, stage = Scripted(folder), Stage("test", 10, deadline=time.monotonic() - 1)
+    plans = [just(steps(1, 2)), None, just(steps(3, 4, 5))]
     found, scheduler = run(
-        executor, [just(steps(1, 2)), just(steps(3, 4, 5))], stage, keep_one=keep_one
+        executor, plans, stage, may_stop=lambda: not keep_one or 4 in executor.submitted
     )
     assert (values(found), executor.abandoned) == (kept, abandoned)
     assert values(scheduler.run(Stage("next", 1), "bandit", [just(steps(4))])) == [[40]]

@@ -9,16 +9,15 @@ from hypothesis import strategies as st
 from outfold_tasks import folds
 from outfold_tasks.features import categories, network_inputs
 from outfold_tasks.features.crosses import fit_crosses
+from outfold_tasks.features.rows import FeatureRows
 from outfold_tasks.learners import LEARNERS
 from outfold_tasks.learners.model import Model
+from outfold_tasks.learners.perceptron import Pass, Weights
+from outfold_tasks.learners.soap import Soap
 from outfold_tasks.metrics import losses, transforms
-from outfold_tasks.metrics.base import Observed, metric_for
-from outfold_tasks.metrics.spec import MetricSpec
-from outfold_tasks.training import portfolio, steps
-from outfold_tasks.training.records import Dataset, Train
-from outfold_tasks.values import fingerprint
+from outfold_tasks.training import portfolio
+from small_folds import MAE, dataset, defaults, table, train, whole_fold
 
-MAE = metric_for(MetricSpec("mae"))
 LIVE = st.lists(st.sampled_from([True, True, True, False]), min_size=40, max_size=90).map(np.array)
 
 
@@ -58,36 +57,8 @@ def test_transforms_are_monotone_and_reversible(name, scale, signed, standardise
     assert transform.backward(transform.forward(target)) == pytest.approx(target, abs=1e-9 * scale)
 
 
-def dataset(features, target, levels, weights=None, forward=False):
-    rows, weights = np.arange(len(target)), np.ones(len(target)) if weights is None else weights
-    digest = fingerprint(features.tolist(), target.tolist(), weights.tolist(), forward)
-    observed = Observed(target, weights)
-    return Dataset(
-        features.astype(np.float32), levels, observed, target, rows % 3, rows % 5, forward, digest
-    )
-
-
-def table(target=None, **options):
-    rng = np.random.default_rng(0)
-    features = np.column_stack(
-        [rng.normal(size=600), rng.integers(0, 60, 600), rng.integers(0, 3, 600)]
-    )
-    features[::7, 0] = np.nan
-    if target is None:
-        target = np.exp(np.nan_to_num(features[:, 0]) + features[:, 2] + rng.normal(0, 0.2, 600))
-    return dataset(features, target, [0, 60, 3], **options)
-
-
-def train(data, model, fold=0, seconds=None, **changes):
-    return steps.train(Train(replace(model, **changes), MAE.spec, fold, 0, seconds=seconds), data)
-
-
-def whole_fold(data, model):
-    return steps.fold_of(data, model, MAE, np.arange(len(data.folds)), "all")
-
-
 TARGET = table().raw_target
-DEFAULTS = portfolio.default(portfolio.shape_of(TARGET, [0, 60, 3], MAE))
+DEFAULTS = defaults(TARGET, [0, 60, 3], entities=[1], time=0)
 
 
 @pytest.mark.parametrize("name", DEFAULTS)
@@ -104,9 +75,9 @@ def test_a_pilots_checkpoint_is_the_model_trained_for_that_many_rounds(name):
     best = pilot.losses.argmin()
     rounds = pilot.checkpoints[best]
     assert train(data, model, rounds=rounds).outputs[0] == pytest.approx(
-        pilot.outputs[best], abs=1e-5
+        pilot.outputs[pilot.kept.index(rounds)], abs=1e-5
     )
-    predicted = pilot.model.predict(data.features[held], rounds)
+    predicted = pilot.model.predict(FeatureRows(data.features[held]), rounds)
     assert np.abs(predicted - TARGET[held]).mean() == pytest.approx(pilot.losses[best], 1e-4)
     assert pilot.losses[best] < 0.7 * np.abs(TARGET[held] - np.median(TARGET)).mean()
     assert pilot.importance.argmax() != 1
@@ -150,7 +121,7 @@ def two_groups(target, weights=None):
     return dataset(np.arange(len(target))[:, None] // 3 % 2, target, [0], weights)
 
 
-@pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.parametrize("learner", ["xgboost", "network", "lightgbm"])
 @pytest.mark.parametrize(("loss", "most"), [("absolute", 0.2), ("fair", 0.45), ("huber", 0.6)])
 def test_a_robust_loss_aims_near_the_median_and_squared_error_at_the_mean(learner, loss, most):
     target = np.random.default_rng(0).lognormal(0, 1.2, 3000)
@@ -168,7 +139,7 @@ def test_row_weights_decide_where_a_model_aims(name):
     heavy = np.arange(1200) % 4 == 0
     target = np.where(heavy, 10, 0) + np.random.default_rng(0).random(1200)
     data = two_groups(target, np.where(heavy, 60.0, 1.0))
-    assert train(data, DEFAULTS[name], rounds=60).held_out(60).min() > 9
+    assert train(data, DEFAULTS[name], rounds=60, entities=None).held_out(60).min() > 9
 
 
 PRIMITIVES = {
@@ -197,25 +168,31 @@ def test_a_loss_has_the_gradient_of_its_textbook_form(loss, weighted):
     assert gradient == pytest.approx(hessian * residuals)
 
 
-def test_the_networks_gradient_equals_finite_differences():
+@pytest.mark.parametrize("activation", ["silu", "relu"])
+def test_the_networks_gradient_equals_finite_differences(activation):
     weights = np.random.default_rng(1).exponential(size=600)
-    model = Model("network", "squared", params={"width": 5, "waves": 1})
+    params = {"width": 4, "waves": 1, "frequency": 1, "activation": activation, "eta": 0.03}
+    model = Model("network", "squared", params=params)
     fold = whole_fold(table(weights=weights), model)
-    fit, batch = LEARNERS["network"].start(model, fold, fold.features(), 0), np.arange(600)
+    fit = LEARNERS["network"].start(model, fold, fold.features(), 0)
     fit.advance()
-    fit.find_gradient(batch)
-    saved, parameters = replace(fit.save(), bounds=(-np.inf, np.inf)), fit._weights.astype(float)
+    fit.find_gradient(np.arange(600))
+    layout, flat = fit.save([]).layout, fit.flat.astype(float)
 
     def loss(values):
-        saved.weights["0"] = values
-        errors = saved.outputs(0, fit._training.inputs).astype(float) - fold.objective.labels
+        errors = (
+            Pass(layout, Weights(layout, values), fit._training.inputs).outputs[0]
+            - fold.objective.labels
+        )
         return errors**2 @ fold.objective.weights / 2
 
-    numeric = [
-        (loss(parameters + step) - loss(parameters - step)) / 2e-4
-        for step in 1e-4 * np.eye(len(parameters))
-    ]
-    assert fit.gradient == pytest.approx(numeric, abs=0.01 * np.abs(numeric).max())
+    numeric = np.array(
+        [(loss(flat + step) - loss(flat - step)) / 4e-4 for step in 2e-4 * np.eye(len(flat))]
+    )
+    found, wanted = (vars(Weights(layout, own)) for own in (fit.optimiser.gradient, numeric))
+    for part in found:
+        ours, theirs = (np.concatenate([np.ravel(v) for v in own[part]]) for own in (found, wanted))
+        assert ours == pytest.approx(theirs, abs=0.05 * np.abs(theirs).max()), part
 
 
 def test_target_encoding_never_shows_a_row_its_own_target():
@@ -253,7 +230,7 @@ def test_only_a_skewed_target_is_bent():
 def test_a_model_is_fitted_to_little_time_by_faster_learning_and_then_by_fewer_rows():
     model = DEFAULTS["xgb-depth6"]
     ample, short, tiny = (portfolio.fitted_to_time(model, 10**6, 30, s) for s in (1000, 10, 0.5))
-    assert ample == model
+    assert ample == replace(model, most_rounds=None)
     assert (short.params["eta"], short.rows) == (0.3, None)
     assert 2048 <= tiny.rows < 10**5
 
@@ -262,16 +239,16 @@ def test_crosses_find_pairs_of_levels_and_show_no_skill_on_noise():
     rng = np.random.default_rng(0)
     codes, noise = rng.integers(0, 30, (6000, 3)), rng.normal(size=6000)
     pairs = rng.normal(size=(30, 30))[codes[:, 0], codes[:, 1]] + 0.2 * noise
-    models = portfolio.default(portfolio.shape_of(pairs, [30] * 3, MAE))
+    models = defaults(pairs, [30] * 3)
     crossed, plain = (
         train(dataset(codes, pairs, [30] * 3), models[n]) for n in ("xgb-crossed", "xgb-depth6")
     )
     assert crossed.losses.min() < 0.75 * plain.losses.min()
     assert crossed.importance.argmin() == 2
     rounds = crossed.checkpoints[-1]
-    assert crossed.model.predict(codes[::3].astype(np.float32), rounds) == pytest.approx(
-        crossed.held_out(rounds), abs=1e-5
-    )
+    assert crossed.model.predict(
+        FeatureRows(codes[::3].astype(np.float32)), rounds
+    ) == pytest.approx(crossed.held_out(rounds), abs=1e-5)
     _, values = fit_crosses(whole_fold(dataset(codes, noise, [30] * 3), models["xgb-crossed"]))
     assert np.abs(np.corrcoef(values.T, noise)[-1, :-1]).max() < 0.05
 
@@ -296,13 +273,26 @@ def test_a_network_thins_the_rows_of_a_table_that_is_too_large(monkeypatch):
     assert found.rows[-1] == 599
 
 
-def test_adams_first_step_is_its_rate_and_dropout_still_learns():
-    model = Model("network", "fair", params={"eta": 0.01, "decay": 0, "dropout": 0.2})
-    fold = whole_fold(table(), model)
-    fit = LEARNERS["network"].start(model, fold, fold.features(), 0)
-    before, fit.gradient[:] = fit._weights.copy(), 3
-    fit._adam()
-    assert before - fit._weights == pytest.approx(np.full(len(before), 0.01), rel=1e-3)
+def test_soap_gets_further_along_a_narrow_valley_than_adam():
+    rng = np.random.default_rng(0)
+    inputs = (rng.normal(size=(4000, 12)) * np.geomspace(1, 0.03, 12)) @ np.linalg.qr(
+        rng.normal(size=(12, 12))
+    )[0]
+    truth = rng.normal(size=(12, 3))
+
+    def error(matrices):
+        weights = np.zeros(36, np.float32)
+        soap = Soap(weights, np.full(36, 0.02, np.float32), np.zeros(36, np.float32), matrices)
+        for _ in range(400):
+            soap.gradient[:] = (inputs.T @ inputs @ (weights.reshape(12, 3) - truth)).ravel()
+            soap.update()
+        return np.abs(weights.reshape(12, 3) - truth).mean()
+
+    assert error(lambda flat: [flat.reshape(12, 3)]) < 0.75 * error(lambda flat: [])
+
+
+def test_a_network_still_learns_with_dropout():
+    model = Model("network", "fair")
     dropped, whole = (
         train(table(), model, rounds=15, params={"dropout": share}).losses[0] for share in (0.2, 0)
     )

@@ -66,13 +66,16 @@ class Cluster:
                 self.close()
                 raise InputError(" ".join(refusals))
 
-    def use_plugin(self, path: Path, digest: str) -> None:
-        able = [worker for worker in self._roster.workers if digest in worker.plugins]
-        if not any(Roster(able).slots(queue) for queue in self._queues):
-            raise InputError(
-                f"No worker has loaded this version of {path.name}, and code never travels in a message. "
-                f"Copy the file, and start one with: outfold worker --plugin {path.name}"
-            )
+    def require(self, needs: str, path: Path | None) -> None:
+        able = [worker for worker in self._roster.workers if needs in worker.plugins]
+        if Roster(able).slots(self._queues[0]):
+            return
+        if not path:
+            raise InputError(f"No worker has {needs}. Install that version on one, and restart it.")
+        raise InputError(
+            f"No worker has loaded this version of {path.name}, and code never travels in a message. "
+            f"Copy the file, and start one with: outfold worker --plugin {path.name}"
+        )
 
     def slots(self, queue: str) -> int:
         return max(1, self._roster.slots(queue))

@@ -18,6 +18,7 @@ class Step:
     label: str
     inputs: dict[str, Artifact] = field(default_factory=dict)  # by the function's own parameters
     size: float = 1  # its share of the progress bar
+    expected: float | None = None  # seconds, if known
 
     @property
     def function(self) -> str:
@@ -57,8 +58,8 @@ class Event:
 
 
 class Executor(Protocol):
-    def use_plugin(self, path: Path, digest: str) -> None:
-        """Steps will need this file of a user's code. Raises InputError if they cannot have it."""
+    def require(self, needs: str, path: Path | None) -> None:
+        """Steps will need a library, or the user's file at `path`. Raises InputError if none can have it."""
 
     def slots(self, queue: str) -> int:
         """How many steps of this queue can run at once."""

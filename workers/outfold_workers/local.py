@@ -84,8 +84,9 @@ class LocalPool:
         # A few start now, and import while the orchestrator reads its files.
         self._idle = [self._recruit() for _ in range(min(jobs, 4))]
 
-    def use_plugin(self, path: Path, digest: str) -> None:
-        self._plugins[digest] = str(path.absolute())
+    def require(self, needs: str, path: Path | None) -> None:
+        if path:
+            self._plugins[needs] = str(path.absolute())
 
     def slots(self, queue: str) -> int:
         return self._jobs

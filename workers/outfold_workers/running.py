@@ -1,6 +1,5 @@
 """Running one step inside a worker process, local or Celery."""
 
-import time
 from collections.abc import Callable
 from functools import cache, lru_cache
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import get_args, get_type_hints
 from outfold_tasks import progress
 from outfold_tasks.errors import JobFailed
 from outfold_tasks.records import Json, from_json
+from outfold_tasks.stopwatch import Stopwatch
 from outfold_workers import artifacts
 from outfold_workers.artifacts import Artifact
 
@@ -27,10 +27,15 @@ def run(
     records: dict[str, object] = {
         name: checked(artifact).read(kinds[name]) for name, artifact in inputs.items()
     }
-    progress.listener.set(listener)
-    started = time.perf_counter()
+    watch = Stopwatch()
+
+    def listen(text: str) -> None:
+        watch.read()
+        listener(text)
+
+    progress.listener.set(listen)
     result = call(from_json(kinds["request"], request), **records)
-    seconds = time.perf_counter() - started
+    seconds = watch.read()
     return artifacts.write(result, output.parent, output.name, seconds), result.summary
 
 

@@ -41,7 +41,7 @@ def handle(task: Any, function: str, message: Message, client: Client, cache: Ca
     worker, task_id = task.request.hostname, task.request.id
     if message.versions != versions(STEPS[function].queue) or message.needs not in (
         None,
-        *plugins.LOADED,
+        *plugins.offered(),
     ):
         board.tell("refused", key)
         time.sleep(2)  # so that a suitable worker gets the step next

@@ -24,9 +24,7 @@ def serve(broker: Broker, queues: Sequence[str], slots: int, cache: Cache) -> No
     forget_other_celery_apps()
     app, client = make_app(broker), broker.client()
     name = f"{'+'.join(queues)}-{os.getpid()}@{socket.gethostname()}"
-    me = board.Worker(
-        name, slots, {queue: versions(queue) for queue in queues}, list(plugins.LOADED)
-    )
+    me = board.Worker(name, slots, {queue: versions(queue) for queue in queues}, plugins.offered())
 
     # Imported before the fork, and so once for all children. Nothing is computed here.
     for module in (module for queue in queues for module in modules(queue)):

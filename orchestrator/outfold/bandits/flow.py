@@ -41,7 +41,7 @@ def run(job: BanditJob, session: Session) -> Outcome:
     choices = read_policies(job)
     arms = read_arms(job, session.notes)
     for digest, path in choices.plugins.items():
-        session.executor.use_plugin(path, digest)
+        session.executor.require(digest, path)
     _check_size(job, arms, choices, session)
     session.begin()
 

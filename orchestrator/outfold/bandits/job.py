@@ -1,16 +1,13 @@
 """The options of `bandit` and `allocate`."""
 
-from pathlib import Path
 from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from outfold.jobs import Floats, Job, Names, Question, Settings, Source, listed, option
+from outfold.jobs import Files, Floats, Job, Names, Question, Settings, Source, listed, option
 from outfold_tasks.errors import InputError
 
 MOST_ARMS = 10_000
-
-Code = Annotated[Path, PlainSerializer(lambda path: str(path.resolve()), when_used="json")]
 
 
 def check_arm_count(count: int) -> None:
@@ -83,9 +80,7 @@ class BanditJob(PastTest, Job):
         "NAME[:KEY=VALUE]",
         "default: ucb, thompson, ab-test and random; a list of values is a sweep",
     )
-    plugin: Annotated[list[Code], BeforeValidator(listed)] = option(
-        [], "FILE", "a Python file of your own policies"
-    )
+    plugin: Files = option([], "FILE", "a Python file of your own policies")
     horizon: int | None = option(
         None, "T", "rounds; default, what the file holds, or 10,000", ge=1, le=10**10
     )

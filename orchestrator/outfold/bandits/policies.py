@@ -43,7 +43,7 @@ class Choices:
 
 
 def read_policies(job: BanditJob) -> Choices:
-    files = {plugins.load(path.expanduser()): path.expanduser() for path in job.plugin}
+    files = {plugins.load(path): path for path in job.plugin}
     own = {name: digest for digest in files for name in custom.functions_in(digest)}
     has_past = job.counts is not None or job.events is not None
     found, sweeps = {}, []

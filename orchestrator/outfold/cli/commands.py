@@ -72,11 +72,12 @@ def version() -> None:
     print(f"outfold {metadata.version('outfold')}")
 
 
-def predict(run: str, file: str, out: str, **options: Any) -> None:
+def predict(run: str, file: str, out: str, plugin: Sequence[str] = (), **options: Any) -> None:
     from outfold.ensembles.results import BlendResult
     from outfold.launch import open_result
     from outfold.runs.folder import RunFolder, belongs_to_a_run
 
+    _load_plugins(plugin)
     folder, path, notes = RunFolder.existing(run), Path(out), list[str]()
     if not isinstance(result := open_result(run, notes), BlendResult):
         raise InputError(
@@ -98,6 +99,25 @@ def predict(run: str, file: str, out: str, **options: Any) -> None:
     except OSError as error:
         raise InputError(f"Cannot write {out}: {error.strerror}. Choose another --out.") from None
     print(f"Wrote {len(predictions.values):,} predictions to {out}")
+
+
+def _load_plugins(paths: Sequence[str]) -> None:
+    from outfold_tasks import plugins
+
+    for path in paths:
+        plugins.load(Path(path))
+
+
+def compare(runs: Sequence[str] = (), metric: str | None = None, **options: bool) -> None:
+    from outfold.cli.terminal import show_parts
+    from outfold.ensembles.comparison import Comparison
+
+    found = Comparison.of(runs, metric)
+    _tell(found.notes)
+    if options["json"]:
+        print(json.dumps(found.summary, indent=2))
+    else:
+        show_parts([found.for_terminal(), found.verdict])
 
 
 def allocate(**options: Any) -> None:
@@ -167,7 +187,6 @@ def worker(
     check: bool = False,
     plugin: Sequence[str] = (),
 ) -> int:
-    from outfold_tasks import plugins
     from outfold_tasks.catalog import QUEUES
     from outfold_workers.cache import Cache, default_folder
     from outfold_workers.worker import is_serving, serve
@@ -177,8 +196,7 @@ def worker(
         raise InputError(f"There is no queue {name!r}. {suggest(name, QUEUES)}")
     if check:
         return 0 if is_serving(_reach(broker)) else 1
-    for path in plugin:
-        plugins.load(Path(path))
+    _load_plugins(plugin)
     store = Cache(Path(cache).absolute() if cache else default_folder(), cache_mb << 20)
     serve(_reach(broker), names, concurrency or usable_cores(), store)
     return 0
@@ -199,5 +217,5 @@ def _reach(url: str | None) -> Broker:
 
 OTHERS: dict[str, Any] = {
     command.__name__: command
-    for command in (version, predict, allocate, status, cancel, report, up, worker, flower)
+    for command in (version, predict, compare, allocate, status, cancel, report, up, worker, flower)
 }

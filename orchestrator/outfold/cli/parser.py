@@ -14,6 +14,10 @@ COMMANDS = {
         "predict new rows with a finished run",
         "outfold predict runs/claims new.csv --out predictions.csv",
     ),
+    "compare": (
+        "score several runs on the same rows, and say whether they clearly differ",
+        "outfold compare runs/claims runs/claims-60s",
+    ),
     "allocate": (
         "say which arm of a test is best, and how to split tomorrow's traffic",
         "outfold allocate --counts past_test.csv --floor 0.01",
@@ -97,6 +101,12 @@ def _add_options(command: str, parser: argparse.ArgumentParser) -> None:
             "--dates", choices=["dmy", "mdy"], help="if the file is not as in training"
         )
         parser.add_argument("--sheet", metavar="NAME", help="of a workbook")
+    if command == "compare":
+        parser.add_argument("runs", nargs="*", metavar="RUN", help="two or more run folders")
+        parser.add_argument("--metric", metavar="NAME", help="default: the first run's")
+    if command in ("predict", "worker"):
+        text = "a Python file with learners or policies of your own (repeatable)"
+        parser.add_argument("--plugin", metavar="FILE", action="append", help=text)
     if command in ("resume", "cancel", "worker", "flower"):
         parser.add_argument("--broker", metavar="URL", help="default: OUTFOLD_BROKER")
     if command == "resume":
@@ -105,17 +115,11 @@ def _add_options(command: str, parser: argparse.ArgumentParser) -> None:
         parser.add_argument(
             "--detach", action="store_true", help="check the job, and run it in the background"
         )
-    if command in (*KINDS, "resume", "status", "allocate"):
+    if command in (*KINDS, "resume", "status", "allocate", "compare"):
         parser.add_argument("--json", action="store_true", help="print the result as JSON")
     if command == "worker":
         parser.add_argument("--queues", metavar="LIST", help="default: train,mcmc,bandit")
         parser.add_argument("--concurrency", metavar="N", type=_count, help="default: one a core")
-        parser.add_argument(
-            "--plugin",
-            metavar="FILE",
-            action="append",
-            help="your own policies, which it may then run",
-        )
         parser.add_argument("--cache", metavar="DIR", help="for inputs; default: ~/.cache/outfold")
         parser.add_argument("--cache-mb", metavar="MB", type=_count, help="default: 10000")
         parser.add_argument(

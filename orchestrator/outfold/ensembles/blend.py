@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from outfold.ensembles.jobs import BlendJob
-from outfold.ensembles.outputs import blended, calibrated, conclude, saved_model
+from outfold.ensembles.outputs import blended, calibrated, conclude, saved_model, write_test_models
+from outfold.ensembles.pooling import is_run, pooled
 from outfold.ensembles.predictor import Predictor
 from outfold.ensembles.reading import cautions
 from outfold.ensembles.reading.outside import (
@@ -27,7 +28,9 @@ from outfold_tasks.values import Array
 
 def run(job: BlendJob, session: Session) -> Outcome:
     notes = session.notes
-    if job.truth is None and len(job.oof) > 1:
+    if any(map(is_run, job.oof)):
+        job = pooled(job, notes)
+    elif job.truth is None and len(job.oof) > 1:
         raise InputError(
             "With a file for each model, name the file that has the target: --truth FILE."
         )
@@ -68,6 +71,7 @@ def run(job: BlendJob, session: Session) -> Outcome:
     model.save(session.draft)
     if test:
         Predictor(model, {}).blend(test, {}).save(session.draft)
+        write_test_models(session.draft, rows, test, test.outside)
     return conclude(session.draft, rows, oof, weighing, {}, coverage)
 
 

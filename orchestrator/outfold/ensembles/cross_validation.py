@@ -9,11 +9,12 @@ from functools import cached_property
 
 import numpy as np
 
+from outfold.ensembles.layers import Layer
 from outfold.ensembles.predictor import Member
 from outfold.ensembles.reading.rows import Rows
 from outfold.runs.scheduler import Plan
 from outfold_tasks.learners.model import Model
-from outfold_tasks.training.records import Predict, Predicted, Train, Trained
+from outfold_tasks.training.records import Predict, Predicted, Split, Train, Trained
 from outfold_tasks.values import Array
 from outfold_workers.artifacts import Artifact
 from outfold_workers.executor import Step
@@ -25,10 +26,17 @@ PILOT_EVENTS = 1000  # and of them, rows outside the commonest stratum
 @dataclass(frozen=True)
 class Pilot:
     rounds: int
-    folds: dict[int, Artifact]  # the pilots that reached `rounds`
+    folds: dict[int, Artifact]  # the pilots that can predict at `rounds`
+    artifacts: list[Artifact]  # of them all
+    oof: Array  # each pilot's rows, as near to `rounds` as it has them
     seconds_a_round: float
     set_up_seconds: float
-    cut_short: bool
+    cut_short: bool  # by the clock
+    converged: bool  # it would gain nothing from going on
+    late_gain: float  # the share of the loss that the second half of the rounds removed
+
+    def seconds_a_fold(self, stretch: float = 1) -> float:
+        return self.set_up_seconds + self.rounds * stretch * self.seconds_a_round
 
 
 @dataclass(frozen=True)
@@ -37,26 +45,42 @@ class Fitted:
     model: Model
     rounds: int
     oof: Array
-    test: Array | None
-    predictors: list[Artifact]  # their mean predicts new rows
+    artifacts: list[Artifact]
+    predictors: list[Artifact]  # those of them whose mean predicts new rows
     importance: Array
     seconds: float
+    layer: Layer | None = None
 
     @property
     def member(self) -> Member:
-        return Member(self.rounds, [artifact.path.name for artifact in self.predictors])
+        return Member(self.rounds, [artifact.path.name for artifact in self.predictors], self.layer)
+
+    def with_repeat(self, other: "Fitted") -> "Fitted":
+        """The same model on other folds joins it. Each counts as it does for new rows."""
+        share = len(other.predictors) / len(self.predictors + other.predictors)
+        return replace(
+            self,
+            oof=self.oof + share * (other.oof - self.oof),
+            artifacts=self.artifacts + other.artifacts,
+            predictors=self.predictors + other.predictors,
+            seconds=self.seconds + other.seconds,
+        )
 
 
 @dataclass(frozen=True)
 class CrossValidation:
     data: Artifact
-    test: Artifact | None
     rows: Rows
     seed: int
+    split: Artifact | None = None  # other folds than the job's
 
-    @property
+    @cached_property
+    def fold_of_row(self) -> Array:
+        return self.split.read(Split).folds if self.split else self.rows.folds
+
+    @cached_property
     def folds(self) -> range:
-        return range(len(self.rows.fold_names))
+        return range(int(self.fold_of_row.max()) + 1 if self.split else len(self.rows.fold_names))
 
     @property
     def fits(self) -> range:
@@ -73,81 +97,84 @@ class CrossValidation:
         rows = self.rows
         counted, needed = rows.live & (rows.folds >= 0), PILOT_ROWS
         if (strata := rows.strata) is not None:
-            counted, needed = (
-                counted & (strata != np.bincount(strata[counted]).argmax()),
-                PILOT_EVENTS,
-            )
+            counted &= strata != np.bincount(strata[counted]).argmax()
+            needed = PILOT_EVENTS
         sizes = np.bincount(rows.folds[counted], minlength=len(self.folds))
         count = 1 + int(np.searchsorted(np.cumsum(sizes[::-1]), needed))
-        return list(self.folds[-count:])
+        return [fold for fold in self.folds[-count:] if sizes[fold]] or [self.folds[-1]]
 
-    @property
-    def steps_a_model(self) -> int:
-        return len(self.fits) + (len(self.predicting_fits) if self.test else 0)
-
-    def pilot(
-        self, name: str, model: Model, time_limit: float | None = None, seconds: float | None = None
-    ) -> Plan[Pilot]:
-        """Under the job's `time_limit`, each step may take `seconds`."""
+    def pilot(self, name: str, model: Model, seconds: float | None = None) -> Plan[Pilot]:
+        """Each step stops after `seconds`, if they are given."""
         folds = self.pilot_folds
-        artifacts = yield [self._train(name, model, fold, time_limit, seconds) for fold in folds]
+        artifacts = yield [self._train(name, model, fold, seconds, seconds) for fold in folds]
         runs = [artifact.read(Trained) for artifact in artifacts]
-        rounds, pilots = _best_rounds(runs), zip(folds, artifacts, runs, strict=True)
+        choices, losses = _pooled_losses(runs)
+        rounds, pilots = choices[int(losses.argmin())], zip(folds, artifacts, runs, strict=True)
+        nearest = (min(run.kept, key=lambda kept: abs(kept - rounds)) for run in runs)
         return Pilot(
             rounds,
-            {fold: artifact for fold, artifact, run in pilots if rounds in run.checkpoints},
-            float(np.mean([run.seconds_a_round for run in runs])),
-            float(np.mean([run.set_up_seconds for run in runs])),
-            any(run.cut_short for run in runs),
+            folds={fold: artifact for fold, artifact, run in pilots if rounds in run.kept},
+            artifacts=artifacts,
+            oof=self._gather(dict(zip(folds, map(Trained.held_out, runs, nearest), strict=True))),
+            seconds_a_round=float(np.mean([run.seconds_a_round for run in runs])),
+            set_up_seconds=float(np.mean([run.set_up_seconds for run in runs])),
+            cut_short=(cut_short := any(run.cut_short for run in runs)),
+            converged=not cut_short or rounds < 0.7 * choices[-1],
+            late_gain=float(np.interp(rounds / 2, choices, losses) / (losses.min() or 1) - 1),
         )
 
-    def fit(self, name: str, model: Model, pilot: Pilot | None = None) -> Plan[Fitted]:
+    def fit(
+        self, name: str, model: Model, pilot: Pilot | None = None, expected: float | None = None
+    ) -> Plan[Fitted]:
+        """`expected` is the seconds that a fold should take."""
         if not model.rounds and not pilot:
             pilot = yield from self.pilot(name, model)
         rounds, trained = (pilot.rounds, dict(pilot.folds)) if pilot else (model.rounds or 0, {})
-        rest = [fold for fold in self.fits if fold not in trained]
-        artifacts = yield [self._train(name, replace(model, rounds=rounds), fold) for fold in rest]
+        rest, fixed = [f for f in self.fits if f not in trained], replace(model, rounds=rounds)
+        artifacts = yield [self._train(name, fixed, fold, None, expected) for fold in rest]
         trained |= zip(rest, artifacts, strict=True)
-
-        predictors, test = [trained[fold] for fold in self.predicting_fits], None
-        if self.test:
-            request = Predict(model.learner, rounds)
-            artifacts = yield [
-                Step(
-                    request, f"{name}, test rows {number}", {"trained": artifact, "rows": self.test}
-                )
-                for number, artifact in enumerate(predictors)
-            ]
-            test = np.mean([artifact.read(Predicted).predictions for artifact in artifacts], axis=0)
-        importance = np.sum([trained[fold].read(Trained).importance for fold in self.fits], axis=0)
-        seconds, oof = (
-            sum(artifact.seconds() for artifact in trained.values()),
-            self.gather(trained, rounds),
+        held_out, importance = {}, []
+        for fold in self.fits:
+            run = trained[fold].read(Trained)
+            held_out[fold] = run.held_out(rounds)
+            importance.append(run.importance)
+        return Fitted(
+            name,
+            model,
+            rounds,
+            oof=self._gather(held_out),
+            artifacts=list(trained.values()),
+            predictors=[trained[fold] for fold in self.predicting_fits],
+            importance=np.sum(importance, axis=0),
+            seconds=sum(artifact.seconds() for artifact in trained.values()),
         )
-        return Fitted(name, model, rounds, oof, test, predictors, importance, seconds)
 
-    def gather(self, trained: dict[int, Artifact], rounds: int) -> Array:
+    def _gather(self, held_out: dict[int, Array]) -> Array:
         """Out-of-fold predictions in input order and the target's units; NaN where there are none."""
-        oof = np.full((len(self.rows.folds), *self.rows.metric.shape), np.nan)
-        for fold, artifact in trained.items():
-            if fold in self.folds:
-                oof[self.rows.folds == fold] = artifact.read(Trained).held_out(rounds)
+        oof = np.full((len(self.fold_of_row), *self.rows.metric.shape), np.nan)
+        for fold, predictions in held_out.items():
+            oof[self.fold_of_row == fold] = predictions
         return oof
 
     def _train(
-        self,
-        name: str,
-        model: Model,
-        fold: int,
-        time_limit: float | None = None,
-        seconds: float | None = None,
+        self, name: str, model: Model, fold: int, seconds: float | None, expected: float | None
     ) -> Step:
-        request = Train(model, self.rows.metric.spec, fold, self.seed, time_limit, seconds)
         label = f"{name}, fold {fold}" if fold in self.folds else f"{name}, all rows"
-        return Step(request, label, {"data": self.data})
+        request = Train(model, self.rows.metric.spec, fold, self.seed, bool(seconds), seconds)
+        inputs = {"data": self.data} | ({"split": self.split} if self.split else {})
+        return Step(request, label, inputs, expected=expected)
 
 
-def _best_rounds(runs: list[Trained]) -> int:
+def predict(fitted: Fitted, rows: Artifact) -> Plan[Array]:
+    request = Predict(fitted.model.learner, fitted.rounds)
+    artifacts = yield [
+        Step(request, f"{fitted.name}, test rows {number}", {"trained": artifact, "rows": rows})
+        for number, artifact in enumerate(fitted.predictors)
+    ]
+    return np.asarray(np.mean([a.read(Predicted).predictions for a in artifacts], axis=0))
+
+
+def _pooled_losses(runs: list[Trained]) -> tuple[list[int], Array]:
     """A pilot that has stopped is taken to stay as it was; one that ran out of time limits all."""
     choices = max((run.checkpoints for run in runs), key=len)
     if short := [run.checkpoints for run in runs if run.cut_short]:
@@ -157,4 +184,4 @@ def _best_rounds(runs: list[Trained]) -> int:
     losses = sum(
         run.held_out_weight * np.interp(choices, run.checkpoints, run.losses) for run in runs
     )
-    return int(choices[np.argmin(np.nan_to_num(losses, nan=np.inf))])
+    return choices, np.nan_to_num(losses, nan=1e300, posinf=1e300)

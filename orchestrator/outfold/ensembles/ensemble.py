@@ -4,39 +4,52 @@ from dataclasses import replace
 
 import numpy as np
 
-from outfold.ensembles.cross_validation import CrossValidation, Fitted
+from outfold.ensembles.cross_validation import CrossValidation, Fitted, predict
 from outfold.ensembles.jobs import EnsembleJob
-from outfold.ensembles.outputs import blended, calibrated, conclude, saved_model
+from outfold.ensembles.outputs import blended, calibrated, conclude, saved_model, write_test_models
 from outfold.ensembles.predictor import Predictor
-from outfold.ensembles.racing import Race
 from outfold.ensembles.reading.training import Training, read_training
+from outfold.ensembles.recall import fit_recall
+from outfold.ensembles.search.running import Found, Search
 from outfold.ensembles.spread import SECONDS_A_CELL, fit_spread
+from outfold.ensembles.trials import train_all
 from outfold.ensembles.weighing import weigh
 from outfold.runs.finished import FinishedRun
 from outfold.runs.progress import Stage
+from outfold.runs.scheduler import Plan, together
 from outfold.runs.session import Session
 from outfold.runs.summary import Outcome
 from outfold.tables.writing import write_csv
-from outfold_tasks.training.records import NewRows
+from outfold_tasks.values import Array
 
 
 def run(job: EnsembleJob, session: Session) -> Outcome:
     training = read_training(job, session.notes)
     rows = training.rows
+    for needs, path in training.needs.items():
+        session.executor.require(needs, path)
     session.begin()
 
-    fitted = _train(job, session, training)
-    oof = {model.name: model.oof for model in fitted} | {
-        n: m.values for n, m in training.outside.items()
-    }
-    weighing = weigh(job, session, oof, training.outside.keys(), rows, monotone=bool(job.monotone))
+    found = _train(job, session, training)
+    fitted, tested = found.fitted, _predict_test(session, training, found.fitted)
+    oof = {model.name: model.oof for model in fitted}
+    oof |= {name: model.values for name, model in training.outside.items()}
+    weighing = weigh(
+        job, session, oof, training.outside.keys(), rows, bool(job.monotone), found.rivals
+    )
 
     members, coverage = {model.name: model.member for model in fitted}, None
     model = replace(
         saved_model(rows, weighing, training.outside), columns=training.columns, members=members
     )
+    blend = blended(rows, oof, weighing)
+    if (
+        rows.copies
+        and not job.monotone
+        and (recall := fit_recall(training.features.rows, rows, blend))
+    ):
+        model = replace(model, recall=session.folder.put(recall).digest)
     if job.interval:
-        blend = blended(rows, oof, weighing)
         errors, spread = fit_spread(
             session, training, rows.observed.expected(blend), rows.scored([blend])
         )
@@ -44,10 +57,10 @@ def run(job: EnsembleJob, session: Session) -> Outcome:
         model = replace(model, ranges=ranges, spread=spread)
     model.save(session.draft)
     if training.test:
-        own = {m.name: m.test for m in fitted if m.test is not None}
-        Predictor.of(model, FinishedRun(session.folder), []).blend(training.test, own).save(
+        Predictor.of(model, FinishedRun(session.folder), []).blend(training.test, tested).save(
             session.draft
         )
+        write_test_models(session.draft, rows, training.test, tested | training.test.outside)
     importance = _importance(training, fitted, weighing.weights)
     write_csv(session.draft / "importance.csv", ["feature", "importance"], importance.items())
     return conclude(
@@ -55,30 +68,30 @@ def run(job: EnsembleJob, session: Session) -> Outcome:
     )
 
 
-def _train(job: EnsembleJob, session: Session, training: Training) -> list[Fitted]:
-    test = training.test
-    validation = CrossValidation(
-        data=session.folder.put(training.dataset),
-        test=session.folder.put(NewRows(test.features))
-        if test and test.features is not None
-        else None,
-        rows=training.rows,
-        seed=job.seed,
-    )
+def _train(job: EnsembleJob, session: Session, training: Training) -> Found:
+    validation = CrossValidation(session.folder.put(training.dataset), training.rows, job.seed)
     if job.time_limit:
-        race = Race(
-            session,
-            validation,
-            job.time_limit,
-            columns=len(training.features.levels),
-            test_rows=test.count if test else 0,
-            adjustable=not job.models,
-            reserved=SECONDS_A_CELL * training.features.matrix.size if job.interval else 0,
-        )
-        return race.run(training.candidates)
-    models = training.candidates(0)
-    stage = Stage("train", len(models) * validation.steps_a_model)
-    return session.run(stage, "train", map(validation.fit, models, models.values()))
+        reserved = SECONDS_A_CELL * training.features.matrix.size if job.interval else 0
+        return Search(session, training, validation, reserved).run()
+    return Found(train_all(session, training, validation))
+
+
+def _predict_test(session: Session, training: Training, fitted: list[Fitted]) -> dict[str, Array]:
+    if not (training.test and (features := training.test.features)):
+        return {}
+
+    def plan() -> Plan[dict[str, Array]]:
+        rows, first = session.folder.put(features), [model for model in fitted if not model.layer]
+        found = yield from together([predict(model, rows) for model in first])
+        own = {model.name: values for model, values in zip(first, found, strict=True)}
+        for model in fitted:
+            if model.layer:
+                rows = session.folder.put(model.layer.rows(features, training.rows.metric, own))
+                own[model.name] = yield from predict(model, rows)
+        return own
+
+    stage = Stage("test rows", sum(len(model.predictors) for model in fitted))
+    return session.run(stage, "train", [plan()])[0]
 
 
 def _importance(
@@ -86,7 +99,12 @@ def _importance(
 ) -> dict[str, float]:
     """Each model's own shares, weighted by the size of its blend weight. They sum to 1."""
     shares = np.sum(
-        [abs(weights[m.name]) * m.importance / (m.importance.sum() or 1) for m in fitted], 0
+        [
+            abs(weights[m.name]) * m.importance / (m.importance.sum() or 1)
+            for m in fitted
+            if not m.layer
+        ],
+        0,
     )
     totals = dict.fromkeys(training.features.sources, 0.0)
     for source, share in zip(training.features.sources, shares / (shares.sum() or 1), strict=True):

@@ -1,10 +1,14 @@
 """The options of `ensemble` and `blend`."""
 
-from typing import ClassVar, Literal, Self
+import json
+from contextlib import suppress
+from os import PathLike
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from outfold.jobs import Job, Names, Settings, Source, Sources, option
+from outfold.jobs import Files, Job, Names, Settings, Source, Sources, listed, option
 from outfold.tables.options import FileOptions
 from outfold_tasks.learners.model import Categories, Params
 
@@ -35,7 +39,16 @@ class Family(Settings):
 class BlendingJob(Job):
     """What `ensemble` and `blend` share."""
 
-    additions: ClassVar = {"models", "test", "oof_test", "chains", "interval"}
+    additions: ClassVar = {
+        "models",
+        "test",
+        "oof_test",
+        "chains",
+        "interval",
+        "time_limit",
+        "with_defaults",
+        "plugin",
+    }
     rivals: ClassVar = {"group", "time", "fold_column", "fold_rule"}
 
     target: str = option(..., "COL", "the column to predict")
@@ -67,6 +80,9 @@ class BlendingJob(Job):
     sampler: Literal["hmc", "walk"] = option("hmc", "hmc|walk", "the chains' sampler")
     walk: Walk = option(Walk.model_construct(), None, "settings of the walk sampler")
     method: str | None = option(None, "NAME", "use this method's weights instead of picking one")
+    rounding: Literal["auto", "never"] = option(
+        "auto", "auto|never", "round to targets that occur, where that lowers MAE or pinball loss"
+    )
     dates: Literal["dmy", "mdy"] | None = option(
         None, "dmy|mdy", "the order of day and month, if a column does not show it"
     )
@@ -78,9 +94,9 @@ class BlendingJob(Job):
 
     @model_validator(mode="after")
     def _one_rule_for_folds(self) -> Self:
-        rules = self.group, self.time, self.fold_column, self.fold_rule == "modulo"
+        rules = self.group or self.time, self.fold_column, self.fold_rule == "modulo"
         if sum(map(bool, rules)) > 1:
-            raise ValueError("Give only one of --group, --time, --fold-column and --fold-rule")
+            raise ValueError("Give only one of --fold-column, --fold-rule, and --group or --time")
         if self.walk.model_dump(exclude_none=True) and self.sampler != "walk":
             raise ValueError(
                 '[walk] has no effect without sampler = "walk"; add that, or remove it'
@@ -91,11 +107,14 @@ class BlendingJob(Job):
 class EnsembleJob(BlendingJob):
     kind = "ensemble"
     queues = ("train", "mcmc")
-    files = ("train", "test", "oof", "oof_test")
+    files = ("train", "test", "oof", "oof_test", "plugin")
 
     train: Source = option(..., "TRAIN", "the training table")
     test: Source = option(None, "FILE", "a table to predict")
     categorical: Names = option([], "COL", "a column of codes, not amounts; * matches anything")
+    text: Names = option(
+        [], "COL", "a column of prose, if it is not found to be; * matches anything"
+    )
     monotone: Names = option(
         [], "COL:up|down", "predictions never fall, or never rise, as it grows"
     )
@@ -105,6 +124,8 @@ class EnsembleJob(BlendingJob):
     oof: Sources = option([], "FILE", "out-of-fold predictions from elsewhere, to blend in")
     oof_test: Sources = option([], "FILE", "their test predictions")
     models: list[Family] = option([], None, "parameter sets, instead of the default portfolio")
+    with_defaults: bool = option(False, "", "train the default models too, beside the job file's")
+    plugin: Files = option([], "FILE", "a Python file with learners of your own")
 
 
 class BlendJob(BlendingJob):
@@ -112,6 +133,18 @@ class BlendJob(BlendingJob):
     queues = ("mcmc",)
     files = ("truth", "oof", "test")
 
-    oof: Sources = option(..., "OOF_FILE", "one wide table, or a file a model", min_length=1)
+    oof: Sources = option(
+        ..., "OOF_FILE", "one wide table, a file a model, or run folders", min_length=1
+    )
     truth: Source = option(None, "FILE", "the table with the target, if the files lack it")
     test: Sources = option([], "FILE", "test predictions: one wide table, or a file a model")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _target_of_a_run(cls, given: dict[str, Any]) -> dict[str, Any]:
+        for source in listed(given.get("oof", [])):
+            if "target" not in given and isinstance(source, str | PathLike):
+                with suppress(OSError, ValueError, KeyError):
+                    summary = json.loads(Path(source, "result.json").expanduser().read_bytes())
+                    return given | {"target": summary["target"]}
+        return given

@@ -13,8 +13,10 @@ from outfold.ensembles.conformal import Ranges, calibrate
 from outfold.ensembles.cross_validation import Fitted
 from outfold.ensembles.predictions import combine
 from outfold.ensembles.predictor import SavedModel
+from outfold.ensembles.reading.model_columns import column_names
 from outfold.ensembles.reading.outside import Outside
 from outfold.ensembles.reading.rows import Rows, lacking
+from outfold.ensembles.reading.unseen import TestRows
 from outfold.ensembles.summary import (
     BlendCharts,
     BlendSummary,
@@ -40,7 +42,7 @@ def blended(rows: Rows, oof: dict[str, Array], weighing: Weighing) -> Array:
     blend = combine(rows.metric, picked.weights, picked.intercept, oof, len(rows.target))
     for values in oof.values():
         blend[lacking(values)] = np.nan
-    return blend
+    return weighing.rounding.apply(blend) if weighing.rounding else blend
 
 
 def saved_model(rows: Rows, weighing: Weighing, outside: dict[str, Outside]) -> SavedModel:
@@ -51,6 +53,7 @@ def saved_model(rows: Rows, weighing: Weighing, outside: dict[str, Outside]) -> 
         metric=rows.metric.spec,
         weights=picked.weights,
         intercept=picked.intercept,
+        rounding=weighing.rounding,
         labels=rows.labels,
         exposure=rows.exposure_name,
         exposure_notation=rows.exposure_notation,
@@ -86,7 +89,7 @@ def conclude(
     )
     scored = rows.scored([blend])
     observed = rows.observed.take(scored)
-    _write_oof(folder / "oof.parquet", rows, oof | {"blend": blend}, made_here=bool(trained))
+    _write_oof(folder, rows, oof | {"blend": blend}, weighing.held_out, made_here=bool(trained))
     models = _model_scores(rows, oof, scored)
     for name, fit in trained.items():
         models[name] = replace(
@@ -110,8 +113,9 @@ def conclude(
         method=weighing.method,
         weights=picked.weights,
         intercept=picked.intercept,
-        score=picked.score,
-        held_out_score=picked.held_out_score,
+        score=metric.score(blend[scored], observed) if weighing.rounding else picked.score,
+        held_out_score=weighing.held_out_score,
+        rounded=bool(weighing.rounding) or None,
         baseline=metric.score(metric.constant_predictions(observed), observed),
         other_scores=metric.other_scores(blend[scored], observed) | held_out,
         interval=coverage,
@@ -152,7 +156,9 @@ def _total_ratio(blend: Array, observed: Observed) -> float | None:
     return None if balanced else float(observed.expected(blend) @ observed.weights) / total
 
 
-def _write_oof(path: Path, rows: Rows, predictions: dict[str, Array], made_here: bool) -> None:
+def _write_oof(
+    folder: Path, rows: Rows, predictions: dict[str, Array], held_out: Array, made_here: bool
+) -> None:
     """Predictions made here have every row and its fold. Others keep only the rows that they all have."""
     columns = {rows.id_name: rows.ids} if rows.id_name else {}
     target = pa.array(rows.target, from_pandas=True)
@@ -161,15 +167,36 @@ def _write_oof(path: Path, rows: Rows, predictions: dict[str, Array], made_here:
     )
     if made_here or rows.own_folds:
         columns["fold"] = rows.fold_names.take(pa.array(rows.folds, mask=rows.folds < 0))
+    columns |= _model_columns(rows, rows.exposure, predictions)
+    # What `compare` and a later `blend` need to score these same rows.
+    details = {"weight": rows.weights, "exposure": rows.exposure, "group": rows.groups}
+    details["time" if rows.forward else "fold"] = rows.folds
+    details = {name: values for name, values in details.items() if values is not None}
+    details |= _model_columns(rows, rows.exposure, {"held_out": held_out})
+    absent = lacking(predictions["blend"])
+    for name, own in (("oof", columns), ("held_out", details)):
+        table = pa.table(own) if made_here or not absent.any() else pa.table(own).filter(~absent)
+        parquet.write_table(table, folder / f"{name}.parquet", use_dictionary=name != "oof")
+
+
+def write_test_models(
+    folder: Path, rows: Rows, test: TestRows, predictions: dict[str, Array]
+) -> None:
+    roles = {rows.id_name: test.ids, rows.exposure_name: test.exposure}
+    columns = {name: values for name, values in roles.items() if name and values is not None}
+    table = pa.table(columns | _model_columns(rows, test.exposure, predictions))
+    parquet.write_table(table, folder / "test_models.parquet", use_dictionary=False)
+
+
+def _model_columns(
+    rows: Rows, exposure: Array | None, predictions: dict[str, Array]
+) -> dict[str, pa.Array]:
+    columns: dict[str, Array] = {}
     for name, values in predictions.items():
-        own = {name: rows.observed.expected(values)}
-        if rows.metric.shape:
-            own = {f"{name} p_{label}": p for label, p in zip(rows.labels, values.T, strict=True)}
-        columns |= {title: pa.array(column, from_pandas=True) for title, column in own.items()}
-    table = pa.table(columns)
-    if not made_here and (absent := lacking(predictions["blend"])).any():
-        table = table.filter(~absent)
-    parquet.write_table(table, path, use_dictionary=False)
+        own = [values if exposure is None else values * exposure]
+        titles = column_names(name, rows.labels)
+        columns |= dict(zip(titles, values.T if rows.metric.shape else own, strict=True))
+    return {title: pa.array(column, from_pandas=True) for title, column in columns.items()}
 
 
 def _beside_target(

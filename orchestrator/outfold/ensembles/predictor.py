@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from outfold.ensembles.conformal import Ranges
+from outfold.ensembles.layers import Layer
 from outfold.ensembles.predictions import Predictions, combine
 from outfold.ensembles.reading.columns import Column
 from outfold.ensembles.reading.features import build
@@ -15,12 +16,16 @@ from outfold.ensembles.reading.model_columns import Form, converted, find_models
 from outfold.ensembles.reading.rows import read_exposure
 from outfold.ensembles.reading.targets import Label
 from outfold.ensembles.reading.unseen import TestRows, ids_of
+from outfold.ensembles.recall import Recall
+from outfold.ensembles.rounding import Rounding
 from outfold.runs.finished import FinishedRun
 from outfold.tables.options import FileOptions
 from outfold.tables.reading import read_new_rows
 from outfold.tables.table import Notation, Table
 from outfold.tables.writing import write_json
 from outfold_tasks.errors import InputError, suggest
+from outfold_tasks.features.rows import FeatureRows
+from outfold_tasks.learners import LEARNERS
 from outfold_tasks.metrics.base import metric_for
 from outfold_tasks.metrics.spec import MetricSpec
 from outfold_tasks.records import Packed, from_json, to_json, unpack
@@ -33,6 +38,7 @@ from outfold_workers.process import usable_cores
 class Member:
     rounds: int
     artifacts: list[str]  # its folds' models, whose mean predicts
+    layer: Layer | None = None
 
 
 @dataclass(frozen=True)
@@ -61,6 +67,15 @@ class SavedModel:
     members: dict[str, Member] = field(default_factory=dict)
     ranges: Ranges | None = None
     spread: Spread | None = None
+    rounding: Rounding | None = None
+    recall: str | None = None  # its artifact
+
+    def needed(self) -> dict[str, Member]:
+        """The members that have weight, after those below them."""
+        used = {name: member for name, member in self.members.items() if self.weights[name]}
+        below = (name for member in used.values() if member.layer for name in member.layer.weights)
+        first = {name: member for name, member in used.items() if not member.layer}
+        return first | {name: self.members[name] for name in below} | used
 
     def save(self, folder: Path) -> None:
         write_json(folder / "model.json", to_json(self))
@@ -72,13 +87,12 @@ class Predictor:
 
     model: SavedModel
     folds: dict[str, FoldModel]  # by artifact
+    recall: Recall | None = None
 
     @classmethod
     def load(cls, run: FinishedRun) -> "Predictor":
         model = from_json(SavedModel, run.json("model.json"))
-        return cls.of(
-            model, run, [member for name, member in model.members.items() if model.weights[name]]
-        )
+        return cls.of(model, run, list(model.needed().values()))
 
     @classmethod
     def of(cls, model: SavedModel, run: FinishedRun, members: list[Member]) -> "Predictor":
@@ -89,7 +103,12 @@ class Predictor:
             return unpack(FoldModel, Packed(trained.values["model"], trained.arrays))
 
         members = [*members, model.spread.member] if model.spread else members
-        return cls(model, {key: read(key) for member in members for key in member.artifacts})
+        folds = {key: read(key) for member in members for key in member.artifacts}
+        for fold in folds.values():
+            LEARNERS[fold.learner].require()
+        return cls(
+            model, folds, unpack(Recall, run.artifact(model.recall)) if model.recall else None
+        )
 
     def predict(self, source: Any, options: FileOptions, notes: list[str]) -> Predictions:
         model = self.model
@@ -105,16 +124,26 @@ class Predictor:
             for name in used
             if name not in model.members
         }
-        features = build(table, model.columns, notes).matrix if self.folds else None
+        features = build(table, model.columns, notes).rows if self.folds or self.recall else None
         rows = TestRows(len(table), ids_of(table, model.id), exposure, features, outside)
-        members = {name: model.members[name] for name in used if name in model.members}
-        own = self._run(members, features) if features is not None else {}
-        return self.blend(rows, own)
+        return self.blend(rows, {} if features is None else self._members(features))
+
+    def _members(self, features: FeatureRows) -> dict[str, Array]:
+        members, metric = self.model.needed(), metric_for(self.model.metric)
+        own = self._run({name: it for name, it in members.items() if not it.layer}, features)
+        for name, member in members.items():
+            if member.layer:
+                own |= self._run({name: member}, member.layer.rows(features, metric, own))
+        return own
 
     def blend(self, rows: TestRows, own: dict[str, Array]) -> Predictions:
         """`own` has the members' predictions for those rows."""
         model, metric, bounds = self.model, metric_for(self.model.metric), None
         values = combine(metric, model.weights, model.intercept, own | rows.outside, rows.count)
+        if self.recall and rows.features:
+            values = self.recall.apply(rows.features, values)
+        if model.rounding:
+            values = model.rounding.apply(values)
         if rows.exposure is not None:
             values = values * rows.exposure
         if model.labels and not metric.shape:
@@ -141,7 +170,7 @@ class Predictor:
             columns.values(required=True), self.model.forms.get(name, "plain"), exposure
         )
 
-    def _run(self, members: dict[str, Member], features: Array) -> dict[str, Array]:
+    def _run(self, members: dict[str, Member], features: FeatureRows) -> dict[str, Array]:
         with ThreadPoolExecutor(usable_cores()) as pool:
             pending = {
                 name: [
@@ -156,5 +185,7 @@ class Predictor:
             }
 
 
-def with_prediction(features: Array, expected: Array, origin: float, unit: float) -> Array:
-    return np.column_stack([features, ((expected - origin) / unit).astype(np.float32)])
+def with_prediction(rows: FeatureRows, expected: Array, origin: float, unit: float) -> FeatureRows:
+    return FeatureRows(
+        np.column_stack([rows.matrix, ((expected - origin) / unit).astype(np.float32)])
+    )

@@ -10,6 +10,7 @@ from outfold.ensembles.predictor import Spread, with_prediction
 from outfold.ensembles.reading.training import Training, dataset_of
 from outfold.runs.progress import Stage
 from outfold.runs.session import Session
+from outfold_tasks.features.fold import PARTS
 from outfold_tasks.learners.model import Model
 from outfold_tasks.metrics.base import metric_for
 from outfold_tasks.metrics.spec import MetricSpec
@@ -29,13 +30,13 @@ def fit_spread(
     session: Session, training: Training, expected: Array, scored: Array
 ) -> tuple[Fitted, Spread]:
     """A model of each row's absolute error, cross-validated as the others are."""
-    rows, parts = training.rows, training.dataset.parts
+    rows, slices = training.rows, training.dataset.slices
     errors = np.where(scored, np.abs(rows.target - expected), 0)
     errors = errors.clip(max=np.quantile(errors[scored], 0.998))
     metric = metric_for(MetricSpec("tweedie", 1.7, floor=1e-6 * errors[scored].mean() or 1))
     # The inner folds keep groups whole, and unlike blocks in time each has rows to learn from.
-    present, folds = np.unique(parts[scored], return_inverse=True)
-    all_folds = np.zeros(len(parts), np.int64)
+    present, folds = np.unique(slices[scored] % PARTS, return_inverse=True)
+    all_folds = np.zeros(len(slices), np.int64)
     all_folds[scored] = folds
     rows = replace(
         rows,
@@ -47,11 +48,12 @@ def fit_spread(
         folds=all_folds,
         fold_names=pa.array(range(len(present))),
         forward=False,
+        purge=None,
     )
     origin, unit = single_precision_scale(expected[scored])
-    matrix = with_prediction(training.features.matrix, expected, origin, unit)
-    data = session.folder.put(dataset_of(matrix, [*training.features.levels, 0], rows, parts))
-    validation = CrossValidation(data, None, rows, training.job.seed)
-    stage = Stage("ranges", validation.steps_a_model)
+    features = with_prediction(training.features.rows, expected, origin, unit)
+    data = session.folder.put(dataset_of(features, [*training.features.levels, 0], rows, slices))
+    validation = CrossValidation(data, rows, training.job.seed)
+    stage = Stage("ranges", len(validation.fits))
     (fitted,) = session.run(stage, "train", [validation.fit("spread", SPREAD_MODEL)])
     return fitted, Spread(fitted.member, origin, unit)

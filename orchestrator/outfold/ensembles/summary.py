@@ -72,6 +72,7 @@ class BlendSummary(Summary):
     # By other metrics, and held out. In the file these stand beside the main score.
     other_scores: dict[str, float] = field(default_factory=dict)
     intercept: list[float] | None = None
+    rounded: bool | None = None  # to targets that occur; the methods' scores are from before that
     interval: Coverage | None = None
     gain: Gain
     intervals: dict[str, tuple[float, float]]

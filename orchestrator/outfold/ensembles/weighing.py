@@ -11,6 +11,8 @@ from outfold.ensembles.chains import Chains, run_chains, walk_of
 from outfold.ensembles.jobs import BlendingJob
 from outfold.ensembles.reading import cautions
 from outfold.ensembles.reading.rows import Rows
+from outfold.ensembles.rounding import Rounding, find_rounding
+from outfold.ensembles.shortlist import Rivals
 from outfold.ensembles.summary import ChainsSummary, Gain, MethodScore
 from outfold.runs.progress import Stage
 from outfold.runs.scheduler import Plan
@@ -26,7 +28,6 @@ from outfold_tasks.blending.records import (
 )
 from outfold_tasks.folds import NO_FOLD, learns_from
 from outfold_tasks.metrics.base import Metric
-from outfold_tasks.metrics.spec import MetricSpec
 from outfold_tasks.values import Z_95, Array, seed_for
 from outfold_workers.artifacts import Artifact
 from outfold_workers.executor import Step
@@ -38,9 +39,20 @@ Fits = dict[str, Weights]  # by method
 
 
 @dataclass(frozen=True)
+class Contest:
+    """What the held-out blends are made from."""
+
+    folded: FoldedProblem
+    models: list[list[int]] | None = None  # for each fold, those that were chosen without it
+
+
+@dataclass(frozen=True)
 class Weighing:
     method: str
     methods: dict[str, MethodScore]
+    rounding: Rounding | None
+    held_out: Array  # [row] the pick's predictions, with weights fitted without the row's fold
+    held_out_score: float
     other_held_out: dict[str, float]  # the pick's scores by other metrics
     gain: Gain
     intervals: dict[str, tuple[float, float]]
@@ -60,8 +72,12 @@ def weigh(
     outside: Collection[str],
     rows: Rows,
     monotone: bool = False,
+    rivals: Rivals | None = None,
 ) -> Weighing:
-    """`outside` names the models that were not trained here. A `monotone` blend has no negative weight."""
+    """`outside` names the models that were not trained here. A `monotone` blend has no negative weight.
+
+    If the models trained here were chosen from `rivals`, each fold's held-out blend chooses anew.
+    """
     names, metric, scored = list(oof), rows.metric, rows.scored(oof.values())
     observed = rows.observed.take(scored)
     tamed = replace(observed, target=_within_reach(oof, rows)[scored])
@@ -78,7 +94,10 @@ def weigh(
         for warning in cautions.about_outside(losses, outside):
             session.note(warning)
     folded = FoldedProblem(problem, _folds(rows.folds[scored], rows.forward), rows.forward)
-    chains, fits, by_fold = _fit(job, session, folded)
+    contest = Contest(folded)
+    if rivals and rivals.oof.keys() - oof.keys():
+        contest = _contest(folded, rivals, {name: oof[name] for name in outside}, scored)
+    chains, fits, by_fold = _fit(job, session, folded, contest)
     if monotone:
         fits, *by_fold = (_without_negatives(own) for own in (fits, *by_fold))
 
@@ -86,7 +105,9 @@ def weigh(
     held = np.flatnonzero(folded.folds != NO_FOLD)
     held_out, influences, methods = {}, {}, {}
     for name in (name for name in NAMES if name in fits):
-        held_out[name] = _held_out(folded, metric, [own[name].weights for own in by_fold])[held]
+        held_out[name] = _held_out(contest.folded, metric, [own[name].weights for own in by_fold])[
+            held
+        ]
         influences[name] = metric.influence(held_out[name], tamed.take(held))
         margins = problem.predictions @ fits[name].weights
         intercept = metric.balance(margins, observed)
@@ -99,18 +120,33 @@ def weigh(
         )
     clusters = np.arange(len(held)) if rows.groups is None else rows.groups[scored][held]
     picked = _pick(job, session, influences, clusters, chains.summary)
+    best, rounding = held_out[picked], None
+    if job.rounding == "auto" and not job.method:
+        rounding = find_rounding(metric, best, tamed.take(held), clusters)
+    if rounding:
+        best = rounding.apply(best)
+        session.note(
+            f"Predictions are rounded to targets that occur, which takes the held-out {metric.label} from "
+            f"{methods[picked].held_out_score:.5g} to {metric.score(best, observed.take(held)):.5g}. "
+            "To keep them as they are, give --rounding never."
+        )
+    all_held_out = np.full((len(scored), *metric.shape), np.nan)
+    all_held_out[np.flatnonzero(scored)[held]] = best
     if (ordinary := ~rows.outliers[scored][held]).any() and not ordinary.all():
-        without = metric.score(held_out[picked][ordinary], observed.take(held[ordinary]))
+        without = metric.score(best[ordinary], observed.take(held[ordinary]))
         session.note(f"Without the far targets, the held-out {metric.label} is {without:.5g}.")
 
     single = min(names, key=losses.__getitem__)
     baseline = metric.influence(oof[single][scored][held], tamed.take(held))
-    gain, error = picking.paired_gain(baseline, influences[picked], clusters)
+    gain, error = picking.paired_gain(baseline, metric.influence(best, tamed.take(held)), clusters)
     lows, highs = np.quantile(chains.draws, [0.025, 0.975], axis=(0, 1)).tolist()
     return Weighing(
         method=picked,
         methods=methods,
-        other_held_out=metric.other_scores(held_out[picked], observed.take(held)),
+        rounding=rounding,
+        held_out=all_held_out,
+        held_out_score=metric.score(best, observed.take(held)),
+        other_held_out=metric.other_scores(best, observed.take(held)),
         gain=Gain(single, gain, (gain - Z_95 * error, gain + Z_95 * error)),
         intervals=dict(zip(names, zip(lows, highs, strict=True), strict=True)),
         chains=chains.summary,
@@ -125,31 +161,47 @@ def weigh(
     )
 
 
+def _contest(
+    folded: FoldedProblem, rivals: Rivals, outside: dict[str, Array], scored: Array
+) -> Contest:
+    def chosen(fold: int) -> list[str]:
+        fitting = scored.copy()
+        fitting[scored] = learns_from(folded.folds, fold, folded.forward)
+        return [*rivals.shortlist(rows=fitting), *outside]
+
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        shortlists = list(pool.map(chosen, range(folded.folds.max() + 1)))
+    names, oof = sorted({name for own in shortlists for name in own}), rivals.oof | outside
+    margins = _stacked({name: oof[name] for name in names}, rivals.rows.metric, scored)
+    wide = replace(folded, problem=replace(folded.problem, predictions=margins))
+    return Contest(wide, [[names.index(name) for name in own] for own in shortlists])
+
+
 def _fit(
-    job: BlendingJob, session: Session, folded: FoldedProblem
+    job: BlendingJob, session: Session, folded: FoldedProblem, contest: Contest
 ) -> tuple[Chains, Fits, list[Fits]]:
     """The chains, each method's weights on all rows, and those without each fold."""
-    data, metric, count = (
-        session.folder.put(folded),
-        folded.problem.metric,
-        int(folded.folds.max()) + 1,
-    )
-    plans: list[Plan[Any]] = [run_chains(job, metric, data), _fit_methods(job, metric, data, count)]
+    data, metric = session.folder.put(folded), folded.problem.metric
+    wide = session.folder.put(contest.folded) if contest.models else data
+    count = int(folded.folds.max()) + 1
+
+    def step(label: str, fold: int | None, models: list[int] | None, **inputs: Artifact) -> Step:
+        seed = seed_for(job.seed, "held out", fold)
+        return Step(FitWeights(metric, fold, walk_of(job), seed, models), label, inputs)
+
+    def fit_methods() -> Plan[list[Fits]]:
+        (whole,) = yield [step("weights on all rows", None, None, data=data)]
+        near = {} if contest.models else {"near": whole}
+        parts = yield [
+            step(f"weights without fold {fold}", fold, models, data=wide, **near)
+            for fold, models in enumerate(contest.models or [None] * count)
+        ]
+        return [artifact.read(MethodWeights).methods for artifact in (whole, *parts)]
+
+    plans: list[Plan[Any]] = [run_chains(job, metric, data), fit_methods()]
     chains, (fits, *by_fold) = session.run(Stage("blend", job.chains + count + 2), "mcmc", plans)
     fits |= {"mcmc_mean": Weights(chains.draws.mean((0, 1))), "mcmc_best": Weights(chains.best)}
     return chains, fits, by_fold
-
-
-def _fit_methods(
-    job: BlendingJob, metric: MetricSpec, data: Artifact, folds: int
-) -> Plan[list[Fits]]:
-    def step(label: str, fold: int | None, **inputs: Artifact) -> Step:
-        request = FitWeights(metric, fold, walk_of(job), seed_for(job.seed, "held out", fold))
-        return Step(request, label, {"data": data, **inputs})
-
-    (whole,) = yield [step("weights on all rows", None)]
-    parts = yield [step(f"weights without fold {fold}", fold, near=whole) for fold in range(folds)]
-    return [artifact.read(MethodWeights).methods for artifact in (whole, *parts)]
 
 
 def _pick(

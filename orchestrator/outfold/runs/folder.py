@@ -5,7 +5,6 @@ import re
 import secrets
 import socket
 import time
-from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
@@ -18,7 +17,7 @@ from outfold.runs.status import Status
 from outfold.tables.writing import write_json, write_text
 from outfold_tasks.catalog import versions
 from outfold_tasks.errors import InputError
-from outfold_tasks.records import Json, R, from_json, to_json
+from outfold_tasks.records import Json, from_json, to_json
 from outfold_tasks.values import fingerprint
 from outfold_workers import artifacts
 from outfold_workers.artifacts import PARTIAL, Artifact
@@ -165,9 +164,9 @@ class RunFolder:
     def get(self, key: str) -> Artifact | None:
         return artifacts.intact(self.artifacts / key)
 
-    def remember(self, key: str, kind: type[R], decide: Callable[[], R]) -> R:
-        """Keeps a decision that depended on the clock, so that running again repeats it."""
-        return (self.get(key) or artifacts.write(decide(), self.artifacts, key)).read(kind)
+    def keep(self, key: str, record: object) -> Artifact:
+        """Under a name of the caller's, replacing what was there."""
+        return artifacts.write(record, self.artifacts, key)
 
     def load(self, name: str) -> Json:
         try:

@@ -3,7 +3,10 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from outfold.tables.writing import FORMULA
+from outfold_tasks.learners.packing import squeezed
 from outfold_tasks.records import Json, Packed
 
 if TYPE_CHECKING:
@@ -29,6 +32,7 @@ def upgrade_model(old: Packed) -> Packed:
         return name if name in arrays else None
 
     if values["learner"] == "xgboost":
+        arrays = arrays | {"booster": squeezed(bytearray(arrays["booster"]))}
         saved: Json = {
             "booster": "booster",
             "encoder": {"tables": [present(f"table{n}") for n in features]},
@@ -40,9 +44,12 @@ def upgrade_model(old: Packed) -> Packed:
             for n in features
         ]
         weights = {str(rounds): f"weights{rounds}" for rounds in values["checkpoints"]}
+        inputs, *widths = values["sizes"]
+        unscaled = np.ones(inputs, np.float32)
+        arrays = arrays | {name: np.append(arrays[name], unscaled) for name in weights.values()}
         saved = {
             "expansions": expansions,
-            "sizes": values["sizes"],
+            "layout": {"inputs": inputs, "widths": widths, "activation": "relu"},
             "bounds": values["range"],
             "weights": weights,
         }

@@ -1,4 +1,4 @@
-"""Slow imports, made in the background while a job reads its files."""
+"""Slow imports, made in the background while a job's steps run."""
 
 import threading
 from importlib import import_module

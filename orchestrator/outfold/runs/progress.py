@@ -14,7 +14,7 @@ LINE_SECONDS = 5
 @dataclass
 class Stage:
     name: str
-    total: float  # in the steps' own sizes
+    total: float  # in the steps' own sizes; 0 if it lasts until the deadline
     deadline: float | None = None
     steps: int = 0
     reused: float = 0
@@ -23,6 +23,10 @@ class Stage:
 
     @property
     def fraction(self) -> float:
+        if not self.total and self.deadline:
+            return min(
+                0.99, (time.monotonic() - self.started) / max(self.deadline - self.started, 0.1)
+            )
         return min(0.99, (self.reused + self.computed) / max(self.total, 1))
 
     @property

@@ -20,6 +20,8 @@ ANSWERS = (
     "oof.parquet",
     "predictions.csv",
     "predictions.parquet",
+    "held_out.parquet",
+    "test_models.parquet",
     "weights.csv",
     "importance.csv",
     "regret.csv",
@@ -58,7 +60,7 @@ def set_aside(run: Path) -> Path | None:
     scratch = run / EARLIER / f".{PARTIAL}"
     shutil.rmtree(scratch, ignore_errors=True)
     (scratch / "artifacts").mkdir(0o700, parents=True)
-    for name in ("run.json", *RESULTS, *(f"artifacts/{key}" for key in _models(run))):
+    for name in ("run.json", *RESULTS, *(f"artifacts/{key}" for key in needed_artifacts(run))):
         if (run / name).exists():
             _link(run / name, scratch / name)
     steps = StepCounts(**json.loads((run / SUMMARY).read_bytes())["steps"])
@@ -74,7 +76,7 @@ def latest_earlier(run: Path) -> Path | None:
     return max(numbered, key=lambda path: int(path.name), default=None)
 
 
-def _models(run: Path) -> set[str]:
+def needed_artifacts(run: Path) -> set[str]:
     """The artifacts that model.json names."""
     if not (path := run / "model.json").exists():
         return set()

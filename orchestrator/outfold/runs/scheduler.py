@@ -20,10 +20,27 @@ T = TypeVar("T")
 Plan = Generator[list[Step], list[Artifact], T]
 
 MOST_TRIES = {"died": 4, "dropped": 30}
+USUAL_DELAY = 2.0  # seconds, for a process to start or a message to arrive
 
 
 def just(steps: list[Step]) -> Plan[list[Artifact]]:
     return (yield steps)
+
+
+def together(plans: list[Plan[T]]) -> Plan[list[T]]:
+    """Their steps side by side, a turn at a time."""
+    results: dict[int, T] = {}
+    replies: dict[int, Any] = dict.fromkeys(range(len(plans)))
+    while replies:
+        asked = {}
+        for number, reply in replies.items():
+            try:
+                asked[number] = plans[number].send(reply)
+            except StopIteration as finished:
+                results[number] = finished.value
+        artifacts = iter((yield [step for steps in asked.values() for step in steps]))
+        replies = {number: list(islice(artifacts, len(steps))) for number, steps in asked.items()}
+    return [results[number] for number in range(len(plans))]
 
 
 @dataclass
@@ -45,6 +62,8 @@ class Scheduler:
         self._folder, self._executor, self._tick, self._notice = folder, executor, tick, notice
         self.counts = StepCounts()
         self.seconds: dict[str, float] = {}  # the steps' own time, by function
+        self.lost_seconds = 0.0  # of slots, to steps that stalled, died or found no worker
+        self._sent_at: dict[str, float] = {}
         self._done: dict[str, Artifact] = {}
         self._losses: Counter[tuple[str, str]] = Counter()
         self._ready: deque[Step] = deque()
@@ -53,34 +72,60 @@ class Scheduler:
         self._last_affinity: int | None = None
 
     def run(
-        self, stage: Stage, queue: str, plans: Iterable[Plan[T]], keep_one: bool = False
+        self,
+        stage: Stage,
+        queue: str,
+        plans: Iterable[Plan[T] | None],
+        may_stop: Callable[[], bool] = lambda: True,
     ) -> list[T]:
         """The plans' values, in order. A plan starts only when earlier ones leave a slot free.
 
-        At the stage's deadline the unfinished plans are given up; with `keep_one`, not before one
-        has finished.
+        None in place of a plan means that there is none for now. Past the stage's deadline, and
+        once it `may_stop`, the unfinished plans are given up.
         """
         self._results, unstarted, exhausted = {}, enumerate(plans), False
         while True:
             while self._executor.has_room(queue) and (self._ready or not exhausted):
                 if self._ready:
-                    self._executor.submit(self._next_ready())
-                elif following := next(unstarted, None):
-                    self._advance(stage, Waiting(*following), None)
-                else:
-                    exhausted = True
+                    self._submit(self._next_ready())
+                    continue
+                number, plan = next(unstarted, (None, None))
+                exhausted = number is None
+                if number is None or plan is None:
+                    break
+                self._advance(stage, Waiting(number, plan), None)
             if exhausted and not self._open:
                 break
-            late = stage.deadline is not None and time.monotonic() > stage.deadline
-            if late and (self._results or not keep_one):
-                self._executor.abandon()
-                self._open.clear()
-                self._ready.clear()
+            if stage.deadline is not None and time.monotonic() > stage.deadline and may_stop():
+                self._abandon()
                 break
             for event in self._executor.wait(0.1):
                 self._handle(stage, event)
             self._tick(stage)
         return [self._results[number] for number in sorted(self._results)]
+
+    def forget(self, key: str) -> None:
+        """Its artifact is about to be removed."""
+        self._done.pop(key, None)
+
+    def _submit(self, step: Step) -> None:
+        self._sent_at.setdefault(step.key, time.monotonic())
+        self._executor.submit(step)
+
+    def _abandon(self) -> None:
+        self._executor.abandon()
+        for step, _ in self._open.values():
+            if step.expected is not None and step.key in self._sent_at:
+                self._count_delay(step.key, step.expected)
+        self._open.clear()
+        self._ready.clear()
+        self._sent_at.clear()
+
+    def _count_delay(self, key: str, own_seconds: float) -> None:
+        delay = time.monotonic() - self._sent_at.pop(key) - own_seconds
+        resent = any(self._losses[key, kind] for kind in MOST_TRIES)
+        if delay > (0 if resent else USUAL_DELAY + own_seconds):
+            self.lost_seconds += delay
 
     def _next_ready(self) -> Step:
         """The slot that has just come free is still warm from its last step, so prefer one like it."""
@@ -138,6 +183,7 @@ class Scheduler:
             del self._open[step.key]
             self._last_affinity = step.request.affinity
             self._record(step, artifact)
+            self._count_delay(step.key, artifact.seconds())
             self.counts.computed += 1
             stage.steps += 1
             stage.computed += step.size

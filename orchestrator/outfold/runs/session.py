@@ -23,6 +23,7 @@ from outfold_tasks.catalog import modules
 from outfold_tasks.errors import Cancelled, InputError, JobFailed
 from outfold_tasks.progress import COMPILING
 from outfold_tasks.records import to_json
+from outfold_workers.artifacts import Artifact
 from outfold_workers.broker import VARIABLE, Broker
 from outfold_workers.executor import Executor
 from outfold_workers.local import LocalPool
@@ -76,12 +77,27 @@ class Session:
         self.display.say(text)
 
     def run(
-        self, stage: Stage, queue: str, plans: Iterable[Plan[T]], keep_one: bool = False
+        self,
+        stage: Stage,
+        queue: str,
+        plans: Iterable[Plan[T] | None],
+        may_stop: Callable[[], bool] = lambda: True,
     ) -> list[T]:
         self.display.begin(stage)
-        results = self._scheduler.run(stage, queue, plans, keep_one)
+        results = self._scheduler.run(stage, queue, plans, may_stop)
         self.display.end(stage)
         return results
+
+    @property
+    def lost_seconds(self) -> float:
+        return self._scheduler.lost_seconds
+
+    def discard(self, artifacts: Iterable[Artifact]) -> None:
+        """Frees their space, unless the folder's present result needs them."""
+        needed = publishing.needed_artifacts(self.folder.path)
+        for path in (artifact.path for artifact in artifacts if artifact.path.name not in needed):
+            self._scheduler.forget(path.name)
+            path.unlink(missing_ok=True)
 
     def step_seconds(self, *functions: str) -> float:
         return sum(self._scheduler.seconds.get(function, 0.0) for function in functions)

@@ -53,6 +53,7 @@ class FitWeights(BlendingRequest):
     fold: int | None  # to leave out
     walk: Walk | None
     seed: int
+    models: list[int] | None = None  # only these may have weight
 
 
 @dataclass(frozen=True)

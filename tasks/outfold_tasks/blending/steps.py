@@ -3,6 +3,8 @@
 import time
 from dataclasses import replace
 
+import numpy as np
+
 from outfold_tasks import progress
 from outfold_tasks.blending.methods import METHODS
 from outfold_tasks.blending.records import (
@@ -38,7 +40,10 @@ def fit_weights(
     request: FitWeights, data: FoldedProblem, near: MethodWeights | None = None
 ) -> MethodWeights:
     """Every method's weights: on all rows, or without a fold, where the chains' methods join in."""
-    solver, methods = solver_for(data.problem), {}
+    problem, methods = data.problem, {}
+    if request.models:
+        problem = replace(problem, predictions=problem.predictions.take(request.models, axis=-1))
+    solver = solver_for(problem)
     if request.fold is not None:
         solver = solver.take(learns_from(data.folds, request.fold, data.forward))
     for name, method in METHODS.items():
@@ -50,4 +55,9 @@ def fit_weights(
         target = solver.chain_target(request.walk)
         chain = solver.sample(target, HELD_OUT_DRAWS, generator_for(request.seed), None)
         methods |= {"mcmc_mean": Weights(chain.draws.mean(0)), "mcmc_best": Weights(chain.best)}
+    if request.models:
+        places = np.eye(data.problem.predictions.shape[-1])[request.models]
+        methods = {
+            name: replace(fit, weights=fit.weights @ places) for name, fit in methods.items()
+        }
     return MethodWeights(methods, solver.rows)

@@ -21,16 +21,28 @@ def slots(codes: Array, levels: int) -> Array:
     return np.where(np.isnan(codes), levels, codes).astype(np.intp)
 
 
-def common_levels(codes: Array, levels: int, most: int = MOST_LEVELS) -> Array:
+def common_levels(
+    codes: Array, levels: int, most: int = MOST_LEVELS, fewest_rows: int = FEWEST_ROWS
+) -> Array:
     """Renumbers the common levels from 0. The others become missing."""
     counts = np.bincount(slots(codes, levels), minlength=levels + 1)[:-1]
     kept = np.argsort(-counts, kind="stable")[:most]
     if levels > 24:
-        kept = kept[counts[kept] >= FEWEST_ROWS]
+        kept = kept[counts[kept] >= fewest_rows]
     kept = np.sort(kept[counts[kept] > 0])
     table = np.full(levels + 1, np.nan, np.float32)
     table[kept] = np.arange(len(kept))
     return table
+
+
+def contrast(slot: Array, fold: Fold) -> Array:
+    """[training row] the centred label. Of several classes, the mix in which the levels differ most."""
+    centred, weights = fold.centred_labels, fold.weights
+    if centred.shape[1] == 1:
+        return centred[:, 0]
+    totals = np.array([np.bincount(slot, weights * column) for column in centred.T]).T
+    spread = totals / np.sqrt(np.bincount(slot, weights) + PRIOR_ROWS)[:, None]
+    return np.asarray(centred @ np.linalg.svd(spread, full_matrices=False)[2][0])
 
 
 def target_means(codes: Array, levels: int, fold: Fold) -> tuple[Array, Array]:
@@ -39,13 +51,8 @@ def target_means(codes: Array, levels: int, fold: Fold) -> tuple[Array, Array]:
     With many levels a row would recognise its own target in the mean, so its value then comes from
     the other inner folds.
     """
-    slot, objective = slots(codes, levels), fold.objective
-    weights = np.ones(len(slot)) if objective.weights is None else objective.weights
-    centred = objective.labels - np.average(objective.labels, axis=0, weights=weights)
-    if centred.ndim > 1:  # of several classes, the contrast in which the levels differ most
-        totals = np.array([np.bincount(slot, weights * column) for column in centred.T]).T
-        spread = totals / np.sqrt(np.bincount(slot, weights) + PRIOR_ROWS)[:, None]
-        centred = centred @ np.linalg.svd(spread, full_matrices=False)[2][0]
+    slot, weights = slots(codes, levels), fold.weights
+    centred = contrast(slot, fold)
     cells, shape = fold.parts * (levels + 1) + slot, (fold.parts.max() + 1, levels + 1)
     counts = np.bincount(cells, weights, shape[0] * shape[1]).reshape(shape)
     sums = np.bincount(cells, weights * centred, shape[0] * shape[1]).reshape(shape)

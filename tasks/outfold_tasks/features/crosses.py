@@ -1,10 +1,10 @@
-"""Pairs of categories as new features: how often each pair of levels occurs, and its mean target.
+"""Crosses of categories as new features: how often each mix of levels occurs, and its mean target.
 
 A tree needs a split for every level to find such pairs by itself, which many levels do not allow.
 """
 
 from dataclasses import dataclass
-from itertools import combinations_with_replacement
+from itertools import combinations
 
 import numpy as np
 
@@ -13,14 +13,16 @@ from outfold_tasks.features.fold import Fold
 from outfold_tasks.values import Array
 
 MOST_COLUMNS = 9  # those with the most levels
+EXTENDED = 4  # the best pairs are also crossed with each third column
+MOST_VALUES = MOST_COLUMNS * (MOST_COLUMNS + 1 + 2 * EXTENDED)
 
 
 @dataclass(frozen=True)
 class Cross:
-    columns: tuple[int, int]  # one column twice is that column alone
-    levels: tuple[int, int]
-    keys: Array  # [pair] sorted, of the pairs that occur in training
-    means: Array  # [pair], and last for any other
+    columns: tuple[int, ...]
+    levels: tuple[int, ...]
+    keys: Array  # [mix] sorted, of the mixes that occur in training
+    means: Array  # [mix], and last for any other
     counts: Array  # likewise
 
 
@@ -28,16 +30,31 @@ def fit_crosses(fold: Fold) -> tuple[list[Cross], Array]:
     """The crosses, and their values [training row, 2 x cross], in which no row counts itself."""
     by_levels = np.argsort(-np.array(fold.levels), kind="stable")[:MOST_COLUMNS].tolist()
     chosen = sorted(column for column in by_levels if fold.levels[column] > 2)
-    features, crosses, values = fold.features(), [], []
-    for a, b in combinations_with_replacement(chosen, 2):
-        levels = fold.levels[a], fold.levels[b]
-        keys, pair, counts = np.unique(
-            _keys(features, (a, b), levels), return_inverse=True, return_counts=True
+    features, found = fold.features(), dict[tuple[int, ...], tuple[Cross, Array, Array]]()
+
+    def add(columns: tuple[int, ...]) -> None:
+        levels = tuple(fold.levels[column] for column in columns)
+        keys, mix, counts = np.unique(
+            _keys(features, columns, levels), return_inverse=True, return_counts=True
         )
-        means, honest_means = target_means(pair.astype(float), len(keys), fold)
-        crosses.append(Cross((a, b), levels, keys, means, np.append(counts, 0).astype(np.float32)))
-        values += [honest_means, counts[pair] - 1]
-    return crosses, np.array(values, np.float32).reshape(-1, len(features)).T
+        means, honest_means = target_means(mix.astype(float), len(keys), fold)
+        cross = Cross(columns, levels, keys, means, np.append(counts, 0).astype(np.float32))
+        found[columns] = cross, honest_means, counts[mix] - 1
+
+    def strength(columns: tuple[int, ...]) -> float:
+        honest = found[columns][1]
+        return float(np.linalg.norm(honest @ fold.centred_labels) / (np.linalg.norm(honest) or 1))
+
+    for columns in (*combinations(chosen, 1), *combinations(chosen, 2)):
+        add(columns)
+    best = sorted(combinations(chosen, 2), key=strength)[-EXTENDED:]
+    for columns in combinations(chosen, 3):
+        if any(set(pair) < set(columns) for pair in best):
+            add(columns)
+    values = [own for _, *both in found.values() for own in both]
+    return [own[0] for own in found.values()], np.array(values, np.float32).reshape(
+        -1, len(features)
+    ).T
 
 
 def cross_values(features: Array, crosses: list[Cross]) -> Array:
@@ -51,8 +68,8 @@ def cross_values(features: Array, crosses: list[Cross]) -> Array:
     return values.T
 
 
-def _keys(features: Array, columns: tuple[int, int], levels: tuple[int, int]) -> Array:
-    first, second = (
-        slots(features[:, column], count) for column, count in zip(columns, levels, strict=True)
-    )
-    return np.asarray(first * (levels[1] + 1) + second)
+def _keys(features: Array, columns: tuple[int, ...], levels: tuple[int, ...]) -> Array:
+    keys = np.zeros(len(features), np.int64)
+    for column, count in zip(columns, levels, strict=True):
+        keys = keys * (count + 1) + slots(features[:, column], count)
+    return keys

@@ -1,9 +1,14 @@
 """The rows that one model trains on."""
 
 from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
 
 from outfold_tasks.metrics.objective import Objective
 from outfold_tasks.values import Array
+
+PARTS, SLICES = 5, 20
 
 
 @dataclass(frozen=True)
@@ -13,7 +18,23 @@ class Fold:
     index: Array  # the training rows among them
     levels: list[int]  # each feature's number of levels; 0 for a number
     objective: Objective
-    parts: Array  # [training row] inner folds that keep groups whole
+    slices: Array  # [training row] small inner folds that keep groups whole
 
     def features(self) -> Array:
         return self.all_features[self.index]
+
+    @cached_property
+    def parts(self) -> Array:
+        """[training row] larger inner folds."""
+        return self.slices % PARTS
+
+    @cached_property
+    def weights(self) -> Array:
+        weights = self.objective.weights
+        return np.ones(len(self.index), np.float32) if weights is None else weights
+
+    @cached_property
+    def centred_labels(self) -> Array:
+        """[training row, output]."""
+        labels = self.objective.labels.reshape(len(self.index), -1)
+        return np.asarray(labels - np.average(labels, axis=0, weights=self.weights))

@@ -1,4 +1,4 @@
-"""From features to a network's inputs: numbers at unit scale, and categories as indicators."""
+"""From features to a network's inputs: numbers at unit scale, and categories as indicators or places."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ from outfold_tasks.features.fold import Fold
 from outfold_tasks.values import Array
 
 ONE_HOT_LEVELS = 32
+MOST_VECTORS = 10_000  # for one category
 KNOTS = np.linspace(0, 1, 33)
 MOST_WAVES = 150  # over all columns
 MOST_CELLS = 100_000_000  # of expanded training rows; past this, the rows are thinned
@@ -25,10 +26,14 @@ class Expansion:
     means: Array | None = None  # [level] its mean target, if there are too many for indicators
     curve: Array | None = None  # [2, knot] a monotone map to unit scale
     waves: int = 0
+    places: Array | None = None  # [level] its place among the learned vectors, instead of `codes`
 
     def inputs(self, values: Array) -> list[Array]:
         if self.curve is not None:
             return self._of_number(values, self.curve)
+        if self.places is not None and self.means is not None:
+            slot = slots(values, len(self.places) - 1)
+            return [self.means[slot], self.places[slot]]
         assert self.codes is not None
         levels = len(self.codes) - 1
         slot = slots(values, levels)
@@ -51,10 +56,14 @@ class TrainingInputs:
     sources: Array  # [input] the feature behind it
     rows: Array  # the fold's training rows that are used
     inputs: Array  # [row, input]
+    numbers: list[int]  # the inputs that are numbers of many values
+    embedded: list[int]  # those that are places
+    vectors: int
 
 
 def fit_inputs(fold: Fold, waves: int, straight: bool) -> TrainingInputs:
     features, expansions, honest_means = fold.features(), [], {}
+    vectors = 0
     waves = min(waves, MOST_WAVES // max(1, fold.levels.count(0)))
     for column, (levels, gaps) in enumerate(
         zip(fold.levels, map(bool, np.ravel(np.isnan(features).any(0))), strict=True)
@@ -62,7 +71,12 @@ def fit_inputs(fold: Fold, waves: int, straight: bool) -> TrainingInputs:
         values, means = features[:, column], None
         if levels > ONE_HOT_LEVELS:
             means, honest_means[column] = target_means(values, levels, fold)
-        if levels:
+        if means is not None and not straight:
+            ranks = common_levels(values, levels, MOST_VECTORS, fewest_rows=2)
+            places = vectors + np.nan_to_num(ranks + 1)  # the rare levels share the first
+            expansions.append(Expansion(gaps, means=means, places=places))
+            vectors = int(places.max()) + 1
+        elif levels:
             expansions.append(Expansion(gaps, common_levels(values, levels, ONE_HOT_LEVELS), means))
         else:
             curve = _curve(values[:: 1 + len(values) // 20_000], straight)
@@ -72,9 +86,19 @@ def fit_inputs(fold: Fold, waves: int, straight: bool) -> TrainingInputs:
     share = MOST_CELLS / (len(features) * sum(widths))
     kept = np.linspace(0, len(features) - 1, int(len(features) * min(1, share))).astype(int)
     inputs = expand(features if share >= 1 else features[kept], expansions, sum(widths))
+    starts = np.cumsum([0, *widths[:-1]]).tolist()
     for column, means in honest_means.items():
-        inputs[:, sum(widths[:column])] = means[kept]
-    return TrainingInputs(expansions, np.repeat(np.arange(len(widths)), widths), kept, inputs)
+        inputs[:, starts[column]] = means[kept]
+    placed = list(zip(starts, expansions, strict=True))
+    return TrainingInputs(
+        expansions,
+        sources=np.repeat(np.arange(len(widths)), widths),
+        rows=kept,
+        inputs=inputs,
+        numbers=[at for at, it in placed if it.curve is not None and it.curve.shape[1] > 4],
+        embedded=[at + 1 for at, it in placed if it.places is not None],
+        vectors=vectors,
+    )
 
 
 def expand(features: Array, expansions: list[Expansion], width: int) -> Array:

@@ -1,5 +1,6 @@
 """Kinds of model. A new learner is one file here, and one line below."""
 
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 from outfold_tasks.registry import Registry
@@ -7,9 +8,27 @@ from outfold_tasks.registry import Registry
 if TYPE_CHECKING:
     from outfold_tasks.learners.base import Learner
 
-LEARNERS: "Registry[Learner]" = Registry(
+CUSTOM = "outfold_tasks.learners.custom"
+FROM = "@"  # between the name of a user's learner and the digest of its file
+
+
+class Learners(Registry["Learner"]):
+    def module_of(self, name: str) -> str:
+        return CUSTOM if FROM in name else super().module_of(name)
+
+    def __getitem__(self, name: str) -> "Learner":
+        if FROM not in name:
+            return super().__getitem__(name)
+        custom: Learner = resolve_name(f"{CUSTOM}:Custom")(*name.split(FROM))
+        return custom
+
+
+LEARNERS = Learners(
     {
         "xgboost": "outfold_tasks.learners.trees:XGBOOST",
         "network": "outfold_tasks.learners.network:NETWORK",
+        "forest": "outfold_tasks.learners.forest:FOREST",
+        "lightgbm": "outfold_tasks.learners.extras:LIGHTGBM",
+        "catboost": "outfold_tasks.learners.extras:CATBOOST",
     }
 )

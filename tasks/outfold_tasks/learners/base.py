@@ -2,15 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Protocol, TypeVar
 
 import numpy as np
 
 from outfold_tasks.features.fold import Fold
 from outfold_tasks.learners.model import Model, Params
+from outfold_tasks.metrics import transforms
 from outfold_tasks.metrics.base import Metric, Observed, Style
-from outfold_tasks.metrics.objective import Objective
+from outfold_tasks.metrics.objective import Decoder, Objective, training_weights
+from outfold_tasks.metrics.transforms import Transform
 from outfold_tasks.records import Packed
 from outfold_tasks.values import Array
 
@@ -25,6 +27,9 @@ class Shape:
     levels: list[int]  # each feature's number of levels; 0 for a number
     metric: Metric
     styles: tuple[Style, Style, Style]  # that suit the target, from the strongest to the weakest
+    entities: list[int] = field(default_factory=list)  # features whose values recur, and matter
+    time: int | None = None  # the feature that orders the folds
+    positive: bool = False  # every target is
 
     @property
     def columns(self) -> int:
@@ -34,6 +39,20 @@ class Shape:
     def robust(self) -> bool:
         """Its loss ignores how far a miss is. Others follow noise sooner, and need smaller steps."""
         return self.metric.ignores_distance
+
+    def with_trends(self, model: Model) -> dict[str, Model]:
+        """By a word for each: growing by a share of the target, and by an amount."""
+        if self.time is None or self.metric.shape:
+            return {}
+        straight = replace(model, trend=self.time, transform="none")
+        if self.robust and self.positive:
+            return {"growth": replace(straight, transform="log"), "trend": straight}
+        if self.positive and "poisson" in self.metric.losses[1:]:
+            return {
+                "growth": replace(straight, loss="poisson"),
+                "trend": replace(straight, loss="squared"),
+            }
+        return {"trend": straight}
 
     def model(self, learner: str, style: Style, preferred_loss: str, params: Params) -> Model:
         known = preferred_loss in self.metric.losses
@@ -46,6 +65,8 @@ class Candidate:
     name: str
     model: Model
     rank: float  # its place among all learners' defaults: the most valuable is trained first
+    on_trial: bool = False  # it is finished only if its pilots help the blend
+    needs_time: bool = False  # it is tried only under a time limit
 
 
 class Fit(Protocol):
@@ -60,8 +81,8 @@ class Fit(Protocol):
     def importance(self) -> Array:
         """[feature], in any unit."""
 
-    def save(self) -> object:
-        """A record of all that `predict` needs."""
+    def save(self, checkpoints: list[int]) -> object:
+        """A record of all that `predict` needs for those rounds."""
 
 
 class Learner(ABC):
@@ -69,7 +90,11 @@ class Learner(ABC):
     patience: ClassVar[int]  # rounds without a gain that early stopping always allows
     most_rounds: ClassVar[int]
     # The time to predict a row, over the time that training spent on one.
-    predict_cost: ClassVar[float] = 0.0
+    predict_cost: ClassVar[float] = 0.05
+    first_checkpoint: ClassVar[int] = 1
+    saves_each_checkpoint: ClassVar[bool] = (
+        False  # at a cost in space, so only the likely ones stay
+    )
 
     @abstractmethod
     def start(self, model: Model, fold: Fold, held_out: Array, seed: int) -> Fit:
@@ -82,6 +107,15 @@ class Learner(ABC):
     @abstractmethod
     def check(self, model: Model, trial: Fold) -> None:
         """Raises InputError if the model cannot work. `trial` is a few of the job's rows."""
+
+    @property
+    def needs(self) -> str | None:
+        """What a worker must have for it, beyond Outfold itself."""
+        return None
+
+    def require(self) -> None:
+        """Raises InputError if this process lacks that."""
+        return
 
     def completed(self, model: Model, metric: Metric) -> Model:
         """A user's model, with what it leaves open filled in."""
@@ -107,6 +141,10 @@ class Learner(ABC):
         """Its part of the default portfolio, with rounds capped in proportion to the table."""
         return []
 
+    def second_layer(self, shape: Shape, rng: np.random.Generator) -> Model | None:
+        """A cautious model, to correct a blend."""
+        return None
+
     def variation(self, shape: Shape, rng: np.random.Generator) -> tuple[str, Model] | None:
         """A named model at random, to try when there is time to spare."""
         return None
@@ -121,6 +159,17 @@ class Learner(ABC):
     def stretched(self, model: Model, stretch: float, converged: bool) -> Model:
         """Made to gain from `stretch` times its pilot's rounds."""
         return model
+
+
+def plain_objective(
+    model: Model, metric: Metric, observed: Observed, transform: Transform | None = None
+) -> Objective:
+    """For a library's own loss: the labels are the target, or its transform, and outputs predict them."""
+    rates = metric.per_exposure(observed)
+    transform = transform or transforms.fit(model.transform, model.shift, rates.target)
+    labels = transform.forward(rates.target).clip(-1e30, 1e30)
+    weights = training_weights(rates.weights)
+    return Objective(labels, weights, Decoder(transform), loss=None, plain_shape=metric.shape)
 
 
 def one_of(rng: np.random.Generator, options: Sequence[T]) -> T:

@@ -3,46 +3,36 @@
 import json
 import re
 import warnings
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 import xgboost
 
 from outfold_tasks.errors import InputError, suggest
-from outfold_tasks.features.categories import Encoding, encode, fit_encoding
-from outfold_tasks.features.crosses import Cross, cross_values, fit_crosses
+from outfold_tasks.features.crosses import MOST_VALUES
+from outfold_tasks.features.encoder import Encoder, fit_encoder
 from outfold_tasks.features.fold import Fold
 from outfold_tasks.learners.model import Model
+from outfold_tasks.learners.packing import squeezed, unsqueezed
+from outfold_tasks.recent import Recent
 from outfold_tasks.records import Packed, unpack
 from outfold_tasks.values import Array
 
 # Quantising a fold costs as much as dozens of rounds, so a process keeps its recent matrices.
 KEPT_CELLS = 250_000_000
-_matrices: dict[tuple[object, ...], tuple[xgboost.DMatrix, "Encoder"]] = {}
-
-
-@dataclass(frozen=True)
-class Encoder:
-    tables: Encoding
-    crosses: list[Cross] = field(default_factory=list)
-
-    def encode(self, features: Array) -> Array:
-        encoded = encode(features, self.tables)
-        return (
-            np.hstack([encoded, cross_values(features, self.crosses)]) if self.crosses else encoded
-        )
+_matrices: Recent[tuple[xgboost.DMatrix, Encoder]] = Recent()
 
 
 @dataclass(frozen=True)
 class SavedTrees:
-    booster: Array  # the bytes of XGBoost's own format
+    booster: Array  # the bytes of XGBoost's own format, squeezed
     encoder: Encoder
 
 
 class Boosting:
     def __init__(self, model: Model, fold: Fold, held_out: Array, seed: int) -> None:
-        self._objective, self._features, self._rounds = fold.objective, len(fold.levels), 0
+        self._objective, self._rounds = fold.objective, 0
         self._matrix, self._encoder = _quantised(fold, model)
         self._matrix.set_label(fold.objective.labels)
         params = {"seed": seed % 2**31} | model.params | {"nthread": 1}
@@ -78,26 +68,22 @@ class Boosting:
         if self._watched:
             return self.booster.predict(self._watched[0], validate_features=False)
         if not len(self._held_out):
-            return np.zeros((0, *self._objective.labels.shape[1:]), np.float32)
+            return np.zeros((0, *self._objective.shape), np.float32)
         return np.asarray(self.booster.inplace_predict(self._held_out))
 
     def importance(self) -> Array:
-        crosses = self._encoder.crosses
-        gains = np.zeros(self._features + 2 * len(crosses))
+        gains = np.zeros(self._matrix.num_col())
         for name, gain in self.booster.get_score(importance_type="total_gain").items():
             gains[int(name.removeprefix("f"))] = gain
-        own, crossed = gains[: self._features], gains[self._features :].reshape(-1, 2).sum(1)
-        for cross, gain in zip(crosses, crossed, strict=True):
-            np.add.at(own, list(cross.columns), gain / 2)
-        return own
+        return self._encoder.by_feature(gains)
 
-    def save(self) -> SavedTrees:
-        return SavedTrees(np.frombuffer(self.booster.save_raw("ubj"), np.uint8), self._encoder)
+    def save(self, checkpoints: list[int]) -> SavedTrees:
+        return SavedTrees(squeezed(self.booster.save_raw("ubj")), self._encoder)
 
 
 def predict(packed: Packed, rounds: int, features: Array) -> Array:
     saved = unpack(SavedTrees, packed)
-    booster = xgboost.Booster({"nthread": 1}, model_file=bytearray(saved.booster))
+    booster = xgboost.Booster({"nthread": 1}, model_file=unsqueezed(saved.booster))
     booster.set_param({"nthread": 1})
     encoded = saved.encoder.encode(features)
     return np.asarray(booster.inplace_predict(encoded, iteration_range=(0, rounds)))
@@ -141,15 +127,10 @@ def _quantised(fold: Fold, model: Model) -> tuple[xgboost.DMatrix, Encoder]:
     sketched = model.params.get("tree_method", "hist") in ("hist", "auto")
     by_target = model.categories in ("target", "crossed") and any(fold.levels)
     labels = hash(fold.objective.labels.tobytes()) if by_target else None
-    key = (*fold.key, model.categories, bins, sketched, labels)
-    if key not in _matrices:
-        features, tables = fit_encoding(fold, model.categories)
-        encoder, native = Encoder(tables), model.categories == "native"
-        kinds = ["c" if levels > 2 and native else "q" for levels in fold.levels]
-        if model.categories == "crossed":
-            crosses, values = fit_crosses(fold)
-            features, encoder = np.hstack([features, values]), Encoder(tables, crosses)
-            kinds += ["q"] * values.shape[1]
+
+    def quantise() -> tuple[xgboost.DMatrix, Encoder]:
+        encoder, features, native = fit_encoder(fold, model.categories)
+        kinds = ["c" if at in native else "q" for at in range(features.shape[1])]
         kind = partial(xgboost.QuantileDMatrix, max_bin=bins) if sketched else xgboost.DMatrix
         matrix = kind(
             features,
@@ -158,9 +139,8 @@ def _quantised(fold: Fold, model: Model) -> tuple[xgboost.DMatrix, Encoder]:
             enable_categorical=True,
             nthread=1,
         )
-        _matrices[key] = matrix, encoder
-    found = _matrices[key] = _matrices.pop(key)  # now the most recent
-    room = min(20, max(1, KEPT_CELLS // (len(fold.index) * found[0].num_col())))
-    for old in list(_matrices)[:-room]:
-        del _matrices[old]
-    return found
+        return matrix, encoder
+
+    columns = len(fold.levels) + (MOST_VALUES if model.categories == "crossed" else 0)
+    room = KEPT_CELLS // (len(fold.index) * columns)
+    return _matrices.get((*fold.key, model.categories, bins, sketched, labels), room, quantise)

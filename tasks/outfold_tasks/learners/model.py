@@ -18,3 +18,8 @@ class Model:
     most_rounds: int | None = None  # where early stopping gives up
     rows: int | None = None  # train on at most this many, when time is short
     params: Params = field(default_factory=dict)
+    # What is derived for it in each fold. Numbers are places among the features.
+    entities: list[int] | None = None  # statistics of the rows that share each one's value
+    ratios: bool = False
+    trend: int | None = None  # it starts from a straight line along this one
+    layer: bool = False  # that line is the blend of other models, whose predictions are features

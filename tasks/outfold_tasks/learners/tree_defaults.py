@@ -17,20 +17,37 @@ MEDIUM, LARGE = 25_000, 100_000  # rows
 
 def default_trees(shape: Shape) -> list[Candidate]:
     models = _robust(shape) if shape.robust else _smooth(shape)
-    ranks = dict(zip(models, (1, 3, 5, 6), strict=True))
+    found = list(map(Candidate, models, models.values(), (1, 3, 5, 6)))
+    usual, shallow = found[0].model, found[2 if shape.robust else 3].model
     if _has_large_categories(shape):
         crossed = {"max_depth": 6, "colsample_bynode": 0.2, "max_bin": 64, "min_child_weight": 1}
-        models["xgb-crossed"], ranks["xgb-crossed"] = (
-            _model(shape, "fair", shape.styles[0], "crossed", **crossed),
-            2,
+        model = _model(shape, "fair", shape.styles[0], "crossed", eta=0.1, **crossed)
+        found.append(Candidate("xgb-crossed", model, 2.5, on_trial=True))
+    if shape.entities:
+        model = _model(
+            shape, "absolute", shape.styles[0], "target", max_depth=6, min_child_weight=10
+        )
+        model = replace(model, entities=shape.entities)
+        found.append(Candidate("xgb-entities", model, 0.5, on_trial=True))
+    for word, model in shape.with_trends(shallow).items():
+        found.append(Candidate(f"xgb-{word}", model, 0.7, on_trial=True))
+    if shape.levels.count(0) > 2:
+        found[0] = replace(found[0], rank=2.2)
+        found.append(
+            Candidate("xgb-ratios", _with_ratios(usual), 0.9, on_trial=True, needs_time=True)
         )
     most = int(np.clip(min(shape.rows / 2, 50_000 / (shape.columns + 20)), 300, 1000))
     if not shape.robust and shape.rows >= MEDIUM:  # a time limit raises it again
         most //= 2
-    return [
-        Candidate(name, replace(model, most_rounds=most), ranks[name])
-        for name, model in models.items()
-    ]
+    return [replace(it, model=replace(it.model, most_rounds=most)) for it in found]
+
+
+def layer_trees(shape: Shape, rng: np.random.Generator) -> Model:
+    settings = {"eta": 0.04, "subsample": 0.6, "reg_lambda": 30, "max_bin": 64}
+    depth, rows = one_of(rng, (4, 5, 6)), 60 if shape.robust else 20
+    return _model(
+        shape, "absolute", Style(), "target", max_depth=depth, min_child_weight=rows, **settings
+    )
 
 
 def random_trees(shape: Shape, rng: np.random.Generator) -> tuple[str, Model]:
@@ -41,7 +58,7 @@ def random_trees(shape: Shape, rng: np.random.Generator) -> tuple[str, Model]:
         if shape.robust
         else one_of(rng, ("colsample_bynode", "colsample_bytree"))
     )
-    return f"xgb-depth{depth}", _model(
+    model = _model(
         shape,
         one_of(rng, ("fair", "absolute", "huber")),
         one_of(rng, shape.styles),
@@ -54,6 +71,12 @@ def random_trees(shape: Shape, rng: np.random.Generator) -> tuple[str, Model]:
         max_cat_to_onehot=one_of(rng, (4, 1000)),
         **{sampled: one_of(rng, (0.2, 0.35, 0.5, 0.8))},
     )
+    return "xgb", _with_ratios(model) if rng.random() < 0.4 else model
+
+
+def _with_ratios(model: Model) -> Model:
+    params = {key: value for key, value in model.params.items() if not key.startswith("colsample")}
+    return replace(model, ratios=True, params=params | {"colsample_bytree": 0.5, "max_bin": 96})
 
 
 def _robust(shape: Shape) -> dict[str, Model]:

@@ -8,12 +8,12 @@ import numpy as np
 
 from outfold_tasks.errors import InputError
 from outfold_tasks.features.fold import Fold
-from outfold_tasks.learners.base import Candidate, Fit, Learner, Shape
+from outfold_tasks.learners.base import Candidate, Fit, Learner, Shape, plain_objective
 from outfold_tasks.learners.model import Model, Params
-from outfold_tasks.learners.tree_defaults import default_trees, random_trees
+from outfold_tasks.learners.tree_defaults import default_trees, layer_trees, random_trees
 from outfold_tasks.metrics import transforms
 from outfold_tasks.metrics.base import Metric, Observed
-from outfold_tasks.metrics.objective import Decoder, Objective, training_weights
+from outfold_tasks.metrics.objective import Objective
 from outfold_tasks.records import Packed
 from outfold_tasks.scaling import single_precision_scale
 from outfold_tasks.values import Array
@@ -43,7 +43,7 @@ class Trees(Learner):
     libraries = ("numpy", "xgboost")
     patience = 20
     most_rounds = 20_000
-    predict_cost = 1 / 3
+    predict_cost = 0.25
 
     def start(self, model: Model, fold: Fold, held_out: Array, seed: int) -> Fit:
         from outfold_tasks.learners.booster import Boosting
@@ -132,14 +132,17 @@ class Trees(Learner):
             transform = replace(
                 transform, centre=origin, scale=1 if IN_UNITS & params.keys() else unit
             )
-        labels = transform.forward(target).clip(-1e30, 1e30).astype(np.float32)
-        return Objective(labels, training_weights(rates.weights), Decoder(transform), loss=None)
+        plain = plain_objective(model, metric, observed, transform)
+        return replace(plain, labels=plain.labels.astype(np.float32))
 
     def wants_raw_target(self, model: Model) -> bool:
         return "objective" in model.params  # it may aim at a mean, which outliers are part of
 
     def defaults(self, shape: Shape) -> list[Candidate]:
         return default_trees(shape)
+
+    def second_layer(self, shape: Shape, rng: np.random.Generator) -> Model:
+        return layer_trees(shape, rng)
 
     def variation(self, shape: Shape, rng: np.random.Generator) -> tuple[str, Model]:
         return random_trees(shape, rng)

@@ -50,6 +50,7 @@ class MeanAbsoluteError(Metric):
             training_weights(rates.weights),
             Decoder(fitted),
             partial(self.derivatives, loss),
+            level=self.level,
         )
 
     def derivatives(

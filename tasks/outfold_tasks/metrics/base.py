@@ -1,6 +1,7 @@
 """What every metric owns, from the target's domain to each row's influence on the score."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -104,6 +105,11 @@ class Metric(ABC):
     def loss(self, predicted: Array, observed: Observed) -> float:
         losses = self.row_losses(observed.expected(self.clipped(predicted)), observed.target)
         return float(losses @ observed.weights / observed.weights.sum())
+
+    @property
+    def steady_loss(self) -> Callable[[Array, Observed], float] | None:
+        """For a loss that moves in fits, a smooth one that says whether training still gains."""
+        return None
 
     def influence(self, predicted: Array, observed: Observed) -> Array:
         """[row] values whose mean is the loss, and whose spread gives its standard error."""

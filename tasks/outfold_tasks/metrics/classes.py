@@ -1,5 +1,6 @@
 """Classes: log loss, and the area under the ROC curve."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -137,6 +138,10 @@ class AreaUnderCurve(LogLoss):
 
     def loss(self, predicted: Array, observed: Observed) -> float:
         return float(self.misordering(predicted, observed).mean())
+
+    @property
+    def steady_loss(self) -> Callable[[Array, Observed], float]:
+        return self.stand_in
 
     def influence(self, predicted: Array, observed: Observed) -> Array:
         return self.misordering(predicted, observed)

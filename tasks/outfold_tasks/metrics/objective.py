@@ -35,10 +35,27 @@ class Objective:
     decoder: Decoder
     loss: Derivatives | None  # None leaves them to the learner's own library
     limits: tuple[float, float] | None = None  # of a sensible output; by default, the labels' range
+    plain_shape: tuple[int, ...] = ()  # of a row's outputs, where the labels are classes' numbers
+    level: float | None = None  # of the quantile that it aims at; None for the mean
+    offsets: Array | None = None  # [row] that are added to the outputs
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of one row's outputs."""
+        return self.plain_shape or self.labels.shape[1:]
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        if self.limits:
+            return self.limits
+        left = self.labels if self.offsets is None else self.labels - self.offsets
+        return float(left.min()), float(left.max())
 
     def derivatives(self, outputs: Array, rows: Array | slice = slice(None)) -> tuple[Array, Array]:
         """`outputs` are those of `rows`."""
         assert self.loss
+        if self.offsets is not None:
+            outputs = outputs + self.offsets[rows]
         return self.loss(
             outputs, self.labels[rows], None if self.weights is None else self.weights[rows]
         )

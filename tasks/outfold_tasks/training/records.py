@@ -3,12 +3,15 @@
 from dataclasses import dataclass, field
 
 from outfold_tasks.catalog import Request
+from outfold_tasks.features.rows import Bag, FeatureRows
+from outfold_tasks.folds import Purge
 from outfold_tasks.learners import LEARNERS
 from outfold_tasks.learners.model import Model
 from outfold_tasks.metrics.base import Observed, metric_for
 from outfold_tasks.metrics.objective import Decoder
 from outfold_tasks.metrics.spec import MetricSpec
 from outfold_tasks.records import Packed
+from outfold_tasks.training.derivation import Derivation
 from outfold_tasks.values import Array
 
 
@@ -19,14 +22,19 @@ class Dataset:
     observed: Observed  # with far targets pulled in
     raw_target: Array
     folds: Array
-    parts: Array  # inner folds that keep groups whole
+    slices: Array  # inner folds that keep groups whole
     forward: bool  # a fold may learn from earlier folds only
+    texts: list[Bag] = field(default_factory=list)
+    purge: Purge | None = None
     digest: str = ""  # of its artifact
 
 
 @dataclass(frozen=True)
-class NewRows:
-    features: Array
+class Split:
+    """Other folds for the same rows."""
+
+    folds: Array
+    digest: str = ""
 
 
 @dataclass(frozen=True)
@@ -37,8 +45,8 @@ class Train(Request):
     metric: MetricSpec
     fold: int
     seed: int
-    time_limit: float | None = None  # the job's
-    # This step's share of it. That depends on the clock, so it is not part of the key.
+    timed: bool = False
+    # When a timed step stops. That depends on the clock, so it is not part of the key.
     seconds: float | None = field(default=None, compare=False)
 
     @property
@@ -48,6 +56,10 @@ class Train(Request):
     @property
     def libraries(self) -> tuple[str, ...]:
         return LEARNERS[self.model.learner].libraries
+
+    @property
+    def needs(self) -> str | None:
+        return LEARNERS[self.model.learner].needs
 
     @property
     def affinity(self) -> int:
@@ -61,11 +73,12 @@ class FoldModel:
     learner: str
     decoder: Decoder
     saved: Packed
+    derivation: Derivation = field(default_factory=Derivation)
 
-    def predict(self, features: Array, rounds: int) -> Array:
-        return self.decoder.predictions(
-            LEARNERS[self.learner].predict(self.saved, rounds, features)
-        )
+    def predict(self, rows: FeatureRows, rounds: int) -> Array:
+        features = self.derivation.features(rows)
+        outputs = LEARNERS[self.learner].predict(self.saved, rounds, features)
+        return self.decoder.predictions(outputs + self.derivation.offsets(rows))
 
 
 @dataclass(frozen=True)
@@ -73,7 +86,8 @@ class Trained:
     model: FoldModel
     metric: MetricSpec
     checkpoints: list[int]  # rounds
-    outputs: Array  # [checkpoint, held-out row(, class)]
+    kept: list[int]  # those at which it can predict
+    outputs: Array  # [kept checkpoint, held-out row(, class)]
     losses: Array  # [checkpoint], on the held-out rows
     held_out_weight: float
     importance: Array  # [feature]
@@ -82,7 +96,7 @@ class Trained:
     cut_short: bool  # by its share of the time limit
 
     def held_out(self, rounds: int) -> Array:
-        return self.model.decoder.predictions(self.outputs[self.checkpoints.index(rounds)])
+        return self.model.decoder.predictions(self.outputs[self.kept.index(rounds)])
 
     @property
     def summary(self) -> str:
@@ -104,6 +118,10 @@ class Predict(Request):
     @property
     def libraries(self) -> tuple[str, ...]:
         return LEARNERS[self.learner].libraries
+
+    @property
+    def needs(self) -> str | None:
+        return LEARNERS[self.learner].needs
 
 
 @dataclass(frozen=True)

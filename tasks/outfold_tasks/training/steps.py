@@ -1,24 +1,27 @@
 """The `train` and `predict` steps."""
 
 import math
-import time
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from outfold_tasks import progress
 from outfold_tasks.features.fold import Fold
+from outfold_tasks.features.rows import FeatureRows
 from outfold_tasks.folds import learns_from
 from outfold_tasks.learners import LEARNERS
 from outfold_tasks.learners.model import Model
-from outfold_tasks.metrics.base import Metric, metric_for
+from outfold_tasks.metrics.base import Metric, Observed, metric_for
 from outfold_tasks.records import pack
+from outfold_tasks.stopwatch import Stopwatch
+from outfold_tasks.training.derivation import derive
 from outfold_tasks.training.records import (
     Dataset,
     FoldModel,
-    NewRows,
     Predict,
     Predicted,
+    Split,
     Train,
     Trained,
 )
@@ -30,66 +33,77 @@ GROWTH = 1.12
 PATIENCE = 1.3
 # Rounds that gain less than this share of the loss are not worth their time.
 WORTHWHILE = 0.0003
+KEPT = 9
 
 
-def train(request: Train, data: Dataset) -> Trained:
+def train(request: Train, data: Dataset, split: Split | None = None) -> Trained:
     """Train on the other folds, and predict this one.
 
-    A model with no `rounds` is a pilot. It keeps its predictions at every checkpoint and chooses
+    A model with no `rounds` is a pilot. It keeps its predictions at its checkpoints and chooses
     none of them: the caller picks one number of rounds for all folds.
     """
-    started, model, metric = time.perf_counter(), request.model, metric_for(request.metric)
-    learner, held = LEARNERS[model.learner], data.folds == request.fold
+    watch, model, metric = Stopwatch(), request.model, metric_for(request.metric)
+    if split:
+        data = replace(data, folds=split.folds, digest=data.digest + split.digest)
+    learner, held = LEARNERS[model.learner], np.flatnonzero(data.folds == request.fold)
     fold = fold_of(data, model, metric, _training_rows(data, model, request.fold), request.fold)
+    derived = derive(model, fold, data.texts)
+    held_rows, derivation = FeatureRows(data.features, data.texts).take(held), derived.derivation
     seed = seed_for(request.seed, request.fold, model.params)
-    fit = learner.start(model, fold, data.features[held], seed)
+    fit = learner.start(model, derived.fold, derivation.features(held_rows), seed)
     scored = data.observed.weights[held] > 0
-    observed, decoder = data.observed.take(held).take(scored), fold.objective.decoder
-    set_up = time.perf_counter() - started
+    observed, decoder = data.observed.take(held[scored]), fold.objective.decoder
+    offsets, set_up = derivation.offsets(held_rows), watch.read()
 
-    def held_out_loss(outputs: Array) -> float:
+    def held_out_loss(outputs: Array, measure: Callable[[Array, Observed], float]) -> float:
         if not len(observed):  # in time order, the model of all rows
             return 0.0
-        loss = metric.loss(decoder.predictions(outputs[scored]), observed)
+        loss = measure(decoder.predictions(outputs[scored]), observed)
         return loss if math.isfinite(loss) else math.inf
 
     last = model.rounds or model.most_rounds or learner.most_rounds
     checkpoints, outputs, losses = [], [], []
-    due, best_round, best_loss = model.rounds or 1, 0, math.inf
+    due, best_round, best_loss = model.rounds or min(last, learner.first_checkpoint), 0, math.inf
     for done in range(1, last + 1):
         fit.advance()
         progress.report(f"round {done}/{last}" if model.rounds else f"round {done}")
-        out_of_time = time.perf_counter() - started > (request.seconds or math.inf)
+        out_of_time = done < last and _out_of_time(request, watch.read(), set_up, done)
         if done < due and not out_of_time:
             continue
         checkpoints.append(done)
-        outputs.append(fit.checkpoint())
-        losses.append(held_out_loss(outputs[-1]))
-        if losses[-1] < best_loss * (1 - WORTHWHILE):
-            best_round, best_loss = done, losses[-1]
+        outputs.append(fit.checkpoint() + offsets)
+        losses.append(held_out_loss(outputs[-1], metric.loss))
+        watched = (
+            held_out_loss(outputs[-1], metric.steady_loss) if metric.steady_loss else losses[-1]
+        )
+        if watched < best_loss * (1 - WORTHWHILE):
+            best_round, best_loss = done, watched
         if out_of_time or done >= PATIENCE * best_round + learner.patience:
             break
         due = min(last, math.ceil(done * GROWTH))
 
-    seconds_a_round = (time.perf_counter() - started - set_up) / done
+    seconds_a_round = (watch.read() - set_up) / done
     if not math.isfinite(min(losses)):
         raise FloatingPointError("training diverged; lower `eta`, or choose another objective")
+    kept = _likely(losses) if learner.saves_each_checkpoint else slice(None)
+    saved = FoldModel(model.learner, decoder, pack(fit.save(checkpoints[kept])), derivation)
     return Trained(
-        model=FoldModel(model.learner, decoder, pack(fit.save())),
+        model=saved,
         metric=request.metric,
         checkpoints=checkpoints,
-        outputs=np.stack(outputs),
+        kept=checkpoints[kept],
+        outputs=np.stack(outputs[kept]),
         losses=np.array(losses),
         held_out_weight=float(observed.weights.sum()),
-        importance=fit.importance(),
+        importance=np.bincount(derived.sources, fit.importance()),
         set_up_seconds=set_up,
         seconds_a_round=seconds_a_round,
         cut_short=out_of_time,
     )
 
 
-def predict(request: Predict, trained: Trained, rows: NewRows) -> Predicted:
-    return Predicted(trained.model.predict(rows.features, request.rounds))
+def predict(request: Predict, trained: Trained, rows: FeatureRows) -> Predicted:
+    return Predicted(trained.model.predict(rows, request.rounds))
 
 
 def fold_of(data: Dataset, model: Model, metric: Metric, index: Array, name: object) -> Fold:
@@ -99,13 +113,30 @@ def fold_of(data: Dataset, model: Model, metric: Metric, index: Array, name: obj
         observed = replace(observed, target=data.raw_target)
     objective = learner.objective(model, metric, observed.take(index))
     key = data.digest, name, len(index)
-    return Fold(key, data.features, index, data.levels, objective, data.parts[index])
+    return Fold(key, data.features, index, data.levels, objective, data.slices[index])
+
+
+def _out_of_time(request: Train, seconds: float, set_up: float, done: int) -> bool:
+    """A model of fixed rounds stops as soon as it is plain that they will not fit."""
+    if not request.seconds:
+        return False
+    projected = (seconds - set_up) * (request.model.rounds or 0) / done
+    return seconds > request.seconds or (
+        done > 20 and seconds > 0.3 and projected > 2 * request.seconds
+    )
+
+
+def _likely(losses: list[float]) -> slice:
+    """The checkpoints near the best, among which the pilots will probably agree on one."""
+    first = max(0, min(int(np.argmin(losses)) - KEPT // 2, len(losses) - KEPT))
+    return slice(first, first + KEPT)
 
 
 def _training_rows(data: Dataset, model: Model, fold: int) -> Array:
-    index = np.flatnonzero(
-        learns_from(data.folds, fold, data.forward) & (data.observed.weights > 0)
-    )
+    allowed = learns_from(data.folds, fold, data.forward)
+    if data.purge:
+        allowed = data.purge.learns_from(data.folds, fold)
+    index = np.flatnonzero(allowed & (data.observed.weights > 0))
     if model.rows and model.rows < len(index):
         return np.sort(generator_for(fold).choice(index, model.rows, replace=False))
     return index

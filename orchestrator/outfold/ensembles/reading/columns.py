@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from outfold.ensembles.reading.texts import is_prose
 from outfold.tables.dates import Dates
 from outfold.tables.options import Order
 from outfold.tables.table import Notation, Table
@@ -30,7 +31,7 @@ DATE_PARTS = ("day", "month", "weekday", "day of month", "day of year", "hour")
 @dataclass(frozen=True)
 class Column:
     name: str
-    kind: Literal["number", "category", "date"]
+    kind: Literal["number", "category", "date", "text"]
     levels: list[str] = field(default_factory=list)  # sorted
     order: Order | None = None  # of day and month
     parts: list[str] = field(default_factory=list)  # those of a date that vary
@@ -43,10 +44,10 @@ class Column:
 
 
 def learn_columns(
-    table: Table, reserved: set[str], categorical: set[str], notes: list[str]
+    table: Table, reserved: set[str], categorical: set[str], texts: set[str], notes: list[str]
 ) -> list[Column]:
     names = [name for name in table.columns if name not in reserved]
-    undeclared = [name for name in names if name not in categorical]
+    undeclared = [name for name in names if name not in categorical | texts]
     maybe_dates = [name for name in undeclared if _could_be_dates(table, name)]
     # One column that shows the order of day and month settles it for those that do not.
     orders = {name: table.dates(name, None).order for name in maybe_dates}
@@ -55,7 +56,7 @@ def learn_columns(
 
     columns, unused = [], []
     for name in names:
-        found: Column | str | None = None
+        found: Column | str | None = Column(name, "text") if name in texts else None
         if name in maybe_dates:
             found = _date(table, name, orders[name] or shared)
         if name not in categorical:
@@ -170,10 +171,12 @@ def _category(table: Table, name: str, declared: bool) -> Column | str:
     labels = table.labels(name, table.notation(name))
     if not len(labels.levels):
         return "empty"
+    if not declared and is_prose(labels):
+        return Column(name, "text")
     if not declared and len(labels.levels) >= 10:
         counts = np.bincount(labels.codes + 1)[1:]
         if (counts == 1).sum() > 0.8 * counts.sum():
-            return "an id or free text"
+            return "an id or a name"
     levels = labels.levels.to_pylist()
     numeric = all(re.fullmatch(r"-?\d+(\.\d+)?", level) for level in levels)
     return Column(name, "category", sorted(levels, key=lambda v: (float(v) if numeric else 0, v)))

@@ -41,6 +41,8 @@ class Constraints:
 
     def translated(self, family: Family, features: Features) -> Family:
         params = dict(family.params)
+        if family.learner != "xgboost" and (named := params.keys() & {MONOTONE, INTERACTION}):
+            raise InputError(f"{min(named)} is for the learner xgboost only. Leave it out.")
         if MONOTONE in params:
             values = [self._monotone(value, family, features) for value in _grid(params[MONOTONE])]
             params[MONOTONE] = values if len(values) > 1 else values[0]
@@ -74,7 +76,7 @@ class Constraints:
                 f"--monotone cannot be {text!r}. Write it as COLUMN:up or COLUMN:down."
             )
         name = self._feature(wanted, "--monotone")
-        if self._columns[name].kind == "category":
+        if self._columns[name].kind in ("category", "text"):
             raise InputError(
                 f"--monotone names {name!r}, whose categories have no order. Code them as numbers."
             )

@@ -11,9 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from outfold.ensembles.reading.columns import Column, date_parts, read_dates
+from outfold.ensembles.reading.texts import bag_of
 from outfold.tables.labels import Labels, normalised
 from outfold.tables.table import Table, loosely
 from outfold_tasks.errors import InputError, some
+from outfold_tasks.features.rows import Bag, FeatureRows
 from outfold_tasks.values import Array
 
 DATES_COMPARED = 4
@@ -27,6 +29,16 @@ class Features:
     matrix: Array  # [row, feature], float32; a category is its level's rank
     levels: list[int]  # each feature's number of levels; 0 for a number
     sources: list[str]  # the column behind each feature; a column's own value comes first
+    texts: list[Bag]
+
+    @property
+    def rows(self) -> FeatureRows:
+        return FeatureRows(self.matrix, self.texts)
+
+    @property
+    def lengths(self) -> list[int]:
+        """The features that count a text's words."""
+        return [bag.feature for bag in self.texts]
 
 
 def build(table: Table, columns: list[Column], notes: list[str]) -> Features:
@@ -45,10 +57,13 @@ def build(table: Table, columns: list[Column], notes: list[str]) -> Features:
     starts = np.cumsum([0, *(len(_levels_of(column)) for column in columns)])
     # Filled a column at a time, which is fast only if columns are contiguous.
     matrix = np.empty((len(layout), len(table)), np.float32)
-    days, unread, marked, unseen = {}, {}, {}, {}
+    days, unread, marked, unseen, bags = {}, {}, {}, {}, {}
 
     def fill(i: int) -> None:
         column, name, own = columns[i], names[i], matrix[starts[i] : starts[i + 1]]
+        if column.kind == "text":
+            bags[i], own[0] = bag_of(table.labels(name, column.notation), int(starts[i]))
+            return
         if column.kind == "category":
             labels = table.labels(name, column.notation)
             own[0] = _ranks(labels, column.levels)
@@ -88,7 +103,10 @@ def build(table: Table, columns: list[Column], notes: list[str]) -> Features:
             f"{table.name} has {total:,} unseen categories, treated as missing: {some(found)}."
         )
     return Features(
-        _transposed(matrix), [levels for _, levels in layout], [columns[i].name for i, _ in layout]
+        _transposed(matrix),
+        [levels for _, levels in layout],
+        [columns[i].name for i, _ in layout],
+        [bags[i] for i in sorted(bags)],
     )
 
 

@@ -3,6 +3,7 @@
 import math
 import secrets
 from collections import Counter
+from collections.abc import Collection
 from itertools import product
 
 import numpy as np
@@ -10,8 +11,10 @@ import numpy as np
 from outfold.ensembles.jobs import Family
 from outfold.ensembles.reading.rows import Rows
 from outfold.tables.table import Table
+from outfold_tasks import plugins
 from outfold_tasks.errors import InputError, suggest
-from outfold_tasks.learners import LEARNERS
+from outfold_tasks.learners import FROM, LEARNERS
+from outfold_tasks.learners.custom import is_learner
 from outfold_tasks.learners.model import Model, Params
 from outfold_tasks.metrics import transforms
 from outfold_tasks.metrics.base import Metric
@@ -23,6 +26,23 @@ MOST_MODELS = 1000
 TRIAL_ROWS = 30
 
 
+def with_learners(families: list[Family], files: Collection[str]) -> list[Family]:
+    """Each with the full name of its learner. `files` are the digests of the job's plug-ins."""
+    known = {
+        name: f"{name}{FROM}{digest}"
+        for digest in files
+        for name, found in vars(plugins.LOADED[digest]).items()
+        if is_learner(found) and found.__module__ == plugins.LOADED[digest].__name__
+    } | {name: name for name in LEARNERS}
+    for family in families:
+        if family.learner not in known:
+            raise InputError(
+                f"There is no learner {family.learner!r}. {suggest(family.learner, known)}"
+            )
+        LEARNERS[known[family.learner]].require()
+    return [family.model_copy(update={"learner": known[family.learner]}) for family in families]
+
+
 def expand(families: list[Family], seed: int, generation: int = 0) -> dict[str, Model]:
     """Each grid's points, times each range's draws. Later generations hold further draws only."""
     if (count := sum(map(_size, families))) > MOST_MODELS:
@@ -30,10 +50,6 @@ def expand(families: list[Family], seed: int, generation: int = 0) -> dict[str, 
     models: dict[str, Model] = {}
     names: Counter[str] = Counter()
     for family in families:
-        if family.learner not in LEARNERS:
-            raise InputError(
-                f"There is no learner {family.learner!r}. {suggest(family.learner, LEARNERS)}"
-            )
         grid = {name: v for name, v in family.params.items() if isinstance(v, list)}
         ranges = {name: v for name, v in family.params.items() if isinstance(v, dict)}
         if generation and not ranges:
@@ -46,7 +62,10 @@ def expand(families: list[Family], seed: int, generation: int = 0) -> dict[str, 
                 k: _draw(k, span, generator_for(seed, k, draw)) for k, span in ranges.items()
             }
             name = " ".join(
-                [family.name or family.learner, *(f"{k}={v}" for k, v in varied.items())]
+                [
+                    family.name or family.learner.partition(FROM)[0],
+                    *(f"{k}={v}" for k, v in varied.items()),
+                ]
             )
             names[name] += 1
             name = f"{name} ({names[name]})" if names[name] > 1 else name
@@ -76,6 +95,8 @@ def completed(models: dict[str, Model], metric: Metric) -> dict[str, Model]:
 def check(models: dict[str, Model], table: Table, rows: Rows, data: Dataset) -> None:
     live = np.flatnonzero(rows.live)
     extremes = live[[rows.target[live].argmin(), rows.target[live].argmax()]]
+    if rows.labels:  # some libraries insist on seeing every class
+        extremes = live[np.unique(rows.target[live], return_index=True)[1]]
     trial = np.union1d(extremes, live[:: 1 + len(live) // TRIAL_ROWS])
     for model in models.values():
         if model.transform in transforms.POWERS.keys() - set(rows.metric.transforms):

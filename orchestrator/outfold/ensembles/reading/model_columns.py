@@ -53,6 +53,11 @@ def find_models(table: Table, names: list[str], labels: list[Label]) -> dict[str
     return found
 
 
+def column_names(model: str, labels: list[Label]) -> list[str]:
+    """As Outfold writes them: one, or one for each of several classes."""
+    return [f"{model} p_{label}" for label in labels] if len(labels) > 2 else [model]
+
+
 def named(models: dict[str, ModelColumns], name: str) -> ModelColumns | None:
     alike = [columns for key, columns in models.items() if loosely(key) == loosely(name)]
     return models.get(name) or (alike[0] if len(alike) == 1 else None)

@@ -1,5 +1,7 @@
 """Rows that repeat far beyond chance. Split across folds, they would let a model score from memory."""
 
+import hashlib
+
 import numpy as np
 
 from outfold.ensembles.reading.features import Features
@@ -16,10 +18,10 @@ SAMPLE, MOST_COLUMNS = 20_000, 40
 
 def find_repeats(features: Features, target: Array, live: Array) -> Array | None:
     """A group for each row, shared by its copies; None if there are few, or chance explains them."""
-    matrix, target = (
-        (features.matrix, target) if live.all() else (features.matrix[live], target[live])
-    )
-    alike = _codes(_hashes(matrix))
+    matrix = features.rows.identities()
+    if not live.all():
+        matrix, target = matrix[live], target[live]
+    alike = _codes(row_hashes(matrix))
     if len(alike) - (alike.max() + 1) < LEAST_SHARE * len(alike):
         return None
     identical = _joint(alike, _codes(target))
@@ -72,10 +74,14 @@ def _beyond_chance(codes: Array, columns: list[Array]) -> bool:
     return False
 
 
-def _hashes(matrix: Array) -> Array:
-    multipliers = np.random.default_rng(0).integers(2**64, size=matrix.shape[1], dtype=np.uint64)
-    blocks = (matrix[at : at + 4096].view(np.uint32) for at in range(0, len(matrix), 4096))
-    return np.concatenate([block.astype(np.uint64) @ multipliers for block in blocks])
+def row_hashes(matrix: Array) -> Array:
+    """The same in every release, since a saved model may hold them."""
+    noise = hashlib.shake_128().digest(8 * matrix.shape[1])
+    multipliers = np.frombuffer(noise, "<u8") | np.uint64(1)
+    blocks = (matrix[at : at + 4096] for at in range(0, len(matrix), 4096))
+    # A NaN has many spellings, and 0 has two.
+    bits = (np.where(np.isnan(block), np.inf, block + 0).view(np.uint32) for block in blocks)
+    return np.concatenate([own.astype(np.uint64) @ multipliers for own in bits])
 
 
 def _codes(values: Array) -> Array:

@@ -43,6 +43,9 @@ class Rows:
     own_folds: bool  # they came from a column
     forward: bool  # a fold may learn from earlier folds only
     groups: Array | None  # rows that are alike: the user's groups, copies, or stretches of time
+    copies: bool = False  # those groups are rows that repeat
+    time_name: str | None = None
+    purge: fold_rules.Purge | None = None  # with both times and groups
 
     @property
     def live(self) -> Array:
@@ -61,6 +64,12 @@ class Rows:
     @property
     def strata(self) -> Array | None:
         return _strata(self.metric, self.target, self.live)
+
+    def shuffled(self, count: int, rng: np.random.Generator) -> Array:
+        """Folds at random, which keep groups whole and share the strata evenly."""
+        if self.groups is None:
+            return fold_rules.shuffled(self.live, count, rng, self.strata)
+        return fold_rules.by_group(self.groups, self.live, count, rng, self.strata)
 
     def scored(self, predictions: Iterable[Array]) -> Array:
         """The rows that count, and that every model has predicted."""
@@ -124,7 +133,11 @@ def read_rows(
     folds, fold_names = _folds(
         table, job, names, live, groups, times, _strata(metric, target.values, live)
     )
-    if times is not None:
+    purge = None
+    if times is not None and groups is not None:
+        folds, purge = _purged(table, job, folds, groups, live)
+        fold_names = pa.array(range(job.folds * purge.sides))
+    elif times is not None:
         stretches = min(STRETCHES, len(np.unique(times[live])))
         groups = fold_rules.by_time(times, live, stretches - 1) + 1
     reserved = {name for role, name in names.items() if role != "time"}
@@ -152,6 +165,8 @@ def read_rows(
         own_folds="fold-column" in names,
         forward="time" in names,
         groups=groups,
+        time_name=names.get("time"),
+        purge=purge,
     )
 
 
@@ -251,7 +266,7 @@ def _folds(
 
     need(job.folds, live.sum(), "rows")
     rng = generator_for(job.seed, "folds")
-    if groups is not None:
+    if groups is not None and times is None:
         need(job.folds, len(np.unique(groups[live])), f"groups in {names['group']!r}")
         folds = fold_rules.by_group(groups, live, job.folds, rng, strata)
     elif times is not None:
@@ -262,6 +277,22 @@ def _folds(
     else:
         folds = fold_rules.shuffled(live, job.folds, rng, strata)
     return folds, pa.array(range(job.folds))
+
+
+def _purged(
+    table: Table, job: BlendingJob, blocks: Array, groups: Array, live: Array
+) -> tuple[Array, fold_rules.Purge]:
+    folds, purge = fold_rules.by_time_and_group(
+        blocks, groups, live, generator_for(job.seed, "folds")
+    )
+    if not all(
+        purge.learns_from(folds, fold)[live].any() for fold in range(job.folds * purge.sides)
+    ):
+        raise InputError(
+            f"{table.name} has too few groups in {job.group!r} for each fold to have earlier rows of "
+            "other groups to learn from. To forecast these same groups, leave out --group."
+        )
+    return folds, purge
 
 
 def _times(table: Table, name: str) -> Array:

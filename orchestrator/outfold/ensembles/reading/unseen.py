@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from outfold.tables.table import Table
+from outfold_tasks.features.rows import FeatureRows
 from outfold_tasks.values import Array
 
 
@@ -15,7 +16,7 @@ class TestRows:
     count: int
     ids: pa.ChunkedArray | None
     exposure: Array | None
-    features: Array | None  # [row, feature], if any model is ours
+    features: FeatureRows | None  # if any model is ours
     outside: dict[str, Array]  # the other models' predictions
 
 

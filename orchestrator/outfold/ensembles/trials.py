@@ -1,0 +1,42 @@
+"""Training with no time limit. Nothing here depends on the clock, so it always gives the same bytes."""
+
+import numpy as np
+
+from outfold.ensembles import standings
+from outfold.ensembles.cross_validation import CrossValidation, Fitted
+from outfold.ensembles.reading.training import Training
+from outfold.runs.progress import Stage
+from outfold.runs.scheduler import Plan, together
+from outfold.runs.session import Session
+
+LEAST_SHARE = 0.1  # of the pilots' blend, for a model on trial to be finished
+
+
+def train_all(session: Session, training: Training, validation: CrossValidation) -> list[Fitted]:
+    defaults = [found for found in training.defaults() if not found.needs_time]
+    certain = training.own_models() | {it.name: it.model for it in defaults if not it.on_trial}
+    on_trial = {found.name: found.model for found in defaults if found.on_trial}
+
+    def hold_trials() -> Plan[list[Fitted]]:
+        """The other models' pilots are steps that they need anyway."""
+        models = {found.name: found.model for found in defaults}
+        pilots = dict(
+            zip(
+                models,
+                (yield from together(list(map(validation.pilot, models, models.values())))),
+                strict=True,
+            )
+        )
+        among = np.isin(training.rows.folds, validation.pilot_folds)
+        shares = standings.shares(
+            training.rows, {name: it.oof for name, it in pilots.items()}, among
+        )
+        winners = [name for name in on_trial if shares[name] >= LEAST_SHARE]
+        return (yield from together([validation.fit(n, models[n], pilots[n]) for n in winners]))
+
+    plans = [together([validation.fit(name, model)]) for name, model in certain.items()]
+    steps = len(certain) * len(validation.fits) + len(on_trial) * len(validation.pilot_folds)
+    found = session.run(
+        Stage("train", steps), "train", [hold_trials(), *plans] if on_trial else plans
+    )
+    return [fitted for own in found for fitted in own]

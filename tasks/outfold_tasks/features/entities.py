@@ -1,0 +1,147 @@
+"""What the other rows of the same person, shop or product say about a row.
+
+A training row's statistics come from the other slices of the fold, so they never hold its own target.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from outfold_tasks.features.categories import contrast
+from outfold_tasks.features.fold import Fold
+from outfold_tasks.features.history import History, fit_history
+from outfold_tasks.features.network_inputs import fit_inputs
+from outfold_tasks.values import Array
+
+MOST_VARYING = 6
+LINEAR_ROWS = 20_000
+PRIOR_ROWS = 1.0  # with no effect, added to each entity's own
+
+
+@dataclass(frozen=True)
+class Entity:
+    column: int
+    keys: Array  # sorted
+    statistics: (
+        Array  # [key, statistic], and last for any other. It ends with the means of `varying`.
+    )
+    varying: list[int]  # the features that matter most, of those that change within an entity
+    history: History | None
+
+    def values(self, features: Array) -> Array:
+        places = _places(self.keys, features[:, self.column])
+        near = [self.history.values(_codes(places, self.keys), features)] if self.history else []
+        return self.beside(features, places, self.statistics[places], near)
+
+    def beside(self, features: Array, places: Array, statistics: Array, near: list[Array]) -> Array:
+        """[row, value]: the entity as a category, its statistics, and how the row differs from it."""
+        own = statistics.shape[1] - len(self.varying)
+        gaps = features[:, self.varying] - statistics[:, own:]
+        return np.column_stack(
+            [_codes(places, self.keys), statistics[:, :own], *near, gaps]
+        ).astype(np.float32)
+
+
+def fit_entities(fold: Fold, columns: list[int]) -> list[tuple[Entity, Array]]:
+    """Each column's statistics, and their values for the training rows."""
+    features = fold.features()
+    keys = [np.unique(values[~np.isnan(values)]) for values in features[:, columns].T]
+    places = [_places(own, features[:, column]) for own, column in zip(keys, columns, strict=True)]
+    labels = contrast(places[0], fold)
+    effects = _linear_effects(fold, labels, columns)
+    residuals = labels - effects.sum(1)
+    varying = [_varying(effects, own, fold.levels) for own in places]
+    by_label = [np.lexsort((labels, own)) for own in places]
+
+    def tables(weights: Array) -> list[Array]:
+        """From the rows that have weight."""
+        found = []
+        for at, effect in enumerate(_effects(places, residuals, weights)):
+            own, size = places[at], len(keys[at]) + 1
+            means = [_mean(own, v, weights, size) for v in (labels, *features[:, varying[at]].T)]
+            order = by_label[at][weights[by_label[at]] > 0]
+            counts = np.bincount(own[order], minlength=size)
+            spread = _order_statistics(labels[order], counts)
+            table = np.column_stack([np.resize(effect, size), counts, *spread, *means])
+            table[-1] = [0, 0, *[np.nan] * (table.shape[1] - 2)]
+            found.append(table.astype(np.float32))
+        return found
+
+    whole = tables(fold.weights)
+    honest = [table[own] for table, own in zip(whole, places, strict=True)]
+    for number in np.unique(fold.slices):
+        inside = fold.slices == number
+        for values, table, own in zip(honest, tables(fold.weights * ~inside), places, strict=True):
+            values[inside] = table[own[inside]]
+    found, outcomes = [], np.column_stack([labels, residuals])
+    for at, column in enumerate(columns):
+        codes = _codes(places[at], keys[at])
+        ordered = fit_history(codes, features, fold.levels, outcomes, fold.slices)
+        history, near = (ordered[0], [ordered[1]]) if ordered else (None, [])
+        entity = Entity(column, keys[at], whole[at], varying[at], history)
+        found.append((entity, entity.beside(features, places[at], honest[at], near)))
+    return found
+
+
+def _codes(places: Array, keys: Array) -> Array:
+    return np.where(places < len(keys), places, np.nan)
+
+
+def _places(keys: Array, values: Array) -> Array:
+    places = np.searchsorted(keys, values)
+    return np.where(np.append(keys, np.nan)[places] == values, places, len(keys))
+
+
+def _linear_effects(fold: Fold, labels: Array, columns: list[int]) -> Array:
+    """[row, feature] in a ridge regression on the features that describe rows, not entities."""
+    features, effects = fold.features(), np.zeros((len(labels), len(fold.levels)), np.float32)
+    found = fit_inputs(fold, waves=0, straight=False)
+    large = [at for at, it in enumerate(found.expansions) if it.means is not None]
+    used = ~np.isin(found.sources, [*columns, *large])
+    sample = slice(None, None, 1 + len(found.rows) // LINEAR_ROWS)
+    inputs = found.inputs[sample][:, used].astype(float)
+    inputs -= inputs.mean(0)
+    gram = inputs.T @ inputs + 30 * np.eye(inputs.shape[1])
+    slopes = np.linalg.solve(gram, inputs.T @ labels[found.rows[sample]])
+    for at in np.unique(found.sources[used]):
+        own = np.array(found.expansions[at].inputs(features[:, at]))
+        effects[:, at] = slopes[found.sources[used] == at] @ own
+    return np.asarray(effects - effects.mean(0))
+
+
+def _varying(effects: Array, places: Array, levels: list[int]) -> list[int]:
+    counts = np.bincount(places).clip(1)
+    within = [(own - (np.bincount(places, own) / counts)[places]).var() for own in effects.T]
+    ranked = np.argsort(within, kind="stable")[::-1].tolist()
+    return [at for at in ranked if levels[at] <= 2 and within[at] > 1e-9][:MOST_VARYING]
+
+
+def _effects(places: list[Array], residuals: Array, weights: Array) -> list[Array]:
+    """Each entity's shrunken effect, net of the other columns' entities, by backfitting."""
+    totals = [np.bincount(own, weights) + PRIOR_ROWS for own in places]
+    effects, left = [np.zeros(len(total)) for total in totals], residuals.astype(float)
+    for _ in range(1 if len(places) == 1 else 3):
+        for own, effect, total in zip(places, effects, totals, strict=True):
+            left += effect[own]
+            effect[:] = np.bincount(own, weights * left) / total
+            left -= effect[own]
+    return effects
+
+
+def _mean(places: Array, values: Array, weights: Array, size: int) -> Array:
+    weights = weights * ~np.isnan(values)
+    with np.errstate(invalid="ignore"):
+        return np.bincount(places, weights * np.nan_to_num(values), size) / np.bincount(
+            places, weights, size
+        )
+
+
+def _order_statistics(labels: Array, counts: Array) -> list[Array]:
+    """The median and the quartiles, from labels that are sorted within each entity."""
+    starts, padded = np.cumsum(counts) - counts, np.append(labels, np.nan)
+
+    def at(ranks: Array) -> Array:
+        return np.asarray(padded[np.where(counts > 0, starts + ranks, -1)])
+
+    last = counts - 1
+    return [(at(last // 2) + at(counts // 2)) / 2, at(last // 4), at(last - last // 4)]

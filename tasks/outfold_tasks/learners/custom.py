@@ -1,0 +1,113 @@
+"""A learner from a user's file: a class with `fit` and `predict`, as docs/learners.md describes."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from outfold_tasks import plugins
+from outfold_tasks.errors import InputError
+from outfold_tasks.features.fold import Fold
+from outfold_tasks.learners.base import Fit, Learner, plain_objective
+from outfold_tasks.learners.model import Model
+from outfold_tasks.metrics.base import Metric, Observed
+from outfold_tasks.metrics.objective import Objective
+from outfold_tasks.records import Packed, unpack
+from outfold_tasks.values import Array
+
+
+@dataclass(frozen=True)
+class SavedCustom:
+    arrays: dict[str, Array]
+    shape: list[int]  # of one row's prediction
+
+
+def is_learner(found: object) -> bool:
+    return isinstance(found, type) and all(hasattr(found, name) for name in ("fit", "predict"))
+
+
+class Custom(Learner):
+    patience, most_rounds = 0, 1
+
+    def __init__(self, name: str, digest: str) -> None:
+        self.name, self._digest = name, digest
+
+    @property
+    def needs(self) -> str:
+        return self._digest
+
+    def require(self) -> None:
+        if self._digest not in plugins.LOADED:
+            raise InputError(
+                f"The learner {self.name} comes from a plug-in, and a model holds no code. "
+                "Name the file that it was trained with, unchanged, with --plugin."
+            )
+
+    def own(self) -> Any:
+        return getattr(plugins.LOADED[self._digest], self.name)()
+
+    def start(self, model: Model, fold: Fold, held_out: Array, seed: int) -> Fit:
+        return CustomFit(self, model, fold, held_out, seed)
+
+    def predict(self, saved: Packed, rounds: int, features: Array) -> Array:
+        return self.outputs(unpack(SavedCustom, saved), features)
+
+    def outputs(self, saved: SavedCustom, features: Array) -> Array:
+        wanted = len(features), *saved.shape
+        if not len(features):
+            return np.zeros(wanted)
+        outputs = np.asarray(self.own().predict(saved.arrays, features.copy()), float)
+        if outputs.shape != wanted or not np.isfinite(outputs).all():
+            found = "NaN or infinity" if outputs.shape == wanted else f"the shape {outputs.shape}"
+            raise ValueError(
+                f"predict must give finite numbers in the shape {wanted}, and gave {found}"
+            )
+        return outputs
+
+    def completed(self, model: Model, metric: Metric) -> Model:
+        if model.loss or model.rounds:
+            raise InputError(
+                f"{self.name} has no use for `loss` or `rounds`. Put its settings in `params`."
+            )
+        return replace(model, rounds=1)
+
+    def objective(self, model: Model, metric: Metric, observed: Observed) -> Objective:
+        return plain_objective(model, metric, observed)
+
+    def check(self, model: Model, trial: Fold) -> None:
+        try:
+            fit = self.start(model, trial, trial.features(), seed=0)
+            fit.advance()
+            fit.checkpoint()
+        except Exception as error:
+            raise InputError(
+                f"The learner {self.name} fails on {len(trial.index)} of the rows: "
+                f"{type(error).__name__}: {str(error).rstrip('.')}. Mend it."
+            ) from None
+
+
+class CustomFit:
+    def __init__(
+        self, learner: Custom, model: Model, fold: Fold, held_out: Array, seed: int
+    ) -> None:
+        self._learner, self._fold, self._held_out = learner, fold, held_out
+        self._settings = {"levels": fold.levels, "params": model.params, "seed": seed % 2**31}
+
+    def advance(self) -> None:
+        fold, target = self._fold, self._fold.objective.labels
+        found = self._learner.own().fit(
+            fold.features(), target.copy(), fold.weights.copy(), **self._settings
+        )
+        arrays = {str(name): np.asarray(values) for name, values in dict(found).items()}
+        if any(values.dtype.kind not in "biuf" for values in arrays.values()):
+            raise TypeError("fit must give a dict of arrays of numbers")
+        self._saved = SavedCustom(arrays, list(fold.objective.shape))
+
+    def checkpoint(self) -> Array:
+        return self._learner.outputs(self._saved, self._held_out)
+
+    def importance(self) -> Array:
+        return np.zeros(len(self._fold.levels))
+
+    def save(self, checkpoints: list[int]) -> SavedCustom:
+        return self._saved

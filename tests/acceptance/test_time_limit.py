@@ -1,0 +1,124 @@
+"""The search on a real clock. No test here asks for speed."""
+
+import json
+import signal
+import subprocess
+import time
+
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+
+import outfold
+from harness import ENVIRONMENT, OUTFOLD
+from harness import outfold as cli
+from outfold.ensembles.search import policy, proposals
+
+
+def test_running_again_changes_nothing_and_a_higher_limit_goes_on(job, tmp_path):
+    words = (
+        "ensemble",
+        job[1],
+        "--target",
+        "loss",
+        "--id",
+        "id",
+        "--test",
+        job[1],
+        "--folds",
+        3,
+        "--json",
+    )
+
+    def run(limit):
+        summary = json.loads(cli(*words, "--time-limit", limit).stdout)
+        return summary, (tmp_path / summary["run"] / "predictions.csv").read_bytes()
+
+    (first, answers), (again, same), (longer, _) = run(4), run(4), run(9)
+    if not any("was lost" in note for note in first["notes"]):
+        assert (same, again["steps"]["computed"]) == (answers, 0)
+    assert longer["run"] == first["run"]
+    assert longer["steps"]["reused"] >= 3 * len(first["models"])
+    assert longer["steps"]["computed"] > 20
+    earlier = outfold.load(tmp_path / first["run"] / "earlier" / "1")
+    assert earlier.predict(job[1]) == pytest.approx(earlier.predictions.loss, rel=1e-5)
+
+
+def test_time_lost_to_a_stall_is_reported_and_made_up(job, tmp_path):
+    words = (
+        "ensemble",
+        job[1],
+        "--target",
+        "loss",
+        "--time-limit",
+        6,
+        "--jobs",
+        1,
+        "--out",
+        "run",
+        "--json",
+    )
+    with subprocess.Popen(
+        [*OUTFOLD, *map(str, words)], stdout=subprocess.PIPE, env=ENVIRONMENT
+    ) as run:
+        while len(list(tmp_path.glob("run/artifacts/*"))) < 3:
+            time.sleep(0.02)
+        (child,) = psutil.Process(run.pid).children()
+        child.send_signal(signal.SIGSTOP)
+        time.sleep(4)
+        child.send_signal(signal.SIGCONT)
+        notes = json.load(run.stdout)["notes"]
+    assert any("of the time limit was lost" in note for note in notes)
+    assert json.loads(cli(*words).stdout)["steps"]["computed"] > 10
+
+
+def test_a_users_model_is_finished_as_written_or_named_as_dropped(claims, quick):
+    models = [
+        {"name": "short", "rounds": 300, "params": {"max_depth": 2}},
+        {
+            "name": "endless",
+            "rounds": 100_000,
+            "params": {"max_depth": 8, "subsample": 0.5, "eta": 0.001},
+        },
+    ]
+    with pytest.warns(outfold.OutfoldWarning, match="dropped for lack of time: endless"):
+        result = outfold.ensemble(
+            claims, "loss", id="id", time_limit=3, **quick | {"models": models}
+        )
+    assert result.leaderboard.rounds.to_dict() == {"short": 300}
+    alone = outfold.ensemble(
+        claims, "loss", time_limit=0.01, **quick | {"models": [models[1] | {"rounds": 700}]}
+    )
+    assert alone.leaderboard.rounds.to_dict() == {"endless": 700}
+
+
+def test_many_candidates_on_noise_do_not_flatter_the_held_out_score(quick):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(120, 7))).add_prefix("x")
+    ranges = {"colsample_bytree": 0.15, "max_depth": 1, "seed": {"low": 0, "high": 10**6}}
+    models = [{"rounds": 2, "draws": 2, "params": ranges}]
+    result = outfold.ensemble(
+        frame, "x0", time_limit=5, metric="rmse", **quick | {"models": models}
+    )
+    assert len(result.weights) <= 16
+    assert result.held_out_score > 0.99 * result.baseline
+
+
+def test_a_second_layer_is_trained_and_predicts_from_the_folder(monkeypatch):
+    monkeypatch.setattr(proposals, "LAYER_ROWS", 0)
+    monkeypatch.setattr(policy, "NEW_LAYER", 1)
+    monkeypatch.setattr(policy, "LEAST_SHARE", 0)
+    monkeypatch.setattr("outfold.ensembles.search.field.LAYER_SHARE", 0)
+    monkeypatch.setattr(proposals, "MOST_TRIED", 0)
+    monkeypatch.setattr(policy, "LAYER_AFTER", 0)
+    monkeypatch.setattr(policy, "MOST_REPEATS", 0)
+    monkeypatch.setattr(policy, "STRETCHES", (1,))
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(300, 3)), columns=["a", "b", "y"])
+    frame["y"] += frame.a + (frame.b > 0)
+    result = outfold.ensemble(
+        frame, "y", test=frame, time_limit=100, folds=2, method="equal", quiet=True
+    )
+    assert result.leaderboard.mae["layer-1"] < 0.8 * result.baseline
+    assert outfold.load(result.path).predict(frame) == pytest.approx(result.predictions.y, abs=1e-5)
