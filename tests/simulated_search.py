@@ -102,6 +102,7 @@ def simulate(
         else:
             entry.repeats += 1
         candidates.finish(entry)
+        entry.stored = entry.stretch * (sizes.fits + entry.repeats * sizes.repeat_fits)
         outcome.moves.append((state.began, move))
         outcome.useful += state.spent
 

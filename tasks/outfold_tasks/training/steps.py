@@ -33,7 +33,7 @@ GROWTH = 1.12
 PATIENCE = 1.3
 # Rounds that gain less than this share of the loss are not worth their time.
 WORTHWHILE = 0.0003
-KEPT = 9
+KEPT = 7
 
 
 def train(request: Train, data: Dataset, split: Split | None = None) -> Trained:

@@ -51,6 +51,7 @@ class Entry:
     stretch: float = 0  # of `fitted`
     repeats: int = 0
     megabytes: float = 0  # of one fold's model, at the pilots' size
+    stored: float = 0  # megabytes, of all its artifacts
     moves: list[Move] = field(default_factory=list)  # that make it what it is
     running: Move | None = None
     share: float | None = None  # in a blend on the pilots' rows

@@ -71,6 +71,7 @@ class Plans:
             model = replace(first.model, rounds=first.rounds)
             again = yield from self._repeat(entry.repeats + 1).fit(name, model, None, move.seconds)
             entry.fitted, entry.repeats = first.with_repeat(again), entry.repeats + 1
+        entry.stored = sum(artifact.path.stat().st_size for artifact in entry.artifacts) / 1e6
 
     def _for(self, entry: Entry, entries: dict[str, Entry]) -> CrossValidation:
         if not (layer := entry.proposal.layer):

@@ -248,11 +248,9 @@ class Policy:
             yield [Option(self._try(layer, seconds, clock), NEW_LAYER, each / 2)]
 
     def _megabytes(self, entry: Entry) -> float:
-        """That it will fill, if it is likely to be kept."""
-        last = entry.running or entry
-        repeats = entry.repeats + bool(entry.running and entry.running.kind == "repeat")
-        folds = self.sizes.fits + repeats * self.sizes.repeat_fits
-        return entry.megabytes * last.stretch * folds * bool(entry.share)
+        """That it will fill once its move is done, if it is likely to be kept."""
+        coming = entry.running.steps * entry.running.stretch if entry.running else 0
+        return (entry.stored + coming * entry.megabytes) * bool(entry.share)
 
 
 def _typical(known: list[tuple[float, float]], otherwise: float) -> float:

@@ -194,8 +194,13 @@ class Search:
         kept = {*names, *(name for layer in layers if layer for name in layer.weights)}
         for name in live.keys() - kept:
             self._retire(entries[name])
-        for entry in [it for it in entries.values() if it.proposal.layer and not it.fitted]:
-            self._retire(entry)
+        for entry in [
+            it for it in entries.values() if not it.fitted and it.proposal.origin != "user"
+        ]:
+            if (
+                entry.proposal.layer or entry.share == 0
+            ):  # the others may be finished by a later run
+                self._retire(entry)
         return Found([fitted for name, fitted in live.items() if name in kept], rivals)
 
     def _settled(self) -> float:
