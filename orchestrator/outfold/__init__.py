@@ -6,14 +6,16 @@ from typing import TYPE_CHECKING
 from outfold_tasks.errors import Cancelled, InputError, JobFailed, OutfoldError, OutfoldWarning
 
 if TYPE_CHECKING:
-    from outfold.api import allocate, bandit, blend, compare, ensemble, load
+    from outfold.api import allocate, bandit, blend, compare, ensemble, evaluate, load
     from outfold.bandits.results import BanditResult
     from outfold.ensembles.results import BlendResult
+    from outfold.evaluations.results import EvaluateResult
 
 __all__ = [
     "BanditResult",
     "BlendResult",
     "Cancelled",
+    "EvaluateResult",
     "InputError",
     "JobFailed",
     "OutfoldError",
@@ -23,9 +25,14 @@ __all__ = [
     "blend",
     "compare",
     "ensemble",
+    "evaluate",
     "load",
 ]
-_RESULTS = {"BanditResult": "outfold.bandits.results", "BlendResult": "outfold.ensembles.results"}
+_RESULTS = {
+    "BanditResult": "outfold.bandits.results",
+    "BlendResult": "outfold.ensembles.results",
+    "EvaluateResult": "outfold.evaluations.results",
+}
 
 
 def __getattr__(name: str) -> object:

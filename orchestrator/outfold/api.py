@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from outfold.bandits.results import BanditResult
     from outfold.ensembles.comparison import Comparison
     from outfold.ensembles.results import BlendResult
+    from outfold.evaluations.results import EvaluateResult
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Data: TypeAlias = "PathLike | pd.DataFrame | ArrayLike"
@@ -102,6 +103,8 @@ class BanditOptions(Options, PastTestOptions, total=False):
     sd: float | Sequence[float] | None
     table: Data | None
     counts: Data | None
+    context: Names
+    linear_arms: Mapping[str, float] | None
     phases: Sequence[Mapping[str, Any]]
     random_arms: Mapping[str, float] | None
     policy: Policy | Sequence[Policy]
@@ -112,6 +115,21 @@ class BanditOptions(Options, PastTestOptions, total=False):
     batch: int
     ties: Literal["random", "first"]
     order: Literal["shuffle", "file"]
+
+
+class EvaluateOptions(Options, total=False):
+    arm: str
+    reward: str
+    propensity: str | None
+    context: Names
+    policy: Data | Sequence[Data]
+    categorical: Names
+    id: str | None
+    group: str | None
+    lower_is_better: bool
+    folds: int
+    replications: int
+    dates: Literal["dmy", "mdy"] | None
 
 
 def ensemble(
@@ -144,6 +162,11 @@ def bandit(means: ArrayLike | None = None, **options: Unpack[BanditOptions]) -> 
         return cast("BanditResult", _run("bandit", given))
 
 
+def evaluate(log: Data | None = None, **options: Unpack[EvaluateOptions]) -> EvaluateResult:
+    """Say what other policies would have earned on a log of arms and rewards."""
+    return cast("EvaluateResult", _run("evaluate", {"log": log, **options}))
+
+
 def allocate(counts: Data | None = None, **options: Unpack[AllocateOptions]) -> Allocation:
     """Say which arm of a test is best, and how to split tomorrow's traffic."""
     from outfold.bandits.allocation import Allocation  # imports pandas, which is slow
@@ -163,14 +186,16 @@ def compare(*runs: PathLike | BlendResult, metric: str | None = None) -> Compari
     return found
 
 
-def load(run: PathLike, plugin: PathLike | Sequence[PathLike] = ()) -> BlendResult | BanditResult:
+def load(
+    run: PathLike, plugin: PathLike | Sequence[PathLike] = ()
+) -> BlendResult | BanditResult | EvaluateResult:
     """Open a finished run. `plugin` is the file of any learner of your own that it used."""
     for path in listed(plugin):
         plugins.load(Path(path).expanduser())
     notes: list[str] = []
     result = open_result(os.fspath(run), notes)
     warn(notes)
-    return cast("BlendResult | BanditResult", result)
+    return cast("BlendResult | BanditResult | EvaluateResult", result)
 
 
 def _run(kind: str, options: dict[str, Any]) -> object:

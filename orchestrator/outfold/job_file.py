@@ -7,7 +7,7 @@ from typing import Any, TypeVar, get_args
 
 from pydantic import ValidationError
 
-from outfold.jobs import Question, Settings
+from outfold.jobs import Question, Settings, listed
 from outfold_tasks.errors import InputError, suggest
 
 J = TypeVar("J", bound=Question)
@@ -46,6 +46,9 @@ def _read(path: Path, kind: type[Question]) -> dict[str, Any]:
         return path.parent / Path(str(value)).expanduser()
 
     settings = {name.replace("-", "_"): value for name, value in settings.items()}
+    for name in settings.keys() & kind.maybe_files:
+        found = ((value, beside_the_file(value)) for value in listed(settings[name]))
+        settings[name] = [str(file) if file.is_file() else value for value, file in found]
     return settings | {
         name: beside_the_file(settings[name]) for name in {"out", *kind.files} & settings.keys()
     }

@@ -63,6 +63,7 @@ class Question(Settings):
     kind: ClassVar[str]
     # Options that name files. The first one given names the default run folder.
     files: ClassVar[tuple[str, ...]] = ()
+    maybe_files: ClassVar[tuple[str, ...]] = ()  # lists that hold names, or files
     # Giving one of these overrides whichever of them a job file gives.
     rivals: ClassVar[set[str]] = set()
 
@@ -96,3 +97,8 @@ class Job(Question):
     step_timeout: float = option(
         600.0, "SECONDS", "a step that makes no progress is restarted after this long", ge=1
     )
+
+    @property
+    def used_queues(self) -> tuple[str, ...]:
+        """Those that this very job needs."""
+        return self.queues

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from outfold.bandits.job import BanditJob
 from outfold.ensembles.jobs import BlendJob, EnsembleJob
+from outfold.evaluations.job import EvaluateJob
 from outfold.jobs import Job
 
 if TYPE_CHECKING:
@@ -58,5 +59,13 @@ KINDS = {
         result="outfold.bandits.results:BanditResult",
         purpose="compare bandit policies by their regret",
         example="outfold bandit --means 0.9,0.8 --policy ucb:c=0.5 --policy thompson --horizon 20000",
+    ),
+    "evaluate": Kind(
+        EvaluateJob,
+        flow="outfold.evaluations.flow:run",
+        result="outfold.evaluations.results:EvaluateResult",
+        purpose="say what other policies would have earned on a log, and whether personalising pays",
+        example="outfold evaluate log.csv --arm item --reward click --propensity p --context 'user_*'",
+        positional="log",
     ),
 }

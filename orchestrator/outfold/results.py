@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import html
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypedDict, TypeVar, Unpack
 
-from outfold.notes import warnings_among
+from outfold.notes import WARNING, warn, warnings_among
 from outfold.reports.wording import TextTable
 from outfold.runs.finished import FinishedRun
+from outfold.runs.progress import Display
 from outfold.runs.summary import Summary
+from outfold.tables.options import FileOptions, Order
 from outfold.tables.writing import write_text
 from outfold_tasks.records import Json, from_json
 
 if TYPE_CHECKING:
     import pandas as pd
+    import pyarrow as pa
 
 S = TypeVar("S", bound=Summary)
 
@@ -60,6 +64,36 @@ class Result(ABC, Generic[S]):
         table = self._main_table().to_html(max_rows=30, float_format="{:.6g}".format, na_rep="")
         lines = self.record.headline(), *warnings_among(self.record.notes)
         return "".join(f"<p>{html.escape(line)}</p>" for line in lines) + table
+
+
+class Reading(TypedDict, total=False):
+    """For a file that is not written as the training file was."""
+
+    decimal: Literal["point", "comma"] | None
+    dates: Order | None
+    sheet: str | None
+
+
+class PredictingResult(Result[S]):
+    """One that holds a model."""
+
+    @abstractmethod
+    def predicted(self, source: Any, options: FileOptions, notes: list[str]) -> pa.Table:
+        """What `outfold predict` writes."""
+
+    def predict_table(self, rows: Any, **options: Unpack[Reading]) -> pd.DataFrame:
+        """With all the columns that `outfold predict` writes."""
+        return self._table(rows, options).to_pandas()  # type: ignore[no-any-return]
+
+    def _table(self, rows: Any, options: Reading) -> pa.Table:
+        notes: list[str] = []
+        source = Path(rows) if isinstance(rows, os.PathLike) else rows
+        table = self.predicted(source, FileOptions(**options), notes)
+        for note in notes:
+            if not note.startswith(WARNING):
+                Display(quiet=False).say(note)
+        warn(notes, stacklevel=3)
+        return table
 
 
 def frame(rows: Mapping[str, Mapping[str, object]], index: str) -> pd.DataFrame:

@@ -58,6 +58,7 @@ OPTIMUM = ("outfold_tasks.blending.absolute.optimum",)
 STEPS = {
     "train": StepKind("train", "outfold_tasks.training.steps:train", TREES),
     "predict": StepKind("train", "outfold_tasks.training.steps:predict", TREES),
+    "predict_each": StepKind("train", "outfold_tasks.training.steps:predict_each", TREES),
     "weights": StepKind("mcmc", "outfold_tasks.blending.steps:fit_weights", OPTIMUM),
     "posterior": StepKind("mcmc", "outfold_tasks.blending.steps:prepare_chains"),
     "chain": StepKind("mcmc", "outfold_tasks.blending.steps:run_chain"),

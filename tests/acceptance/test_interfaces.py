@@ -17,6 +17,7 @@ from outfold import api
 from outfold.bandits.job import BanditJob
 from outfold.cli.parser import COMMANDS, parse
 from outfold.ensembles.jobs import BlendJob, EnsembleJob
+from outfold.evaluations.job import EvaluateJob
 from outfold.job_file import make_job
 from outfold.sklearn import OutfoldClassifier, OutfoldRegressor
 
@@ -59,6 +60,7 @@ def test_the_commands_and_job_files_in_the_docs_are_valid():
         (EnsembleJob, api.EnsembleOptions, {"train", "target"}),
         (BlendJob, api.BlendOptions, {"oof", "target"}),
         (BanditJob, api.BanditOptions, {"means"}),
+        (EvaluateJob, api.EvaluateOptions, {"log"}),
     ],
 )
 def test_the_api_and_the_reference_have_every_option(job, options, named):

@@ -150,7 +150,7 @@ def plain_choices(policy, table, batch, delay, key):
     return choices
 
 
-@pytest.mark.parametrize("policy", POLICIES)
+@pytest.mark.parametrize("policy", [n for n, policy in POLICIES.items() if not policy.contextual])
 @settings(max_examples=12)
 @given(
     seed=st.integers(0, 10**6),
@@ -249,7 +249,7 @@ def test_each_replication_draws_its_own_arms():
     assert stats.kstest(regrets / 50, stats.triang(0).cdf).pvalue > 0.001
 
 
-@pytest.mark.parametrize("policy", POLICIES)
+@pytest.mark.parametrize("policy", [n for n, policy in POLICIES.items() if not policy.contextual])
 def test_a_replication_does_not_depend_on_its_batch(policy):
     game = arms((0.3, 0.35, 0.2))
     whole = simulate(game, policy, 1200, 150).regrets

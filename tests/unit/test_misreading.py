@@ -20,8 +20,8 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 
 from outfold import InputError
-from outfold.ensembles.reading.columns import learn_columns
-from outfold.ensembles.reading.features import build
+from outfold.columns.features import build
+from outfold.columns.kinds import learn_columns
 from outfold.tables.options import NO_OPTIONS, FileOptions
 from outfold.tables.reading import read_new_rows, read_table
 

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from outfold import InputError
-from outfold.ensembles.reading.columns import learn_columns
-from outfold.ensembles.reading.features import build
+from outfold.columns.features import build
+from outfold.columns.kinds import learn_columns
 from outfold.tables import reading
 from outfold.tables.options import FileOptions
 from outfold.tables.reading import read_table

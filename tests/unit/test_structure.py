@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from outfold.columns.features import Features
+from outfold.columns.texts import bag_of, is_prose
 from outfold.ensembles.reading.entities import find_entities
-from outfold.ensembles.reading.features import Features
-from outfold.ensembles.reading.texts import bag_of, is_prose
 from outfold.tables.labels import Labels
 from outfold_tasks import folds
 from outfold_tasks.features.history import fit_history

@@ -1,12 +1,13 @@
 """The arms of a bandit job, from whichever source it has."""
 
+import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from outfold.bandits.job import BanditJob, check_arm_count
-from outfold_tasks.bandits.environments import changing, plausible, tables
+from outfold_tasks.bandits.environments import changing, contexts, plausible, tables
 from outfold_tasks.bandits.environments.base import Environment
 from outfold_tasks.bandits.environments.bernoulli import Bernoulli
 from outfold_tasks.bandits.environments.normal import Normal
@@ -51,6 +52,15 @@ class Scale:
             cls(float(means.max()), -unit) if job.lower_is_better else cls(float(means.min()), unit)
         )
 
+    @classmethod
+    def of_outcomes(cls, outcomes: Array, means: Array, sds: Array, job: BanditJob) -> "Scale":
+        low, high = float(outcomes.min()), float(outcomes.max())
+        if np.isin(outcomes, (0, 1)).all():
+            return cls.between(0, 1, job)
+        if np.isin(outcomes, (low, high)).all():
+            return cls.between(low, high if high > low else low + 1, job)
+        return cls.by_spread(means, sds, job)
+
     def seen(self, rewards: Array) -> Array:
         return np.asarray((rewards - self.origin) / self.unit)
 
@@ -73,6 +83,10 @@ class Arms:
     scale: Scale
     past: Past | None = None
 
+    def earned(self, above_origin: float) -> float:
+        """The total reward over the horizon, from what the policies count of it in the user's units."""
+        return self.scale.origin * self.horizon + math.copysign(1, self.scale.unit) * above_origin
+
 
 def read_arms(job: BanditJob, notes: list[str]) -> Arms:
     if job.table is not None:
@@ -81,7 +95,19 @@ def read_arms(job: BanditJob, notes: list[str]) -> Arms:
         return _from_table(job, read_table(job.table, job.file_options, notes), notes)
     if job.counts is not None or job.events is not None:
         return _from_past_test(job, notes)
+    if drawn := job.linear_arms:
+        check_arm_count(drawn.count)
+        means, horizon = np.zeros(drawn.count), job.horizon or DEFAULT_HORIZON
+        scale = Scale.by_spread(means, np.hypot([1], drawn.sd), job)
+        linear = contexts.LinearArms(
+            means, drawn.features, 1 / abs(scale.unit), drawn.sd / abs(scale.unit)
+        )
+        return Arms(_numbered(drawn.count), means, horizon, linear, scale)
     return _from_settings(job)
+
+
+def _numbered(count: int) -> list[str]:
+    return [f"Arm {number + 1}" for number in range(count)]
 
 
 def _from_settings(job: BanditJob) -> Arms:
@@ -92,7 +118,7 @@ def _from_settings(job: BanditJob) -> Arms:
         else len(job.phases[0].means if job.phases else job.means or ())
     )
     check_arm_count(count)
-    names = [f"Arm {number + 1}" for number in range(count)]
+    names = _numbered(count)
     if drawn := job.random_arms:
         means = np.full(count, drawn.alpha / (drawn.alpha + drawn.beta))
         return Arms(
@@ -149,13 +175,17 @@ def _from_past_test(job: BanditJob, notes: list[str]) -> Arms:
 
 
 def _from_table(job: BanditJob, table: "Table", notes: list[str]) -> Arms:
-    names = list(table.columns)
-    if telling := next(filter(None, map(table.lookup, LOG_NAMES)), None):
+    from outfold.bandits.contexts import linear_inputs, read_contexts  # these import pandas
+    from outfold.tables.table import matching
+
+    known = matching([table], job.context, "--context")
+    names = [name for name in table.columns if name not in known]
+    if telling := next((name for name in map(table.lookup, LOG_NAMES) if name in names), None):
         raise InputError(
             f"{table.name} has a column {telling!r}, as a past test has, but --table wants a column for each "
             "arm. For a row a visitor, use --events with --arm and --reward; for totals, --counts."
         )
-    for name in filter(None, map(table.lookup, ROUND_NAMES)):
+    for name in [name for name in map(table.lookup, ROUND_NAMES) if name and name in names]:
         values = table.likely_numbers(name).values
         numbered = len(np.unique(values.round())) == len(table) > 2 and not (values % 1).any()
         if numbered or np.isnan(values).all():
@@ -165,7 +195,7 @@ def _from_table(job: BanditJob, table: "Table", notes: list[str]) -> Arms:
     if words := [name for name in names if table.likely_numbers(name).junk.all()]:
         raise InputError(
             f"The column {words[0]!r} of {table.name} holds words, but --table wants each arm's outcomes. "
-            f"For a row a visitor, use --events with --arm and --reward."
+            "If it describes the visitor, name it with --context; for a row a visitor, use --events."
         )
     outcomes = np.column_stack([table.required_numbers(name, "arm") for name in names])
     if (horizon := job.horizon or len(table)) > len(table):
@@ -176,15 +206,16 @@ def _from_table(job: BanditJob, table: "Table", notes: list[str]) -> Arms:
     _refuse_strays(table, names, outcomes)
     notes.append(f"Read {table.name}: {len(table):,} rows, {len(names):,} arms.")
     outcomes = outcomes[:horizon] if job.order == "file" else outcomes
-    means, low, high = outcomes.mean(0), float(outcomes.min()), float(outcomes.max())
-    if np.isin(outcomes, (0, 1)).all():
-        scale = Scale.between(0, 1, job)
-    elif np.isin(outcomes, (low, high)).all():
-        scale = Scale.between(low, high if high > low else low + 1, job)
-    else:
-        scale = Scale.by_spread(means, outcomes.std(0), job)
+    means = outcomes.mean(0)
+    scale = Scale.of_outcomes(outcomes, means, outcomes.std(0), job)
+    seen = scale.seen(means), scale.seen(outcomes)
+    if known:
+        inputs = linear_inputs(read_contexts(table, known, set(), notes)[1])[: len(outcomes)]
+        return Arms(
+            names, means, horizon, contexts.ContextTable(*seen, inputs, job.order == "file"), scale
+        )
     kind = tables.OrderedTable if job.order == "file" else tables.Table
-    return Arms(names, means, horizon, kind(scale.seen(means), scale.seen(outcomes)), scale)
+    return Arms(names, means, horizon, kind(*seen), scale)
 
 
 def _refuse_strays(table: "Table", names: list[str], outcomes: Array) -> None:

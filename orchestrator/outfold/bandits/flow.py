@@ -1,6 +1,5 @@
 """replicate (policies x batches) -> merge statistics -> report"""
 
-import math
 from dataclasses import replace
 from itertools import combinations
 
@@ -8,7 +7,8 @@ import numpy as np
 
 from outfold.bandits.arms import Arms, read_arms
 from outfold.bandits.job import BanditJob
-from outfold.bandits.policies import AS_RUN, Choice, Choices, read_policies
+from outfold.bandits.policies import AS_RUN, Choices, read_policies
+from outfold.bandits.replications import check_size, replicate
 from outfold.bandits.summary import (
     BanditCharts,
     BanditSummary,
@@ -19,22 +19,12 @@ from outfold.bandits.summary import (
     Reward,
     Saving,
 )
-from outfold.reports.wording import counted
-from outfold.runs.progress import Display, Stage, duration
-from outfold.runs.scheduler import just
 from outfold.runs.session import Session
 from outfold.runs.summary import Outcome
 from outfold.tables.writing import write_csv
 from outfold_tasks.bandits import statistics
-from outfold_tasks.bandits.records import Batch, PackedArms, Replicate
 from outfold_tasks.bandits.statistics import QUANTILES, Regret
-from outfold_tasks.errors import InputError
-from outfold_tasks.records import pack
 from outfold_tasks.values import Z_95, Array
-from outfold_workers.artifacts import Artifact
-from outfold_workers.executor import Step
-
-LONG_SECONDS = 3600
 
 
 def run(job: BanditJob, session: Session) -> Outcome:
@@ -42,80 +32,12 @@ def run(job: BanditJob, session: Session) -> Outcome:
     arms = read_arms(job, session.notes)
     for digest, path in choices.plugins.items():
         session.executor.require(digest, path)
-    _check_size(job, arms, choices, session)
+    check_size(job, arms, choices, session)
     session.begin()
 
-    unit, shares = abs(arms.scale.unit), arms.past.visitors if arms.past else None
-    shared = session.folder.put(PackedArms(pack(arms.environment), unit, shares))
-    steps = [_steps(job, arms, shared, typed, choice) for typed, choice in choices.policies.items()]
-    stage = Stage("replicate", sum(step.size for own in steps for step in own))
-    batches = session.run(stage, "bandit", map(just, steps))
-    regrets = {
-        typed: statistics.merge(artifact.read(Batch) for artifact in own).in_units(unit)
-        for typed, own in zip(choices.policies, batches, strict=True)
-    }
+    regrets = replicate(job, arms, choices, session)
     _write_curves(session, arms, regrets)
     return Outcome(_summary(job, arms, choices, regrets), _charts(arms, regrets))
-
-
-def _check_size(job: BanditJob, arms: Arms, choices: Choices, session: Session) -> None:
-    count, horizon, seconds = len(arms.names), arms.horizon, 0.0
-    for typed, choice in choices.policies.items():
-        policy = choice.policy
-        slots = statistics.queue_slots(policy, arms.environment, job.batch, job.delay, horizon)
-        if (
-            statistics.numbers_a_lane(
-                policy, policy.settings(choice.options), count, horizon, slots
-            )
-            > statistics.MOST_KEPT
-        ):
-            raise InputError(
-                f"{typed} would keep over {statistics.MOST_KEPT:,} numbers for one replication. "
-                "Lower the horizon, --batch or --delay."
-            )
-        seconds += statistics.seconds_on_a_core(
-            job.replications, _cost(choice, arms), horizon, count
-        )
-    cores = min(
-        session.executor.slots("bandit"), len(choices.policies) * -(-job.replications // 50)
-    )
-    if seconds / cores > LONG_SECONDS:
-        warning = (
-            f"Warning: this study will take about {duration(seconds / cores)} on {counted(cores, 'core')}. "
-            "Lower --horizon or --replications, or add workers."
-        )
-        session.notes.append(warning)
-        if job.quiet:  # it is no use at the end
-            Display(quiet=False).say(warning)
-
-
-def _cost(choice: Choice, arms: Arms) -> float:
-    return choice.policy.cost + choice.policy.cost_a_round * arms.horizon / (len(arms.names) + 10)
-
-
-def _steps(job: BanditJob, arms: Arms, shared: Artifact, typed: str, choice: Choice) -> list[Step]:
-    cost = _cost(choice, arms)
-    return [
-        Step(
-            Replicate(
-                environment=arms.environment.name,
-                policy=choice.name,
-                options=choice.options,
-                horizon=arms.horizon,
-                batch=job.batch,
-                random_ties=job.ties == "random",
-                seed=job.seed,
-                first=batch.start,
-                count=len(batch),
-                delay=job.delay,
-                user_code=choice.user_code,
-            ),
-            f"{typed}, replications {batch.start + 1:,} to {batch.stop:,}",
-            {"arms": shared},
-            size=len(batch) * cost,
-        )
-        for batch in statistics.batches(job.replications, cost, arms.horizon, len(arms.names))
-    ]
 
 
 def _spread(values: Array) -> tuple[float, float | None, float | None, tuple[float, float] | None]:
@@ -179,9 +101,10 @@ def _saving(
 
 def _score(arms: Arms, regret: Regret) -> PolicyScore:
     quantiles = dict(zip(map(str, QUANTILES), regret.quantiles[:, -1].tolist(), strict=True))
-    reward = arms.scale.origin * arms.horizon + math.copysign(1, arms.scale.unit) * regret.reward
     final = FinalRegret(*_spread(regret.final), quantiles)
-    return PolicyScore(final, Reward(reward), regret.pulls.tolist(), regret.best_arm_found)
+    return PolicyScore(
+        final, Reward(arms.earned(regret.reward)), regret.pulls.tolist(), regret.best_arm_found
+    )
 
 
 def _write_curves(session: Session, arms: Arms, regrets: dict[str, Regret]) -> None:

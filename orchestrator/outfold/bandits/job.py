@@ -29,6 +29,14 @@ class RandomArms(Settings):
     turnover: float = Field(0, ge=0, le=1)  # the chance, each round, that one arm is replaced
 
 
+class LinearArms(Settings):
+    """Means that are linear in a normal context, with slopes drawn anew for each replication."""
+
+    count: int = Field(ge=2)
+    features: int = Field(ge=1, le=200)
+    sd: float = Field(1, ge=0)  # of the noise; the means' own is 1
+
+
 class PastTest(Question):
     counts: Source = option(None, "FILE", "a past test: arm, impressions, and clicks or revenue")
     events: Source = option(None, "FILE", "a past test: a row a visitor")
@@ -66,15 +74,27 @@ class BanditJob(PastTest, Job):
     queues = ("bandit",)
     files = ("table", "counts", "events", "plugin")
     additions: ClassVar = {"policy", "plugin", "replications"}
-    rivals: ClassVar = {"means", "table", "counts", "events", "phases", "random_arms"}
+    rivals: ClassVar = {
+        "means",
+        "table",
+        "counts",
+        "events",
+        "phases",
+        "random_arms",
+        "linear_arms",
+    }
 
     means: Floats | None = option(None, "0.9,0.8", "each arm's rate")
     sd: Annotated[list[Annotated[float, Field(gt=0)]], BeforeValidator(listed)] | None = option(
         None, None, "makes rewards normal: one standard deviation, or one an arm"
     )
     table: Source = option(None, "FILE", "every arm's outcome in every round")
+    context: Names = option(
+        [], "COL", "of --table: known before the arm is chosen; * matches anything"
+    )
     phases: list[Phase] = option([], None, "arms that change: each phase's rounds and means")
     random_arms: RandomArms | None = option(None, None, "arms that are drawn for each replication")
+    linear_arms: LinearArms | None = option(None, None, "arms that depend on a random context")
     policy: Names = option(
         [],
         "NAME[:KEY=VALUE]",
@@ -92,6 +112,10 @@ class BanditJob(PastTest, Job):
     )
     order: Literal["shuffle", "file"] = option("shuffle", "shuffle|file", "of a table's rows")
 
+    @property
+    def has_context(self) -> bool:
+        return bool(self.context or self.linear_arms)
+
     @model_validator(mode="after")
     def _one_source_of_arms(self) -> Self:
         sources = (
@@ -101,11 +125,15 @@ class BanditJob(PastTest, Job):
             self.events,
             self.phases or None,
             self.random_arms,
+            self.linear_arms,
         )
         if sum(source is not None for source in sources) != 1:
             raise ValueError(
-                "Give exactly one of --means, --table, --counts, --events, [[phases]] and [random_arms]"
+                "Give exactly one of --means, --table, --counts, --events, [[phases]], [random_arms] "
+                "and [linear_arms]"
             )
+        if self.context and self.table is None:
+            raise ValueError("--context goes with --table; for a log, use `outfold evaluate`")
         means = self.phases[0].means if self.phases else self.means
         if self.sd and not (means and len(self.sd) in (1, len(means))):
             raise ValueError(

@@ -43,8 +43,19 @@ def read_test(job: PastTest, notes: list[str]) -> Test:
     return test
 
 
-def _from_events(job: PastTest, table: Table) -> Test:
-    arm, reward = table.find(str(job.arm), "--arm"), table.find(str(job.reward), "--reward")
+@dataclass(frozen=True)
+class Events:
+    """A row a visitor."""
+
+    arm_name: str
+    reward_name: str
+    names: list[str]  # of the arms, sorted
+    arms: Array  # [row] its place among them
+    rewards: Array
+
+
+def read_events(table: Table, arm: str, reward: str) -> Events:
+    arm, reward = table.find(arm, "--arm"), table.find(reward, "--reward")
     if arm == reward:
         raise InputError(f"{arm!r} cannot be both --arm and --reward.")
     labels, rewards = table.required_labels(arm, "arm"), _rewards(table, reward)
@@ -54,13 +65,20 @@ def _from_events(job: PastTest, table: Table) -> Test:
         range(len(names)),
         key=lambda code: (len(names[code]) if names[code].isdecimal() else 99, names[code]),
     )
-    visitors, totals = np.bincount(labels.codes).astype(float), np.bincount(labels.codes, rewards)
-    names, nonzero = [names[code] for code in order], int(np.count_nonzero(rewards))
+    places = np.argsort(order).astype(np.int32)
+    return Events(arm, reward, [names[code] for code in order], places[labels.codes], rewards)
+
+
+def _from_events(job: PastTest, table: Table) -> Test:
+    events = read_events(table, str(job.arm), str(job.reward))
+    names, reward, rewards = events.names, events.reward_name, events.rewards
+    visitors, totals = np.bincount(events.arms).astype(float), np.bincount(events.arms, rewards)
+    nonzero = int(np.count_nonzero(rewards))
     if nonzero == np.count_nonzero(rewards == 1):
-        return Test(names, Evidence(visitors[order], totals[order]), reward)
-    deviations = rewards - (totals / visitors)[labels.codes]
-    squares = np.bincount(labels.codes, deviations**2)
-    evidence = Evidence(visitors[order], totals[order], squares[order], nonzero)
+        return Test(names, Evidence(visitors, totals), reward)
+    deviations = rewards - (totals / visitors)[events.arms]
+    squares = np.bincount(events.arms, deviations**2)
+    evidence = Evidence(visitors, totals, squares, nonzero)
     return Test(
         names, evidence, reward, _standardised(deviations[:: 1 + len(deviations) // SHAPE_SIZE])
     )

@@ -20,6 +20,7 @@ from outfold_tasks.bandits.records import policy_named
 from outfold_tasks.errors import InputError, suggest
 
 DEFAULT_POLICIES = ("ucb", "thompson", "ab-test", "random")
+WITH_CONTEXT = ("linucb", "lints", "thompson", "random")
 AS_RUN = "as-run"
 MOST_POLICIES = 100
 
@@ -47,7 +48,7 @@ def read_policies(job: BanditJob) -> Choices:
     own = {name: digest for digest in files for name in custom.functions_in(digest)}
     has_past = job.counts is not None or job.events is not None
     found, sweeps = {}, []
-    for typed in job.policy or DEFAULT_POLICIES:
+    for typed in job.policy or (WITH_CONTEXT if job.has_context else DEFAULT_POLICIES):
         written, *settings = typed.replace(" ", "").split(":")
         name = written if written in own else written.lower()
         if name not in own and name not in POLICIES:
@@ -59,6 +60,8 @@ def read_policies(job: BanditJob) -> Choices:
                 "as-run is the split of a past test. Give one with --counts or --events."
             )
         policy = policy_named(name, own.get(name))
+        if policy.contextual and not job.has_context:
+            raise InputError(f"{name} needs a context. Name its columns with --context.")
         grid = dict(_values(name, policy, setting) for setting in settings if setting)
         points = [dict(zip(grid, point, strict=True)) for point in product(*grid.values())]
         labels = [

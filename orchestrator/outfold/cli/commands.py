@@ -73,15 +73,16 @@ def version() -> None:
 
 
 def predict(run: str, file: str, out: str, plugin: Sequence[str] = (), **options: Any) -> None:
-    from outfold.ensembles.results import BlendResult
     from outfold.launch import open_result
+    from outfold.results import PredictingResult
     from outfold.runs.folder import RunFolder, belongs_to_a_run
+    from outfold.tables.writing import write_table
 
     _load_plugins(plugin)
     folder, path, notes = RunFolder.existing(run), Path(out), list[str]()
-    if not isinstance(result := open_result(run, notes), BlendResult):
+    if not isinstance(result := open_result(run, notes), PredictingResult):
         raise InputError(
-            f"{run} is a {folder.kind} run, which has no model. Name an ensemble or a blend."
+            f"{run} is a {folder.kind} run, which has no model. Name another kind of run."
         )
     if (
         path.resolve() == Path(file).resolve()
@@ -92,13 +93,13 @@ def predict(run: str, file: str, out: str, plugin: Sequence[str] = (), **options
     inputs = [Path(value) for value in folder.record()["job"].values() if isinstance(value, str)]
     if belongs_to_a_run(path) or path.resolve() in inputs:
         raise InputError(f"--out cannot be {out}, which is one of a run's own files. Name another.")
-    predictions = result.predictor.predict(file, FileOptions(**options), notes)
+    predictions = result.predicted(file, FileOptions(**options), notes)
     _tell(notes)
     try:
-        predictions.write(path, private=False)
+        write_table(path, predictions, private=False)
     except OSError as error:
         raise InputError(f"Cannot write {out}: {error.strerror}. Choose another --out.") from None
-    print(f"Wrote {len(predictions.values):,} predictions to {out}")
+    print(f"Wrote {len(predictions):,} predictions to {out}")
 
 
 def _load_plugins(paths: Sequence[str]) -> None:

@@ -8,7 +8,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from outfold.ensembles.reading.targets import Label
-from outfold.tables.writing import write_csv
+from outfold.tables.writing import write_table
 from outfold_tasks.metrics.base import Metric
 from outfold_tasks.values import Array
 
@@ -37,13 +37,9 @@ class Predictions:
             columns[f"{self.target_name}_low"], columns[f"{self.target_name}_high"] = self.bounds
         return pa.table(columns)
 
-    def write(self, path: Path, private: bool = True) -> None:
-        columns = self.table().to_pydict()
-        write_csv(path, list(columns), zip(*columns.values(), strict=True), private)
-
     def save(self, folder: Path) -> None:
         """For people, and with the ids' and labels' own types for programs."""
-        self.write(folder / "predictions.csv")
+        write_table(folder / "predictions.csv", self.table())
         parquet.write_table(self.table(), folder / "predictions.parquet")
 
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from outfold.columns.features import build
+from outfold.columns.kinds import Column
 from outfold.ensembles.conformal import Ranges
 from outfold.ensembles.layers import Layer
 from outfold.ensembles.predictions import Predictions, combine
-from outfold.ensembles.reading.columns import Column
-from outfold.ensembles.reading.features import build
 from outfold.ensembles.reading.model_columns import Form, converted, find_models, named
 from outfold.ensembles.reading.rows import read_exposure
 from outfold.ensembles.reading.targets import Label
@@ -97,15 +97,8 @@ class Predictor:
     @classmethod
     def of(cls, model: SavedModel, run: FinishedRun, members: list[Member]) -> "Predictor":
         """With those members, and the model of the spread."""
-
-        def read(key: str) -> FoldModel:
-            trained = run.artifact(key)
-            return unpack(FoldModel, Packed(trained.values["model"], trained.arrays))
-
         members = [*members, model.spread.member] if model.spread else members
-        folds = {key: read(key) for member in members for key in member.artifacts}
-        for fold in folds.values():
-            LEARNERS[fold.learner].require()
+        folds = {key: read_fold(run, key) for member in members for key in member.artifacts}
         return cls(
             model, folds, unpack(Recall, run.artifact(model.recall)) if model.recall else None
         )
@@ -183,6 +176,13 @@ class Predictor:
                 name: np.mean([job.result() for job in jobs], axis=0)
                 for name, jobs in pending.items()
             }
+
+
+def read_fold(run: FinishedRun, key: str) -> FoldModel:
+    trained = run.artifact(key)
+    fold = unpack(FoldModel, Packed(trained.values["model"], trained.arrays))
+    LEARNERS[fold.learner].require()
+    return fold
 
 
 def with_prediction(rows: FeatureRows, expected: Array, origin: float, unit: float) -> FeatureRows:

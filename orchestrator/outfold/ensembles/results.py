@@ -2,38 +2,26 @@
 
 from __future__ import annotations
 
-import os
 from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 from outfold.ensembles.summary import BlendCharts, BlendSummary
-from outfold.notes import WARNING, warn
 from outfold.reports.wording import TextTable, amount
-from outfold.results import Result, frame
-from outfold.runs.progress import Display
-from outfold.tables.options import FileOptions, Order
+from outfold.results import PredictingResult, Reading, frame
+from outfold.tables.options import FileOptions
 from outfold_tasks.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
+    import pyarrow as pa
 
-    from outfold.ensembles.predictions import Predictions
     from outfold.ensembles.predictor import Predictor
     from outfold_tasks.values import Array
 
 
-class Reading(TypedDict, total=False):
-    """For a file that is not written as the training file was."""
-
-    decimal: Literal["point", "comma"] | None
-    dates: Order | None
-    sheet: str | None
-
-
-class BlendResult(Result[BlendSummary]):
+class BlendResult(PredictingResult[BlendSummary]):
     summary_type, charts_type = BlendSummary, BlendCharts
     report_module = "outfold.ensembles.report"
 
@@ -98,28 +86,16 @@ class BlendResult(Result[BlendSummary]):
 
     def predict(self, rows: Any, **options: Unpack[Reading]) -> Array:
         """Amounts or labels, for a file, a DataFrame or an array. Columns go by name."""
-        predictions = self._predict(rows, options)
-        return np.array(predictions.table()[predictions.target_name])
+        return np.array(self._table(rows, options)[self.record.target])
 
     def predict_proba(self, rows: Any, **options: Unpack[Reading]) -> Array:
         """[row, class], in the order of `summary["classes"]`."""
         if not self.record.classes:
             raise InputError(f"This run predicts amounts, by {self.record.metric}. Use predict.")
-        return self._predict(rows, options).values
+        return np.column_stack(self._table(rows, options).columns[-len(self.record.classes) :])
 
-    def predict_table(self, rows: Any, **options: Unpack[Reading]) -> pd.DataFrame:
-        """With the columns of predictions.csv: the id, ranges and probabilities too."""
-        return self._predict(rows, options).table().to_pandas()  # type: ignore[no-any-return]
-
-    def _predict(self, rows: Any, options: Reading) -> Predictions:
-        notes: list[str] = []
-        source = Path(rows) if isinstance(rows, os.PathLike) else rows
-        predictions = self.predictor.predict(source, FileOptions(**options), notes)
-        for note in notes:
-            if not note.startswith(WARNING):
-                Display(quiet=False).say(note)
-        warn(notes, stacklevel=3)
-        return predictions
+    def predicted(self, source: Any, options: FileOptions, notes: list[str]) -> pa.Table:
+        return self.predictor.predict(source, options, notes).table()
 
     def _as_mae(self, score: float) -> float:
         if self.record.metric != "mae":

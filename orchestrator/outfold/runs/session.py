@@ -150,7 +150,7 @@ class Session:
     def _executor(self) -> Executor:
         job, folder = self.job, self.folder
         if not self._broker:
-            preload = [module for queue in job.queues for module in modules(queue)]
+            preload = [module for queue in job.used_queues for module in modules(queue)]
             return LocalPool(
                 folder.artifacts, job.jobs or usable_cores(), job.step_timeout, preload
             )
@@ -158,7 +158,7 @@ class Session:
 
         run, title = folder.name_on_broker(), folder.path.resolve().name
         return Cluster(
-            self._broker, folder.artifacts, run, title, job.queues, job.lease, job.step_timeout
+            self._broker, folder.artifacts, run, title, job.used_queues, job.lease, job.step_timeout
         )
 
     def _tick(self, stage: Stage) -> None:

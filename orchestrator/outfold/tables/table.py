@@ -4,6 +4,7 @@ import re
 import unicodedata
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 
 import numpy as np
 import pyarrow as pa
@@ -207,6 +208,17 @@ class Table:
         ):
             return column.cast(pa.int64())
         return column
+
+
+def matching(tables: list[Table], patterns: list[str], option: str) -> set[str]:
+    """The columns that an option names. * matches anything."""
+    found = set()
+    for pattern in patterns:
+        wild = loosely(pattern).replace("[", "[[]")
+        alike = {name for t in tables for name in t.columns if fnmatchcase(loosely(name), wild)}
+        named = {table.find(pattern, option) for table in tables if table.lookup(pattern)}
+        found |= named or alike or {tables[0].find(pattern, option)}
+    return found
 
 
 def loosely(name: str) -> str:

@@ -5,9 +5,12 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from outfold_workers.artifacts import replacing
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 FORMULA = re.compile(r"\s*([=@]|[-+](?![\d.]+$))|[\t\r]")
 
@@ -22,6 +25,11 @@ def write_csv(
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(map(_inert, header))
         writer.writerows(map(_inert, row) for row in rows)
+
+
+def write_table(path: Path, table: "pa.Table", private: bool = True) -> None:
+    columns = table.to_pydict()
+    write_csv(path, list(columns), zip(*columns.values(), strict=True), private)
 
 
 def write_text(path: Path, text: str) -> None:

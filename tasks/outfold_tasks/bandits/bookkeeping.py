@@ -9,6 +9,10 @@ from outfold_tasks.values import Array
 FEW_ARMS = 3  # up to so many, a vector pass over every arm beats looking up the one pulled
 
 
+def has_few_arms(s: State) -> bool:
+    return s.arms <= FEW_ARMS and s.lanes >= 8
+
+
 def find_cells(s: State, cells: Array) -> None:
     for lane in range(s.lanes):
         cells[lane] = s.choice[lane] * Bits(s.lanes) + Bits(lane)
@@ -26,7 +30,7 @@ def record_at(tally: Tally, at: int) -> tuple[float, float, float, float]:
 def credit(s: State, ledger: Ledger, cells: Array, rewards: Array, keeps_squares: bool) -> None:
     """Adds each reward to its arm's record, and gathers those records in `ledger.pulled`."""
     pulls, earned, pulled = ledger.every.pulls, ledger.earned, ledger.pulled
-    if s.arms <= FEW_ARMS and s.lanes >= 8:
+    if has_few_arms(s):
         for arm in range(s.arms):
             add_if_chosen(s, arm, pulls, ledger.ones, pulled.pulls)
             add_if_chosen(s, arm, earned, rewards, pulled.total)
@@ -68,6 +72,14 @@ def restart(s: State, arm: int, lane: int, t: int) -> None:
     """From round t the arm is as new. Feedback on its earlier pulls is dropped."""
     s.pulls[arm, lane] = s.seen[arm, lane] = s.total[arm, lane] = s.squares[arm, lane] = 0.0
     s.born[arm, lane], s.stale[0] = t, True
+
+
+def show_nothing(game: Any, s: State, t: int) -> None:
+    """For arms with no context."""
+
+
+def accept_all(game: Any, s: State, t: int) -> bool:
+    return False
 
 
 def regret_by_gaps(game: Any, s: State, ledger: Ledger, t: int, regrets: Array) -> None:

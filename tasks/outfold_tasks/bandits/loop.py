@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 
 from outfold_tasks.bandits import draws
 from outfold_tasks.bandits.bookkeeping import (
-    FEW_ARMS,
+    accept_all,
     clear_offers,
     credit,
     find_cells,
+    has_few_arms,
     record_at,
     scatter_terms,
     set_if_chosen,
@@ -39,19 +40,20 @@ Loop = Callable[[State, Ledger, Any, Any, Rounds, Array], None]
 @cache
 def loop_for(policy: Policy, environment: type[Environment], queued: bool, one_lane: bool) -> Loop:
     parts = policy.choose, policy.update, policy.observe, environment.pay, environment.regret
+    hooks = environment.show, environment.show_again
     # Fused multiply-adds shorten the series. They stay out of the indices, which decide ties.
     make_inlinable(draws.mix, fastmath=("contract",))
-    for function in (find_cells, *parts):
+    for function in (find_cells, *parts, *hooks):
         make_inlinable(function)
     play = _queued(policy, environment) if queued else _direct(policy, environment, one_lane)
     name = "_".join([*(part.__name__ for part in parts), policy.digest, f"{queued:d}{one_lane:d}"])
-    return compiled(play, name, *sorted({part.__module__ for part in parts}))
+    return compiled(play, name, *sorted({part.__module__ for part in (*parts, *hooks)}))
 
 
 def _direct(policy: Policy, environment: type[Environment], one_lane: bool) -> Loop:
     """For feedback that comes at once or in whole batches, to a policy that forgets nothing."""
     choose, update, keeps_squares = policy.choose, policy.update, policy.needs_squares
-    pay, regret = environment.pay, environment.regret
+    show, pay, regret = environment.show, environment.pay, environment.regret
 
     def play(s: State, ledger: Ledger, own: Any, game: Any, rounds: Rounds, regrets: Array) -> None:
         if one_lane and s.lanes != 1:  # never, but the compiler can then drop the loops over lanes
@@ -68,6 +70,7 @@ def _direct(policy: Policy, environment: type[Environment], one_lane: bool) -> L
                     every.seen[at], every.total[at], every.squares[at] = n, x, xx
                     every.first[at], every.second[at] = update(s, own, n, n, x, xx)
 
+            show(game, s, t)
             clear_offers(s)
             choose(s, own, t)
             find_cells(s, cells)
@@ -81,7 +84,7 @@ def _direct(policy: Policy, environment: type[Environment], one_lane: bool) -> L
                     pulled.squares[lane] = every.squares[cell]
             for lane in range(s.lanes):
                 pulled.first[lane], pulled.second[lane] = update(s, own, *record_at(pulled, lane))
-            if s.arms <= FEW_ARMS and s.lanes >= 8:
+            if has_few_arms(s):
                 set_if_chosen(s, s.first, pulled.first)
                 set_if_chosen(s, s.second, pulled.second)
             else:
@@ -97,7 +100,8 @@ def _direct(policy: Policy, environment: type[Environment], one_lane: bool) -> L
 def _queued(policy: Policy, environment: type[Environment]) -> Loop:
     """Each reward waits in a ring until it is due, and is then shown to the policy."""
     choose, update, observe = policy.choose, policy.update, policy.observe
-    pay, regret = environment.pay, environment.regret
+    show, pay, regret = environment.show, environment.pay, environment.regret
+    show_again = environment.show_again if policy.contextual else accept_all
 
     def play(s: State, ledger: Ledger, own: Any, game: Any, rounds: Rounds, regrets: Array) -> None:
         every, pulled, slots = ledger.every, ledger.pulled, len(ledger.cells)
@@ -121,8 +125,12 @@ def _queued(policy: Policy, environment: type[Environment]) -> Loop:
                     every.first[at], every.second[at] = update(s, own, *record_at(every, at))
 
             cells, rewards = ledger.cells[t % slots], ledger.rewards[t % slots]
-            clear_offers(s)
-            choose(s, own, t)
+            show(game, s, t)
+            choosing = True
+            while choosing:
+                clear_offers(s)
+                choose(s, own, t)
+                choosing = show_again(game, s, t)
             find_cells(s, cells)
             for lane in range(s.lanes):
                 every.pulls[cells[lane]] += 1

@@ -26,6 +26,7 @@ from outfold_tasks.values import Array, seed_for
 
 # Few enough to stay in the fastest cache; but short games need more, to share the cost of setting up.
 LANES, MANY_LANES, SHORT = 96, 384, 1000
+CONTEXTUAL_LANES = 32
 WORK_BETWEEN_REPORTS = 50_000_000  # rounds x arms x lanes
 
 
@@ -51,9 +52,10 @@ def _engine(request: Replicate, environment: Environment) -> Engine:
     # Feedback that would come after the end never comes.
     batch, delay = min(request.batch, horizon), min(request.delay, horizon)
     slots = queue_slots(policy, environment, batch, delay, horizon)
-    fitting = int(MOST_KEPT / numbers_a_lane(policy, settings, arms, horizon, slots))
+    fitting = int(MOST_KEPT / numbers_a_lane(policy, settings, environment, horizon, slots))
     wide = arms <= FEW_ARMS or (horizon < SHORT and arms <= 100)
-    width = max(1, min(MANY_LANES if wide else LANES, fitting))
+    lanes = CONTEXTUAL_LANES if policy.contextual else MANY_LANES if wide else LANES
+    width = max(1, min(lanes, fitting))
     if alone := request.count <= MOST_ALONE and batch == 1 and not slots and policy.alone:
         policy, width = alone, 1
     play = loop_for(policy, type(environment), queued=bool(slots), one_lane=bool(alone))
@@ -73,12 +75,14 @@ def replicate(request: Replicate, arms: PackedArms) -> Batch:
         lanes = used if used < 4 else -(-used // 8) * 8  # whole vectors are faster than remainders
         keys = replication_keys(request.seed, request.first + at, lanes)
         order = _order(len(pulls), keys, request.random_ties)
-        state, ledger = new_state(shares[order], keys, horizon, engine.batch, engine.slots)
+        state, ledger = new_state(
+            shares[order], keys, horizon, engine.batch, engine.slots, environment.features
+        )
         own, game = engine.policy.start(state, **engine.settings), environment.game(order, state)
         if regrets.shape[1] != lanes:  # fresh memory costs more than a short game
             regrets = aligned(len(checkpoints), lanes)
         regrets.fill(0)
-        stride = 1 + WORK_BETWEEN_REPORTS // state.pulls.size
+        stride = 1 + WORK_BETWEEN_REPORTS // (state.pulls.size * (1 + environment.features**2))
         for start in range(0, horizon, stride):
             progress.report(f"{(at + used * start / horizon) / count:.0%}")
             rounds = Rounds(

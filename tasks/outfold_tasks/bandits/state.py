@@ -31,6 +31,9 @@ class State(NamedTuple):
     best: Array  # the highest offer so far in this round
 
     stale: Array  # [1] some record has been restarted, and its terms are out of date
+    contexts: (
+        Array  # [slot, feature, lane] what is known of each round's visitor, until its feedback
+    )
 
 
 class Tally(NamedTuple):
@@ -61,7 +64,7 @@ class Ledger(NamedTuple):
 
 
 def new_state(
-    shares: Array, keys: Array, horizon: int, batch: int, slots: int
+    shares: Array, keys: Array, horizon: int, batch: int, slots: int, features: int = 0
 ) -> tuple[State, Ledger]:
     """`shares` is [arm, lane]. With no `slots`, feedback is not queued, and nothing is forgotten."""
     arms, lanes = shares.shape
@@ -79,8 +82,9 @@ def new_state(
     born += 1
     grids = (flat.reshape(arms, lanes) for flat in (*every, born))
     choice, cells = aligned(lanes).view(np.uint64), aligned(max(1, slots), lanes).view(np.uint64)
+    rest = choice, aligned(lanes), np.ones(1, bool), aligned(max(1, slots), features, lanes)
     return (
-        State(arms, lanes, horizon, keys, *grids, shares, choice, aligned(lanes), np.ones(1, bool)),  # type: ignore[call-arg]
+        State(arms, lanes, horizon, keys, *grids, shares, *rest),  # type: ignore[call-arg]
         Ledger(
             every,
             born,

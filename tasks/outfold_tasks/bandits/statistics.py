@@ -63,9 +63,11 @@ def queue_slots(
 
 
 def numbers_a_lane(
-    policy: Policy, settings: dict[str, float], arms: int, horizon: int, slots: int
+    policy: Policy, settings: dict[str, float], environment: Environment, horizon: int, slots: int
 ) -> float:
-    return 1 + 2 * slots + (policy.memory(arms, horizon, **settings) if policy.memory else 0)
+    arms, features = len(environment.means), environment.features
+    own = policy.memory(arms, horizon, **settings) if policy.memory else 0
+    return 1 + (2 + features) * slots + own + arms * features**2 * policy.contextual
 
 
 def seconds_on_a_core(replications: int, cost: float, horizon: int, arms: int) -> float:

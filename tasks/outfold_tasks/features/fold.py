@@ -23,6 +23,12 @@ class Fold:
     def features(self) -> Array:
         return self.all_features[self.index]
 
+    def without(self, feature: int) -> "Fold":
+        features, levels = np.delete(self.features(), feature, axis=1), self.levels.copy()
+        del levels[feature]
+        index = np.arange(len(features))
+        return Fold((*self.key, feature), features, index, levels, self.objective, self.slices)
+
     @cached_property
     def parts(self) -> Array:
         """[training row] larger inner folds."""

@@ -7,6 +7,7 @@ from typing import ClassVar, Protocol, TypeVar
 
 import numpy as np
 
+from outfold_tasks import progress
 from outfold_tasks.features.fold import Fold
 from outfold_tasks.learners.model import Model, Params
 from outfold_tasks.metrics import transforms
@@ -107,6 +108,17 @@ class Learner(ABC):
     @abstractmethod
     def check(self, model: Model, trial: Fold) -> None:
         """Raises InputError if the model cannot work. `trial` is a few of the job's rows."""
+
+    def predict_each(
+        self, saved: Packed, rounds: int, features: Array, column: int, levels: int
+    ) -> Array:
+        """[row, level]: the one output, with that category set to each of its levels in turn."""
+        features, outputs = features.copy(), np.empty((levels, len(features)), np.float32)
+        for level in range(levels):
+            progress.report(f"level {level + 1}/{levels}")
+            features[:, column] = level
+            outputs[level] = self.predict(saved, rounds, features)
+        return outputs.T
 
     @property
     def needs(self) -> str | None:

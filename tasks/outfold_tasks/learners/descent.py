@@ -27,6 +27,7 @@ class SavedNetwork:
     layout: Layout
     bounds: tuple[float, float]  # unlike a tree, it could run past any target that it has seen
     weights: dict[str, Array]  # by the round of each checkpoint, as one flat array
+    switch: int | None = None  # the feature that is no input, but picks the output
 
     def outputs(self, rounds: int, inputs: Array) -> Array:
         """Summed in double precision, so that a row's output does not depend on the rows beside it."""
@@ -34,11 +35,28 @@ class SavedNetwork:
         outputs = np.empty((len(inputs), self.layout.widths[-1]), np.float32)
         for at in range(0, len(inputs), BATCH):
             outputs[at : at + BATCH] = Pass(self.layout, weights, inputs[at : at + BATCH]).outputs.T
+        if self.switch is not None:  # the first output is shared
+            outputs = outputs[:, :1] + outputs[:, 1:]
         return _as_labels(outputs).clip(*self.bounds)
+
+    def inputs(self, features: Array) -> Array:
+        seen = features if self.switch is None else np.delete(features, self.switch, axis=1)
+        return expand(seen, self.expansions, self.layout.inputs)
+
+    def picked(self, outputs: Array, features: Array) -> Array:
+        if self.switch is None:
+            return outputs
+        return np.asarray(outputs[np.arange(len(outputs)), features[:, self.switch].astype(int)])
 
 
 class Descent:
-    def __init__(self, params: Params, fold: Fold, held_out: Array, seed: int) -> None:
+    def __init__(
+        self, params: Params, fold: Fold, held_out: Array, seed: int, switch: int | None
+    ) -> None:
+        outputs = fold.objective.labels[0].size
+        if switch is not None:
+            self._heads = 1 + fold.all_features[fold.index, switch].astype(int)
+            outputs, fold = 1 + fold.levels[switch], fold.without(switch)
         self._objective, self._dropout = fold.objective, params["dropout"]
         self._rng, self._rounds = np.random.default_rng(seed), 0
         layers = int(params["layers"])
@@ -46,14 +64,14 @@ class Descent:
         labels = fold.objective.labels[training.rows]
         layout = Layout(
             inputs=training.inputs.shape[1],
-            widths=[*[int(params["width"])] * layers, labels[0].size],
+            widths=[*[int(params["width"])] * layers, outputs],
             activation=params["activation"],
             periodic=training.numbers[:MOST_PERIODIC] if params["frequency"] else [],
             embedded=training.embedded,
             vectors=training.vectors,
         )
-        self._held_out = expand(held_out, training.expansions, layout.inputs)
-        self._saved = SavedNetwork(training.expansions, layout, fold.objective.bounds, {})
+        self._saved = SavedNetwork(training.expansions, layout, fold.objective.bounds, {}, switch)
+        self._held_out, self._held_inputs = held_out, self._saved.inputs(held_out)
         self.flat, self._average = np.zeros((2, layout.size), np.float32)
         self._weights = self._initial(params["frequency"])
         self.optimiser = self._optimiser(params)
@@ -73,12 +91,21 @@ class Descent:
     def find_gradient(self, batch: Array) -> None:
         inputs, rows = self._training.inputs[batch], self._training.rows[batch]
         forward = Pass(self._saved.layout, self._weights, inputs, self._masks(len(batch)))
-        slopes, _ = self._objective.derivatives(_as_labels(forward.outputs.T), rows)
-        forward.backward(slopes.reshape(len(batch), -1).T.astype(np.float32), self._gradient)
+        outputs, slopes = forward.outputs, np.zeros_like(forward.outputs)
+        if self._saved.switch is None:
+            slopes[:] = self._objective.derivatives(_as_labels(outputs.T), rows)[0].T
+        else:
+            own = self._heads[rows], np.arange(len(rows))
+            slopes[0] = slopes[own] = self._objective.derivatives(outputs[0] + outputs[own], rows)[
+                0
+            ]
+        forward.backward(slopes, self._gradient)
 
     def checkpoint(self) -> Array:
         self._saved.weights[str(self._rounds)] = self._average.copy()
-        return self._saved.outputs(self._rounds, self._held_out)
+        return self._saved.picked(
+            self._saved.outputs(self._rounds, self._held_inputs), self._held_out
+        )
 
     def importance(self) -> Array:
         inputs, layout = self._training.inputs, self._saved.layout
@@ -87,7 +114,8 @@ class Descent:
         for output in np.eye(layout.widths[-1], dtype=np.float32):
             slopes = np.repeat(output[:, None], len(sample), axis=1)
             effects += forward.effects(forward.backward(slopes, self._gradient))
-        return np.bincount(self._training.sources, effects)
+        own, switch = np.bincount(self._training.sources, effects), self._saved.switch
+        return own if switch is None else np.insert(own, switch, 0)
 
     def save(self, checkpoints: list[int]) -> SavedNetwork:
         weights = {key: self._saved.weights[key] for key in map(str, checkpoints)}

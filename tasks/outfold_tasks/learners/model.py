@@ -22,4 +22,5 @@ class Model:
     entities: list[int] | None = None  # statistics of the rows that share each one's value
     ratios: bool = False
     trend: int | None = None  # it starts from a straight line along this one
+    switch: int | None = None  # a category, each of whose levels gets its own output of a network
     layer: bool = False  # that line is the blend of other models, whose predictions are features

@@ -6,7 +6,7 @@ import numpy as np
 
 from outfold_tasks.errors import InputError, suggest
 from outfold_tasks.features.fold import Fold
-from outfold_tasks.features.network_inputs import blocks, expand
+from outfold_tasks.features.network_inputs import blocks
 from outfold_tasks.learners.base import Candidate, Fit, Learner, Shape, one_of
 from outfold_tasks.learners.descent import Descent, SavedNetwork
 from outfold_tasks.learners.model import Model, Params
@@ -36,13 +36,19 @@ class Network(Learner):
     saves_each_checkpoint = True
 
     def start(self, model: Model, fold: Fold, held_out: Array, seed: int) -> Fit:
-        return Descent(DEFAULTS | model.params, fold, held_out, seed)
+        return Descent(DEFAULTS | model.params, fold, held_out, seed, model.switch)
 
     def predict(self, saved: Packed, rounds: int, features: Array) -> Array:
         network = unpack(SavedNetwork, saved)
-        parts = (features[rows] for rows in blocks(len(features)))
-        inputs = (expand(part, network.expansions, network.layout.inputs) for part in parts)
-        return np.concatenate([network.outputs(rounds, part) for part in inputs])
+        return network.picked(_outputs(network, rounds, features), features)
+
+    def predict_each(
+        self, saved: Packed, rounds: int, features: Array, column: int, levels: int
+    ) -> Array:
+        network = unpack(SavedNetwork, saved)
+        if network.switch != column:
+            return super().predict_each(saved, rounds, features, column, levels)
+        return _outputs(network, rounds, features)
 
     def check(self, model: Model, trial: Fold) -> None:
         for name, value in model.params.items():
@@ -93,6 +99,11 @@ class Network(Learner):
             "dropout": one_of(rng, (0, 0, 0, 0.15)),
         }
         return "net", shape.model("network", style, loss, params)
+
+
+def _outputs(network: SavedNetwork, rounds: int, features: Array) -> Array:
+    inputs = (network.inputs(features[rows]) for rows in blocks(len(features)))
+    return np.concatenate([network.outputs(rounds, own) for own in inputs])
 
 
 NETWORK = Network()

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from outfold_tasks.catalog import Request
 from outfold_tasks.features.rows import Bag, FeatureRows
 from outfold_tasks.folds import Purge
@@ -75,10 +77,18 @@ class FoldModel:
     saved: Packed
     derivation: Derivation = field(default_factory=Derivation)
 
+    def outputs(self, rows: FeatureRows, rounds: int) -> Array:
+        outputs = LEARNERS[self.learner].predict(self.saved, rounds, self.derivation.features(rows))
+        return outputs + self.derivation.offsets(rows)
+
     def predict(self, rows: FeatureRows, rounds: int) -> Array:
-        features = self.derivation.features(rows)
-        outputs = LEARNERS[self.learner].predict(self.saved, rounds, features)
-        return self.decoder.predictions(outputs + self.derivation.offsets(rows))
+        return self.decoder.predictions(self.outputs(rows, rounds))
+
+    def predict_each(self, rows: FeatureRows, rounds: int, column: int, levels: int) -> Array:
+        """[row, level]. Nothing that is derived may depend on that column."""
+        learner, features = LEARNERS[self.learner], self.derivation.features(rows)
+        outputs = learner.predict_each(self.saved, rounds, features, column, levels)
+        return self.decoder.predictions(outputs).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -122,6 +132,16 @@ class Predict(Request):
     @property
     def needs(self) -> str | None:
         return LEARNERS[self.learner].needs
+
+
+@dataclass(frozen=True)
+class PredictEach(Predict):
+    """A fold's held-out rows, with a category set to each of its levels."""
+
+    step = "predict_each"
+
+    fold: int
+    column: int
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from outfold_tasks.training.records import (
     Dataset,
     FoldModel,
     Predict,
+    PredictEach,
     Predicted,
     Split,
     Train,
@@ -34,6 +35,7 @@ PATIENCE = 1.3
 # Rounds that gain less than this share of the loss are not worth their time.
 WORTHWHILE = 0.0003
 KEPT = 7
+MOST_WATCHED = 16_000  # held-out rows
 
 
 def train(request: Train, data: Dataset, split: Split | None = None) -> Trained:
@@ -48,7 +50,10 @@ def train(request: Train, data: Dataset, split: Split | None = None) -> Trained:
     learner, held = LEARNERS[model.learner], np.flatnonzero(data.folds == request.fold)
     fold = fold_of(data, model, metric, _training_rows(data, model, request.fold), request.fold)
     derived = derive(model, fold, data.texts)
-    held_rows, derivation = FeatureRows(data.features, data.texts).take(held), derived.derivation
+    rows, derivation, every = FeatureRows(data.features, data.texts), derived.derivation, held
+    if learner.saves_each_checkpoint and not model.rounds:  # each look costs it a whole pass
+        held = held[:: 1 + len(held) // MOST_WATCHED]
+    held_rows = rows.take(held)
     seed = seed_for(request.seed, request.fold, model.params)
     fit = learner.start(model, derived.fold, derivation.features(held_rows), seed)
     scored = data.observed.weights[held] > 0
@@ -86,7 +91,11 @@ def train(request: Train, data: Dataset, split: Split | None = None) -> Trained:
     if not math.isfinite(min(losses)):
         raise FloatingPointError("training diverged; lower `eta`, or choose another objective")
     kept = _likely(losses) if learner.saves_each_checkpoint else slice(None)
+    if len(held) < len(every):
+        kept = slice(best := int(np.argmin(losses)), best + 1)
     saved = FoldModel(model.learner, decoder, pack(fit.save(checkpoints[kept])), derivation)
+    if len(held) < len(every):
+        outputs[best] = saved.outputs(rows.take(every), checkpoints[best])
     return Trained(
         model=saved,
         metric=request.metric,
@@ -104,6 +113,12 @@ def train(request: Train, data: Dataset, split: Split | None = None) -> Trained:
 
 def predict(request: Predict, trained: Trained, rows: FeatureRows) -> Predicted:
     return Predicted(trained.model.predict(rows, request.rounds))
+
+
+def predict_each(request: PredictEach, trained: Trained, data: Dataset) -> Predicted:
+    rows = FeatureRows(data.features, data.texts).take(np.flatnonzero(data.folds == request.fold))
+    levels = data.levels[request.column]
+    return Predicted(trained.model.predict_each(rows, request.rounds, request.column, levels))
 
 
 def fold_of(data: Dataset, model: Model, metric: Metric, index: Array, name: object) -> Fold:

@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from outfold.columns.features import Features
 from outfold.ensembles.jobs import BlendingJob
-from outfold.ensembles.reading.features import Features
 from outfold.ensembles.reading.rows import Rows
 from outfold.tables.table import Table
 from outfold_tasks import outliers

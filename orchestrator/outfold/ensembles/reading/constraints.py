@@ -4,9 +4,9 @@ import json
 from dataclasses import replace
 from typing import Any
 
+from outfold.columns.features import Features
+from outfold.columns.kinds import Column
 from outfold.ensembles.jobs import Family
-from outfold.ensembles.reading.columns import Column
-from outfold.ensembles.reading.features import Features
 from outfold.tables.table import Table
 from outfold_tasks.errors import InputError, some
 

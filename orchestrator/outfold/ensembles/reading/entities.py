@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from outfold.ensembles.reading.features import Features
+from outfold.columns.features import Features
 from outfold_tasks.values import Array
 
 FEWEST_ENTITIES, LEAST_RECURRING = 30, 0.3

@@ -4,7 +4,7 @@ import hashlib
 
 import numpy as np
 
-from outfold.ensembles.reading.features import Features
+from outfold.columns.features import Features
 from outfold_tasks.values import Array
 
 LEAST_SHARE = 0.01  # of the rows; fewer cannot flatter a score by more than that

@@ -2,17 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from outfold.columns.kinds import read_dates
 from outfold.ensembles.jobs import BlendingJob
-from outfold.ensembles.reading.columns import read_dates
 from outfold.ensembles.reading.targets import Label, read_target, with_floor
 from outfold.tables.labels import WHOLE
-from outfold.tables.table import Notation, Table, loosely
+from outfold.tables.table import Notation, Table, matching
 from outfold_tasks import folds as fold_rules
 from outfold_tasks import outliers
 from outfold_tasks.blending.methods import NAMES
@@ -204,16 +203,6 @@ def _strata(metric: Metric, target: Array, live: Array) -> Array | None:
         if metric.link == "log" and (target[live] == 0).any()
         else None
     )
-
-
-def matching(tables: list[Table], patterns: list[str], option: str) -> set[str]:
-    found = set()
-    for pattern in patterns:
-        wild = loosely(pattern).replace("[", "[[]")
-        alike = {name for t in tables for name in t.columns if fnmatchcase(loosely(name), wild)}
-        named = {table.find(pattern, option) for table in tables if table.lookup(pattern)}
-        found |= named or alike or {tables[0].find(pattern, option)}
-    return found
 
 
 def _weights(table: Table, name: str | None) -> Array:

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
+from outfold.columns.features import Features, build
+from outfold.columns.kinds import Column, learn_columns
 from outfold.ensembles.jobs import EnsembleJob, Family
 from outfold.ensembles.reading import cautions, grid
-from outfold.ensembles.reading.columns import Column, learn_columns
 from outfold.ensembles.reading.constraints import Constraints
 from outfold.ensembles.reading.entities import find_entities
-from outfold.ensembles.reading.features import Features, build
 from outfold.ensembles.reading.outside import (
     Outside,
     common_id,
@@ -20,11 +20,11 @@ from outfold.ensembles.reading.outside import (
     read_test_predictions,
 )
 from outfold.ensembles.reading.repeats import find_repeats
-from outfold.ensembles.reading.rows import Rows, matching, read_exposure, read_rows
+from outfold.ensembles.reading.rows import Rows, read_exposure, read_rows
 from outfold.ensembles.reading.unseen import TestRows, ids_of
 from outfold.runs.preloading import finish_imports
 from outfold.tables.reading import read_new_rows, read_table
-from outfold.tables.table import Table
+from outfold.tables.table import Table, matching
 from outfold_tasks import outliers, plugins
 from outfold_tasks.errors import InputError
 from outfold_tasks.features.fold import PARTS, SLICES

@@ -17,5 +17,8 @@ ENVIRONMENTS: "Registry[type[Environment]]" = Registry(
         "random": "outfold_tasks.bandits.environments.changing:RandomArms",
         "plausible rates": "outfold_tasks.bandits.environments.plausible:PlausibleRates",
         "plausible amounts": "outfold_tasks.bandits.environments.plausible:PlausibleAmounts",
+        "linear": "outfold_tasks.bandits.environments.contexts:LinearArms",
+        "context table": "outfold_tasks.bandits.environments.contexts:ContextTable",
+        "log": "outfold_tasks.bandits.environments.logs:Log",
     }
 )

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from outfold_tasks.bandits.bookkeeping import regret_by_gaps
+from outfold_tasks.bandits.bookkeeping import accept_all, regret_by_gaps, show_nothing
 from outfold_tasks.bandits.state import Ledger, State
 from outfold_tasks.values import Array
 
@@ -27,6 +27,10 @@ class Environment(ABC):
     pay: ClassVar[Pay]
     # Compiled. regret(game, state, ledger, t, regrets) fills regrets [lane], which start at 0.
     regret: ClassVar[Regret] = regret_by_gaps
+    # Compiled. show(game, state, t) fills the round's slot of the state's contexts.
+    show: ClassVar[Callable[[Any, State, int], None]] = show_nothing
+    # Compiled. Where it cannot pay for the choice made, it shows another context and returns True.
+    show_again: ClassVar[Callable[[Any, State, int], bool]] = accept_all
     changes: ClassVar[bool] = False  # the best arm may
     benchmark: ClassVar[str] = "always playing the best arm"  # what regret is measured against
     restarts_arms: ClassVar[bool] = False
@@ -37,6 +41,11 @@ class Environment(ABC):
     def is_unbounded(self) -> bool:
         """Whether policies must treat its rewards as normal."""
         return False
+
+    @property
+    def features(self) -> int:
+        """In a context."""
+        return 0
 
     @abstractmethod
     def game(self, order: Array, s: State) -> Any:

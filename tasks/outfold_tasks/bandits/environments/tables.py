@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,8 @@ from outfold_tasks.values import Array
 class Replay(NamedTuple):
     outcomes: Array  # [row, arm]
     gaps: Array
-    best_so_far: Array  # [row] the best arm's running total; empty if the rows are shuffled
+    best_so_far: Array  # [row] the best arm's running total, if that is the benchmark
+    shuffled: bool
     side: int  # of a square grid that holds the table's rows
     order: Array  # [arm x lane] the real arm in each place
     squares: Array  # [lane] this round's place in the grid
@@ -46,7 +47,7 @@ def find_squares(game: Replay, s: State, t: int) -> None:
     side, squares = Bits(game.side), game.squares
     for lane in range(s.lanes):
         squares[lane] = to_square(Bits(t - 1), side)
-    if not len(game.best_so_far):
+    if game.shuffled:
         for number in range(draws.SHUFFLE_ROUNDS):
             for lane in range(s.lanes):
                 squares[lane] = draws.shuffle_round(s.keys[lane], squares[lane], game.side, number)
@@ -58,6 +59,11 @@ def find_squares(game: Replay, s: State, t: int) -> None:
                     squares[lane] = draws.shuffle_round(
                         s.keys[lane], squares[lane], game.side, number
                     )
+
+
+def side_for(rows: int) -> int:
+    """A Feistel network mixes a tiny grid unevenly, so the grid is at least 16 x 16."""
+    return max(16, math.ceil(math.sqrt(rows)))
 
 
 def to_square(row: Bits, side: Bits) -> Bits:
@@ -81,18 +87,30 @@ class Table(Environment):
     def is_unbounded(self) -> bool:
         return not ((self.outcomes == 0) | (self.outcomes == 1)).all()
 
+    @property
+    def is_shuffled(self) -> bool:
+        return True
+
     @cached_property
     def best_so_far(self) -> Array:
         return np.zeros(0)
 
-    def game(self, order: Array, s: State) -> Replay:
+    def game(self, order: Array, s: State) -> Any:
         rows, arms = self.outcomes.shape
         if arms != s.arms or s.horizon > rows:
             raise ValueError("the table does not fit the study")  # the kernel checks no bounds
-        # A Feistel network mixes a tiny grid unevenly, so the grid is at least 16 x 16.
-        side = max(16, math.ceil(math.sqrt(rows)))
+        side = side_for(rows)
         (squares, played), gaps = np.zeros((2, s.lanes), np.uint64), gaps_of(self.means[order])
-        return Replay(self.outcomes, gaps, self.best_so_far, side, order.ravel(), squares, played)
+        return Replay(
+            self.outcomes,
+            gaps,
+            self.best_so_far,
+            self.is_shuffled,
+            side,
+            order.ravel(),
+            squares,
+            played,
+        )
 
     def lai_robbins(self) -> float | None:
         return None if self.is_unbounded else Bernoulli(self.means).lai_robbins()
@@ -105,6 +123,10 @@ class OrderedTable(Table):
     name = "ordered table"
     regret = regret_in_hindsight
     benchmark = "the best single arm in these rows"
+
+    @property
+    def is_shuffled(self) -> bool:
+        return False
 
     @cached_property
     def best_so_far(self) -> Array:

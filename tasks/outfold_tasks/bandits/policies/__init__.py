@@ -21,5 +21,7 @@ POLICIES: "Registry[Policy]" = Registry(
         "sw-klucb": "outfold_tasks.bandits.policies.window:SLIDING_WINDOW",
         "glr-klucb": "outfold_tasks.bandits.policies.glr:GLR",
         "discounted-thompson": "outfold_tasks.bandits.policies.discounted:DISCOUNTED_THOMPSON",
+        "linucb": "outfold_tasks.bandits.policies.linear:LINUCB",
+        "lints": "outfold_tasks.bandits.policies.linear:LINTS",
     }
 )

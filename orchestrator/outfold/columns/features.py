@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outfold.ensembles.reading.columns import Column, date_parts, read_dates
-from outfold.ensembles.reading.texts import bag_of
+from outfold.columns.kinds import Column, date_parts, read_dates
+from outfold.columns.texts import bag_of
 from outfold.tables.labels import Labels, normalised
 from outfold.tables.table import Table, loosely
 from outfold_tasks.errors import InputError, some

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outfold.ensembles.reading.texts import is_prose
+from outfold.columns.texts import is_prose
 from outfold.tables.dates import Dates
 from outfold.tables.options import Order
 from outfold.tables.table import Notation, Table

@@ -1,0 +1,104 @@
+"""A finished evaluation."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+
+from outfold.evaluations.summary import DIGITS, EvaluateSummary, NoCharts, PolicyValue
+from outfold.reports.wording import TextTable, amount, span
+from outfold.results import PredictingResult, Reading, frame
+from outfold.tables.options import FileOptions
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+
+    from outfold.evaluations.chooser import Chooser
+    from outfold_tasks.values import Array
+
+ARMS_SHOWN = 5
+
+
+class EvaluateResult(PredictingResult[EvaluateSummary]):
+    summary_type, charts_type = EvaluateSummary, NoCharts
+    report_module = "outfold.evaluations.report"
+
+    @property
+    def logged(self) -> float:
+        return self.record.logged
+
+    @property
+    def policies(self) -> pd.DataFrame:
+        """Each one's value with its interval, which are NaN where the log cannot answer."""
+        rows = {
+            name: dict(zip(("value", "low", "high"), _numbers(policy), strict=True))
+            | {"effective_rows": policy.effective_rows}
+            for name, policy in self.record.policies.items()
+        }
+        return frame(rows, "policy")
+
+    @property
+    def oof(self) -> pd.DataFrame:
+        import pandas as pd
+
+        return pd.read_parquet(self.path / "oof.parquet")
+
+    def predict(self, rows: Any, **options: Unpack[Reading]) -> Array:
+        """The learned policy's arm for each visitor."""
+        return np.array(self._table(rows, options)[self._chooser.policy.arm])
+
+    def predicted(self, source: Any, options: FileOptions, notes: list[str]) -> pa.Table:
+        return self._chooser.table(source, options, notes)
+
+    @cached_property
+    def _chooser(self) -> Chooser:
+        from outfold.evaluations.chooser import Chooser  # imports pandas, which is slow
+
+        return Chooser.load(self._run)
+
+    def for_terminal(self) -> list[TextTable | str]:
+        found = self.record
+        header = [
+            "policy",
+            f"mean {found.reward}",
+            "95% interval",
+            "less the logged",
+            "IPS",
+            "SNIPS",
+        ]
+        policies = TextTable([*header, "effective rows", "largest weight"], [])
+        for name, policy in found.policies.items():
+            cells = ["cannot say", "", "", "", ""]
+            if (best := policy.best) and (gain := policy.over_logged):
+                others = (
+                    amount(own.value or 0, DIGITS) if own else ""
+                    for own in (policy.ips, policy.snips)
+                )
+                cells = [
+                    amount(best.value, DIGITS),
+                    span(best.interval, DIGITS),
+                    span(gain.interval),
+                    *others,
+                ]
+            largest = [amount(weight, 3) for weight in policy.largest_weights[:1]]
+            policies.rows.append([name, *cells, f"{policy.effective_rows:,.0f}", *largest])
+        arms = TextTable(["best arms", "if shown to all", "95% interval", "rows"], [])
+        for name in found.best_arms_first()[:ARMS_SHOWN]:
+            arm = found.arms[name]
+            cells = (
+                [amount(arm.dr.value, DIGITS), span(arm.dr.interval, DIGITS)]
+                if arm.dr
+                else ["cannot say", ""]
+            )
+            arms.rows.append([name, *cells, f"{arm.rows:,}"])
+        return [policies, arms]
+
+    def _main_table(self) -> pd.DataFrame:
+        return self.policies
+
+
+def _numbers(policy: PolicyValue) -> tuple[float, float, float]:
+    return (best.value, *best.interval) if (best := policy.best) else (np.nan, np.nan, np.nan)
