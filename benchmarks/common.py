@@ -31,6 +31,7 @@ def arguments(description: str) -> argparse.Namespace:
     parser.add_argument("data", type=Path, help="the folder of real tables")
     parser.add_argument("--peers", default=sys.executable, help="a Python that has AutoGluon")
     parser.add_argument("--smpybandits", help="a Python that has it: see drift_peer.py")
+    parser.add_argument("--obp", help="a Python that has it: see logs_peer.py")
     parser.add_argument("--only", nargs="*", default=[], help="names of parts or tables")
     parser.add_argument("--keep", type=Path, help="a folder in which to keep each run's score")
     return parser.parse_args()
