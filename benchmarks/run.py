@@ -4,7 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-NAMES = "interfaces bandits experiments drift off_policy blending training metrics cluster accuracy"
+NAMES = "interfaces bandits experiments drift off_policy"
+NAMES += " blending training predicting metrics cluster accuracy"
 
 for name in NAMES.split():
     print(f"\n# {name}", flush=True)

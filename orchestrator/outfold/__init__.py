@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from outfold.bandits.results import BanditResult
     from outfold.ensembles.results import BlendResult
     from outfold.evaluations.results import EvaluateResult
+    from outfold.exports import Model
 
 __all__ = [
     "BanditResult",
@@ -18,6 +19,7 @@ __all__ = [
     "EvaluateResult",
     "InputError",
     "JobFailed",
+    "Model",
     "OutfoldError",
     "OutfoldWarning",
     "allocate",
@@ -32,6 +34,7 @@ _RESULTS = {
     "BanditResult": "outfold.bandits.results",
     "BlendResult": "outfold.ensembles.results",
     "EvaluateResult": "outfold.evaluations.results",
+    "Model": "outfold.exports",
 }
 
 

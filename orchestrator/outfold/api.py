@@ -13,7 +13,7 @@ from outfold.ensembles.arrays import with_columns
 from outfold.job_file import make_job
 from outfold.jobs import listed
 from outfold.kinds import KINDS
-from outfold.launch import open_result, run_job
+from outfold.launch import open_model, open_result, run_job
 from outfold.notes import warn
 from outfold_tasks import plugins
 
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from outfold.ensembles.comparison import Comparison
     from outfold.ensembles.results import BlendResult
     from outfold.evaluations.results import EvaluateResult
+    from outfold.exports import Model
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Data: TypeAlias = "PathLike | pd.DataFrame | ArrayLike"
@@ -188,14 +189,15 @@ def compare(*runs: PathLike | BlendResult, metric: str | None = None) -> Compari
 
 def load(
     run: PathLike, plugin: PathLike | Sequence[PathLike] = ()
-) -> BlendResult | BanditResult | EvaluateResult:
-    """Open a finished run. `plugin` is the file of any learner of your own that it used."""
+) -> BlendResult | BanditResult | EvaluateResult | Model:
+    """Open a finished run, or an exported model. `plugin` is the file of any learner of your own."""
     for path in listed(plugin):
         plugins.load(Path(path).expanduser())
     notes: list[str] = []
-    result = open_result(os.fspath(run), notes)
+    is_file = Path(run).expanduser().is_file()
+    result = (open_model if is_file else open_result)(os.fspath(run), notes)
     warn(notes)
-    return cast("BlendResult | BanditResult | EvaluateResult", result)
+    return cast("BlendResult | BanditResult | EvaluateResult | Model", result)
 
 
 def _run(kind: str, options: dict[str, Any]) -> object:

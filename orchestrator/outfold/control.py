@@ -9,6 +9,7 @@ from typing import Any
 from outfold.job_file import make_job
 from outfold.jobs import IN_MEMORY, Job
 from outfold.kinds import KINDS
+from outfold.runs import publishing
 from outfold.runs.folder import RunFolder
 from outfold.runs.status import Status
 from outfold_tasks.errors import InputError, JobFailed
@@ -51,6 +52,28 @@ def cancel(path: str | Path, broker: str | None) -> str:
             cancel_orphans(Broker.parse(_broker_of(folder, broker) or ""), folder.name_on_broker())
         folder.save_status(found := replace(found, state="cancelled", message=""))
     return "cancelled" if was_active else found.state
+
+
+def prune(path: str | Path) -> int:
+    """Removes the artifacts that no prediction needs, and returns their bytes."""
+    folder = RunFolder.existing(path)
+    if (state := status(path).state) != "finished":
+        raise InputError(
+            f"The job in {path} is {state}, and its steps are what it would go on from. Let it finish; "
+            f"`outfold resume {path}` does."
+        )
+    folder.lock()
+    try:
+        needed = publishing.needed_artifacts(folder.path)
+        spare = [own for own in folder.artifacts.iterdir() if own.name not in needed]
+        sizes = [own.stat() for own in spare]
+        for own in spare:
+            own.unlink()
+    finally:
+        folder.close()
+    return sum(
+        size.st_size for size in sizes if size.st_nlink == 1
+    )  # an earlier result keeps its own links
 
 
 def job_of(path: str | Path, options: dict[str, Any]) -> Job:

@@ -23,6 +23,16 @@ def listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def _matches(value: Any) -> list[Any]:
+    """A pattern that no shell has expanded stands for every file that it matches."""
+    found = []
+    for source in listed(value):
+        path = _source(source)
+        is_pattern = isinstance(path, Path) and "*" in path.name and not path.exists()
+        found += (is_pattern and sorted(path.parent.glob(path.name))) or [source]
+    return found
+
+
 def _split(value: Any) -> Any:
     return value.split(",") if isinstance(value, str) else value
 
@@ -31,7 +41,7 @@ def _split(value: Any) -> Any:
 Source = Annotated[
     Any, BeforeValidator(_source), PlainSerializer(_saved, when_used="json-unless-none")
 ]
-Sources = Annotated[list[Source], BeforeValidator(listed)]
+Sources = Annotated[list[Source], BeforeValidator(_matches)]
 Code = Annotated[
     Path,
     AfterValidator(Path.expanduser),
@@ -83,6 +93,9 @@ class Job(Question):
     """One that runs steps, and leaves a run folder."""
 
     queues: ClassVar[tuple[str, ...]]
+    preload: ClassVar[
+        tuple[str, ...]
+    ] = ()  # slow modules that the orchestrator will need at the end
     # Options that change no result.
     placement: ClassVar[set[str]] = {"out", "broker", "jobs", "lease", "step_timeout", "quiet"}
     # Options that only add work, and so keep the same default run folder.

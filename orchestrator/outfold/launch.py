@@ -2,21 +2,25 @@
 
 import time
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
+from outfold.exports import Export, Model
 from outfold.jobs import Job
 from outfold.kinds import KINDS
-from outfold.results import Result
+from outfold.predicting import Predicts
+from outfold.results import PredictingResult, Result
 from outfold.runs.finished import open_finished
 from outfold.runs.folder import RunFolder
 from outfold.runs.session import Session
+from outfold_tasks.errors import InputError
 
 
 def run_job(job: Job, report: bool = True, asked_at: float | None = None) -> Result[Any]:
     """`asked_at` is when the command began: a `cancel` after that stops the job."""
     kind = KINDS[job.kind]
     result = kind.load_result()
-    preload = [result.report_module] if report else []
+    preload = [*job.preload, *([result.report_module] if report else [])]
     with Session(job, asked_at or time.time(), preload) as session:
         # Only now, so that local workers start up while this process imports pandas.
         outcome = kind.load_flow()(job, session)
@@ -27,3 +31,17 @@ def run_job(job: Job, report: bool = True, asked_at: float | None = None) -> Res
 def open_result(path: str | Path, notes: list[str]) -> Result[Any]:
     folder = RunFolder.existing(path)
     return KINDS[folder.kind].load_result()(open_finished(folder, notes))
+
+
+def open_model(path: str | Path, notes: list[str]) -> Predicts:
+    """A run that predicts, or an exported model."""
+    if (file := Path(path).expanduser()).is_file():
+        parts = Export(file)
+        result = KINDS[parts.kind].load_result()
+        assert issubclass(result, PredictingResult)
+        return Model(resolve_name(result.engine_type).load(parts))
+    if not isinstance(found := open_result(path, notes), PredictingResult):
+        raise InputError(
+            f"{path} is a {found.record.kind} run, which has no model. Name another kind of run."
+        )
+    return found

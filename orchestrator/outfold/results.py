@@ -6,22 +6,23 @@ import html
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypedDict, TypeVar, Unpack
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
-from outfold.notes import WARNING, warn, warnings_among
+from outfold.exports import export
+from outfold.notes import warn, warnings_among
+from outfold.predicting import Engine, Predicts
 from outfold.reports.wording import TextTable
 from outfold.runs.finished import FinishedRun
-from outfold.runs.progress import Display
 from outfold.runs.summary import Summary
-from outfold.tables.options import FileOptions, Order
 from outfold.tables.writing import write_text
 from outfold_tasks.records import Json, from_json
 
 if TYPE_CHECKING:
     import pandas as pd
-    import pyarrow as pa
 
 S = TypeVar("S", bound=Summary)
 
@@ -66,34 +67,28 @@ class Result(ABC, Generic[S]):
         return "".join(f"<p>{html.escape(line)}</p>" for line in lines) + table
 
 
-class Reading(TypedDict, total=False):
-    """For a file that is not written as the training file was."""
-
-    decimal: Literal["point", "comma"] | None
-    dates: Order | None
-    sheet: str | None
-
-
-class PredictingResult(Result[S]):
+class PredictingResult(Result[S], Predicts):
     """One that holds a model."""
 
-    @abstractmethod
-    def predicted(self, source: Any, options: FileOptions, notes: list[str]) -> pa.Table:
-        """What `outfold predict` writes."""
+    engine_type: ClassVar[str]  # as module:name, since it imports pandas, which is slow
 
-    def predict_table(self, rows: Any, **options: Unpack[Reading]) -> pd.DataFrame:
-        """With all the columns that `outfold predict` writes."""
-        return self._table(rows, options).to_pandas()  # type: ignore[no-any-return]
+    @cached_property
+    def _engine(self) -> Engine:
+        engine: Engine = resolve_name(self.engine_type).load(self._run)
+        return engine
 
-    def _table(self, rows: Any, options: Reading) -> pa.Table:
-        notes: list[str] = []
-        source = Path(rows) if isinstance(rows, os.PathLike) else rows
-        table = self.predicted(source, FileOptions(**options), notes)
-        for note in notes:
-            if not note.startswith(WARNING):
-                Display(quiet=False).say(note)
-        warn(notes, stacklevel=3)
-        return table
+    @property
+    def engine(self) -> Engine:
+        return self._engine
+
+    def __getstate__(self) -> dict[str, Any]:
+        """It takes its models along, so that it predicts where its folder is not."""
+        return vars(self) | {"_engine": self.engine}
+
+    def export(self, path: str | os.PathLike[str]) -> Path:
+        """Writes the model as one file, which `outfold.load` takes."""
+        warn(export(self.engine, self.record.kind, Path(path).expanduser()))
+        return Path(path)
 
 
 def frame(rows: Mapping[str, Mapping[str, object]], index: str) -> pd.DataFrame:

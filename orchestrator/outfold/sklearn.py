@@ -11,7 +11,6 @@ from sklearn.utils.validation import _check_sample_weight, check_is_fitted, chec
 
 from outfold.ensembles.arrays import aligned
 from outfold.ensembles.jobs import EnsembleJob
-from outfold.ensembles.predictions import Predictions
 from outfold.ensembles.reading.targets import parse_metric
 from outfold.ensembles.results import BlendResult
 from outfold.job_file import make_job
@@ -25,6 +24,36 @@ from outfold_tasks.metrics import METRICS
 from outfold_tasks.values import Array
 
 TARGET, WEIGHT, GROUP = "(y)", "(sample_weight)", "(groups)"  # names that no feature has
+PARAMETERS = """
+    Parameters
+    ----------
+    folds : int, default=5
+        Cross-validation folds.
+    time_limit : float, optional
+        Seconds in which to search for better models. Without one, the same data give the same model.
+    models : list of dict, optional
+        Parameter sets in place of the default models, with the keys of a job file's [[models]].
+    method : str, optional
+        How to weigh the models, such as "greedy" or "nonnegative". By default, held-out rows decide.
+    chains : int, default=8
+        Independent MCMC chains over the weights.
+    broker : str, optional
+        A Redis URL, to run on Celery workers.
+    n_jobs : int, optional
+        Local processes. By default, or if negative, one a core.
+    random_state : int, default=0
+        The source of all randomness.
+    metric : str, optional
+        mae, rmse, rmsle, quantile:0.9, poisson, gamma or tweedie for amounts, and logloss or auc for
+        classes. By default it suits the target.
+    monotone : list of str, optional
+        Such as ["age:up"]: columns with which predictions never fall, or never rise.
+
+    Attributes
+    ----------
+    result_ : dict
+        The run's result.json: scores, weights and importance.
+"""
 
 
 class Estimator(BaseEstimator):  # type: ignore[misc]
@@ -88,7 +117,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         with tempfile.TemporaryDirectory() as out:
             result = run_job(make_job(EnsembleJob, options | {"out": out}), report=False)
             assert isinstance(result, BlendResult)
-            self.predictor_, self.result_ = result.predictor, result.summary
+            self.predictor_, self.result_ = result.engine, result.summary
         warn(result.record.notes)
         return self
 
@@ -96,12 +125,13 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         """The target as the job takes it, and the metric if the job must not choose."""
         raise NotImplementedError
 
-    def _predict(self, X: Any) -> Predictions:
+    def _predict(self, X: Any) -> Array:
+        """[row, class], or one column of amounts."""
         check_is_fitted(self)
         notes: list[str] = []
-        predictions = self.predictor_.predict(self._features(X, reset=False), NO_OPTIONS, notes)
+        answers = self.predictor_.whole(self._features(X, reset=False), NO_OPTIONS, notes)
         warn(notes, stacklevel=3)
-        return predictions
+        return np.column_stack(answers.columns[-len(self.predictor_.labels) :])
 
     def _features(self, X: Any, reset: bool) -> pd.DataFrame:
         """A DataFrame keeps its text and dates. Columns go by position, as scikit-learn expects."""
@@ -126,8 +156,10 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
 
 class OutfoldRegressor(RegressorMixin, Estimator):  # type: ignore[misc]
+    __doc__ = f"""A cross-validated blend that predicts amounts.\n{PARAMETERS}"""
+
     def predict(self, X: Any) -> Array:
-        return self._predict(X).values
+        return self._predict(X)[:, 0]
 
     def _prepare(self, y: Array, weights: Array) -> tuple[Array, str | None]:
         two_values = len(np.unique(y[weights > 0])) == 2  # the job would take those for classes
@@ -135,16 +167,16 @@ class OutfoldRegressor(RegressorMixin, Estimator):  # type: ignore[misc]
 
 
 class OutfoldClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
+    __doc__ = f"""A cross-validated blend that predicts classes.\n{PARAMETERS}"""
+
     def predict(self, X: Any) -> Array:
         likeliest = self.predict_proba(X).argmax(1)
         return np.asarray(self.classes_[likeliest])
 
     def predict_proba(self, X: Any) -> Array:
-        predictions = self._predict(X)
-        probabilities = np.zeros((len(predictions.values), len(self.classes_)))
-        probabilities[:, np.array(predictions.labels)] = (
-            predictions.values
-        )  # a class may have had no weight
+        found = self._predict(X)
+        probabilities = np.zeros((len(found), len(self.classes_)))
+        probabilities[:, np.array(self.predictor_.labels)] = found  # a class may have had no weight
         return probabilities
 
     def _prepare(self, y: Array, weights: Array) -> tuple[Array, str | None]:

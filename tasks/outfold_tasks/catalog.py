@@ -8,7 +8,7 @@ from outfold_tasks.versions import library_versions, package_version
 
 # Each queue, and the libraries that a worker must share with the job to serve it.
 QUEUES = {
-    "train": ("numpy", "xgboost"),
+    "train": ("numpy", "xgboost", "numba"),
     "mcmc": ("numpy", "scipy", "numba"),
     "bandit": ("numpy", "numba"),
 }
@@ -57,8 +57,8 @@ OPTIMUM = ("outfold_tasks.blending.absolute.optimum",)
 
 STEPS = {
     "train": StepKind("train", "outfold_tasks.training.steps:train", TREES),
-    "predict": StepKind("train", "outfold_tasks.training.steps:predict", TREES),
-    "predict_each": StepKind("train", "outfold_tasks.training.steps:predict_each", TREES),
+    "predict": StepKind("train", "outfold_tasks.training.steps:predict"),
+    "predict_each": StepKind("train", "outfold_tasks.training.steps:predict_each"),
     "weights": StepKind("mcmc", "outfold_tasks.blending.steps:fit_weights", OPTIMUM),
     "posterior": StepKind("mcmc", "outfold_tasks.blending.steps:prepare_chains"),
     "chain": StepKind("mcmc", "outfold_tasks.blending.steps:run_chain"),

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from typing import Any
 
 import numpy as np
@@ -24,3 +25,10 @@ def seed_for(*identity: object) -> int:
 
 def generator_for(*identity: object) -> np.random.Generator:
     return np.random.default_rng(seed_for(*identity))
+
+
+def aligned(*shape: int, kind: type = np.float64) -> Array:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    padded: Array = np.zeros(math.prod(shape) + 64, kind)
+    skip = -padded.ctypes.data % 64 // padded.itemsize
+    return padded[skip : skip + math.prod(shape)].reshape(shape)

@@ -1,9 +1,15 @@
 import numpy as np
 import pandas as pd
+import pytest
 
 import outfold
 
 HOSTILE = ["<script>document.title='run'</script>", "=1+1", "$x^2$ [bold] 东京", "a\x1b[31mb"]
+
+
+OVERFLOWING = """[...document.querySelectorAll("table, svg, dl")]
+    .filter(it => it.getBoundingClientRect().right > it.parentNode.getBoundingClientRect().right + 1)
+    .map(it => it.id || it.className)"""
 
 
 def open_report(page, result):
@@ -13,21 +19,30 @@ def open_report(page, result):
     assert requests == [path.as_uri()]
     assert path.stat().st_size < 2_000_000
     assert page.locator("script").count() == 0
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-    assert [chart.bounding_box()["height"] > 200 for chart in page.locator("svg").all()] == [
-        True,
-        True,
-    ]
+    assert [
+        chart.bounding_box()["height"] > 200 for chart in page.locator("svg:not(.curve)").all()
+    ] == [True] * 2
+    # A phone, and A4 inside its margins.
+    for media, width in (("screen", 390), ("print", 700), ("screen", 1200)):
+        page.emulate_media(media=media)
+        page.set_viewport_size({"width": width, "height": 900})
+        assert page.evaluate(OVERFLOWING) == [], width
 
 
 def test_a_blend_of_53_models(page):
     rng = np.random.default_rng(0)
     truth = rng.lognormal(size=2000)
-    names = HOSTILE + [f"model {n}" for n in range(49)]
+    names = HOSTILE + [f"lightgbm_depth_12_rate_0.01_seed_{n}_of_a_long_name" for n in range(49)]
     frame = pd.DataFrame(truth[:, None] * rng.lognormal(0, 0.3, (2000, 53)), columns=names)
     result = outfold.blend(frame, truth * rng.lognormal(0, 0.3, 2000), quiet=True)
     open_report(page, result)
-    assert "better than the best single model" in page.inner_text("h1")
+    assert "% less error than one best guess" in page.inner_text("h1")
+    constant, single, blend = (
+        float(cell) for cell in page.locator("#scores td + td").all_inner_texts()
+    )
+    assert (constant, single - blend) == pytest.approx(
+        (result.baseline, result.summary["gain"]["mean"]), rel=1e-3
+    )
     assert page.locator("#leaderboard tr").count() == 54
     assert all(name in page.inner_text("#leaderboard") for name in HOSTILE[:3])
     assert "'=1+1" in pd.read_csv(result.path / "weights.csv").model.tolist()
@@ -40,17 +55,55 @@ def test_an_ensemble_shows_its_features(page, claims, quick):
     assert HOSTILE[0] in page.inner_text("#importance")
     assert page.locator("#methods .picked").count() == 1
     assert "training" in page.inner_text("#time")
+    assert page.locator("#effects section").count() >= 3
+    assert page.locator("#worst tr").count() == 11
+
+
+def test_the_report_names_the_worst_row_the_spare_model_and_the_true_reason(page, claims, quick):
+    claims.loc[5, "loss"] = 3 * claims.loss.max()
+    models = [{"name": name, "rounds": 15, "params": {"max_depth": 2}} for name in ("one", "twin")]
+    result = outfold.ensemble(
+        claims, "loss", id="id", method="simplex", **quick | {"models": models}
+    )
+    open_report(page, result)
+    assert page.inner_text("#worst tr:nth-child(2) td") == claims.id[5]
+    assert page.inner_text("#keep").startswith("1 of the 2 would do")
+    assert page.inner_text("#reason") == "simplex was asked for with --method."
+    assert result.summary.get("weight_intervals") != result.summary["intervals"]
+
+
+def test_classes_get_a_confusion_table_and_counts_their_lift(page, claims, quick):
+    classes = claims.assign(loss=pd.qcut(claims.loss, 3, ["a", "b", "c"]).astype(str))
+    result = outfold.ensemble(classes, "loss", id="id", **quick)
+    open_report(page, result)
+    right = sum(map(int, page.locator("#confusion .right").all_inner_texts()))
+    assert right / 400 == pytest.approx(result.summary["held_out_accuracy"])
+    counts = claims.assign(loss=np.random.default_rng(0).poisson(claims.loss / 2000))
+    page.goto(
+        (
+            outfold.ensemble(counts, "loss", id="id", metric="poisson", **quick).path
+            / "report.html"
+        ).as_uri()
+    )
+    lifts = [
+        float(cell) for cell in page.locator("#by-prediction td:nth-child(6)").all_inner_texts()
+    ]
+    assert lifts[0] < 0.6 < 1.8 < lifts[-1]
+    assert np.mean(lifts) == pytest.approx(1, abs=0.01)
 
 
 def test_a_bandit_with_100_arms(page, capsys):
     from outfold.cli.terminal import show
 
-    names = [f"arm {n}" for n in range(96)] + HOSTILE
+    names = [f"headline {n}: {'you_will_never_believe_' * 3}" for n in range(96)] + HOSTILE
     counts = pd.DataFrame({"arm": names, "impressions": 200, "clicks": range(100)})
     result = outfold.bandit(counts=counts, replications=50, quiet=True)
     open_report(page, result)
     assert "than in the test as it was run" in page.inner_text("h1")
     assert page.locator("#pulls tr").count() == 101
+    assert page.locator("#definitions dt").count() == 5
+    assert "regret, in clicks" in page.inner_text("#policies")
+    assert "Lai-Robbins" not in page.inner_text("body")
     assert page.locator("#differences tr").count() == 11
     assert HOSTILE[0] in page.inner_text("#pulls")
     show(result, result.path)

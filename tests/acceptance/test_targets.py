@@ -158,7 +158,7 @@ def test_churn_gets_calibrated_probabilities_and_its_own_labels(page):
     assert errors.abs().max() < 0.03
     assert "AUC 0." in done.stdout
     page.goto(Path("run/report.html").absolute().as_uri())
-    assert "log loss for churn" in page.inner_text("h1")
+    assert "gets churn right" in page.inner_text("h1")
 
 
 @pytest.mark.parametrize("labels", [(False, True), (0, 1), (-1.5, 7.0), ("1", "2")])

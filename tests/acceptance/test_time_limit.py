@@ -13,6 +13,7 @@ import pytest
 import outfold
 from harness import ENVIRONMENT, OUTFOLD
 from harness import outfold as cli
+from outfold.ensembles import standings
 from outfold.ensembles.search import policy, proposals
 
 
@@ -108,8 +109,8 @@ def test_many_candidates_on_noise_do_not_flatter_the_held_out_score(quick):
 def test_a_second_layer_is_trained_and_predicts_from_the_folder(monkeypatch):
     monkeypatch.setattr(proposals, "LAYER_ROWS", 0)
     monkeypatch.setattr(policy, "NEW_LAYER", 1)
-    monkeypatch.setattr(policy, "LEAST_SHARE", 0)
-    monkeypatch.setattr("outfold.ensembles.search.field.LAYER_SHARE", 0)
+    # Whatever they are worth, all models are finished.
+    monkeypatch.setattr(standings, "shares", lambda _, oof, *__, **___: dict.fromkeys(oof, 0.5))
     monkeypatch.setattr(proposals, "MOST_TRIED", 0)
     monkeypatch.setattr(policy, "LAYER_AFTER", 0)
     monkeypatch.setattr(policy, "MOST_REPEATS", 0)

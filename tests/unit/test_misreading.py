@@ -20,7 +20,7 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 
 from outfold import InputError
-from outfold.columns.features import build
+from outfold.columns.features import build_noting
 from outfold.columns.kinds import learn_columns
 from outfold.tables.options import NO_OPTIONS, FileOptions
 from outfold.tables.reading import read_new_rows, read_table
@@ -37,7 +37,7 @@ def learned(source, **options):
 
 def matrix(source, columns, notes=None, **options):
     table = read_new_rows(source, FileOptions(**options), None, [])
-    return build(table, columns, [] if notes is None else notes).matrix
+    return build_noting(table, columns, [] if notes is None else notes).matrix
 
 
 THOUSANDS = ["income,y", *(f'"{n},{n * 7 % 1000:03d}",{n}' for n in range(10, 90))]

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from outfold import InputError
-from outfold.columns.features import build
+from outfold.columns.features import build_noting
 from outfold.columns.kinds import learn_columns
 from outfold.tables import reading
 from outfold.tables.options import FileOptions
@@ -21,7 +21,7 @@ def features(source, like=None, notes=None, **options):
     notes, options = [] if notes is None else notes, FileOptions(**options)
     training = read_table(source, options) if like is None else read_table(like)
     columns = learn_columns(training, {"id"}, set(), set(), notes)
-    return columns, build(read_table(source, options), columns, notes).matrix
+    return columns, build_noting(read_table(source, options), columns, notes).matrix
 
 
 def saved(text, name="table.csv"):

@@ -43,9 +43,7 @@ def error(data, name, **changes):
 def test_on_noise_nothing_derived_knows_its_rows_target_and_no_model_has_skill(name):
     data = table(NOISE, text=True)
     derived = (
-        derive(MODELS[name], whole_fold(data, MODELS[name]), data.texts)
-        .fold.features()
-        .astype(float)
+        derive(MODELS[name], whole_fold(data, MODELS[name]), data.texts)[1].features().astype(float)
     )
     for values in derived.T[np.nanstd(derived, axis=0) > 0]:
         known = ~np.isnan(values)
@@ -75,8 +73,7 @@ def test_a_saved_model_derives_for_new_rows_what_it_did_for_held_out_ones():
     data = table(RNG.normal(size=500)[WHO] + YEAR + NOISE, text=True)
     trained = train(data, MODELS["xgb-entities"], rounds=20, ratios=True, trend=1)
     rows = FeatureRows(data.features, data.texts).take(np.flatnonzero(data.folds == 0))
-    assert trained.model.predict(rows, 20) == pytest.approx(trained.held_out(20), abs=1e-4)
-    assert len(trained.importance) == 5
+    assert trained.model.loaded(20).predict(rows) == pytest.approx(trained.held_out(20), abs=1e-4)
 
 
 def test_ratios_and_text_each_find_their_own_signal():

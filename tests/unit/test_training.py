@@ -77,10 +77,9 @@ def test_a_pilots_checkpoint_is_the_model_trained_for_that_many_rounds(name):
     assert train(data, model, rounds=rounds).outputs[0] == pytest.approx(
         pilot.outputs[pilot.kept.index(rounds)], abs=1e-5
     )
-    predicted = pilot.model.predict(FeatureRows(data.features[held]), rounds)
+    predicted = pilot.model.loaded(rounds).predict(FeatureRows(data.features[held]))
     assert np.abs(predicted - TARGET[held]).mean() == pytest.approx(pilot.losses[best], 1e-4)
     assert pilot.losses[best] < 0.7 * np.abs(TARGET[held] - np.median(TARGET)).mean()
-    assert pilot.importance.argmax() != 1
 
 
 @pytest.mark.parametrize("name", DEFAULTS)
@@ -201,7 +200,7 @@ def test_target_encoding_never_shows_a_row_its_own_target():
     fold = whole_fold(dataset(codes, noise, [300]), Model(loss="fair"))
     encoded, tables = categories.fit_encoding(fold, "target")
     assert abs(np.corrcoef(encoded[:, 0], noise)[0, 1]) < 0.1
-    assert np.corrcoef(categories.encode(fold.features(), tables)[:, 0], noise)[0, 1] > 0.4
+    assert np.corrcoef(categories.Lookup(tables).encoded(fold.features())[:, 0], noise)[0, 1] > 0.4
 
 
 def test_target_encoding_is_a_weighted_mean_shrunk_by_ten_rows():
@@ -244,10 +243,9 @@ def test_crosses_find_pairs_of_levels_and_show_no_skill_on_noise():
         train(dataset(codes, pairs, [30] * 3), models[n]) for n in ("xgb-crossed", "xgb-depth6")
     )
     assert crossed.losses.min() < 0.75 * plain.losses.min()
-    assert crossed.importance.argmin() == 2
     rounds = crossed.checkpoints[-1]
-    assert crossed.model.predict(
-        FeatureRows(codes[::3].astype(np.float32)), rounds
+    assert crossed.model.loaded(rounds).predict(
+        FeatureRows(codes[::3].astype(np.float32))
     ) == pytest.approx(crossed.held_out(rounds), abs=1e-5)
     _, values = fit_crosses(whole_fold(dataset(codes, noise, [30] * 3), models["xgb-crossed"]))
     assert np.abs(np.corrcoef(values.T, noise)[-1, :-1]).max() < 0.05

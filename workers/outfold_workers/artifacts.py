@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from outfold_tasks.records import Packed, R, pack, unpack
+from outfold_tasks.records import Json, Packed, R, pack, unpack
 
 ALIGNMENT = 64
 DIGEST_BYTES = 32
@@ -48,11 +48,25 @@ class Artifact:
                 content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
             else:
                 content, start = bytearray(file.read()), 0
-        arrays = {
-            name: np.frombuffer(content, kind, math.prod(shape), start + offset).reshape(shape)
-            for name, (kind, shape, offset) in header["arrays"].items()
-        }
-        return Packed(header["values"], arrays)
+        return _unpacked(header, content, start)
+
+
+def to_bytes(record: object) -> bytes:
+    """With no hash, for a container that has its own."""
+    return b"".join(_pieces(pack(record), seconds=0.0))
+
+
+def from_bytes(content: bytes) -> Packed:
+    header, _, arrays = content.partition(b"\n")
+    return _unpacked(json.loads(header), bytearray(arrays), 0)
+
+
+def _unpacked(header: Json, content: bytearray | mmap.mmap, start: int) -> Packed:
+    arrays = {
+        name: np.frombuffer(content, kind, math.prod(shape), start + offset).reshape(shape)
+        for name, (kind, shape, offset) in header["arrays"].items()
+    }
+    return Packed(header["values"], arrays)
 
 
 @contextmanager

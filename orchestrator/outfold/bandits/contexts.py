@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from outfold.columns.features import Features, build
+from outfold.columns.features import Features, build_noting
 from outfold.columns.kinds import Column, learn_columns
 from outfold.tables.table import Table
 from outfold_tasks.errors import InputError
@@ -21,7 +21,7 @@ def read_contexts(
         raise InputError(
             "No --context column is usable: each is empty, an id or a name. Name others."
         )
-    return columns, build(table, columns, notes)
+    return columns, build_noting(table, columns, notes)
 
 
 def linear_inputs(features: Features) -> Array:

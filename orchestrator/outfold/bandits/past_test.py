@@ -123,7 +123,7 @@ def _from_counts(job: PastTest, table: Table, notes: list[str]) -> Test:
         (clicks > impressions, "Clicks are above impressions"),
     ):
         if bad.any():
-            raise InputError(f"{problem} in {table.where(bad)}. Correct or delete it.")
+            raise InputError(f"{problem} in {table.where(bad)}. {table.remedy(bad)}")
     if not impressions.any():
         raise InputError(
             f"{table.name} has no impressions yet. Split the traffic evenly until it has."

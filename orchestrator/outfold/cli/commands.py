@@ -72,34 +72,54 @@ def version() -> None:
     print(f"outfold {metadata.version('outfold')}")
 
 
-def predict(run: str, file: str, out: str, plugin: Sequence[str] = (), **options: Any) -> None:
-    from outfold.launch import open_result
-    from outfold.results import PredictingResult
+def predict(
+    run: str, file: str, out: str, plugin: Sequence[str] = (), explain: bool = False, **options: Any
+) -> None:
+    from outfold.launch import open_model
     from outfold.runs.folder import RunFolder, belongs_to_a_run
-    from outfold.tables.writing import write_table
+    from outfold.tables.writing import write_tables
 
     _load_plugins(plugin)
-    folder, path, notes = RunFolder.existing(run), Path(out), list[str]()
-    if not isinstance(result := open_result(run, notes), PredictingResult):
-        raise InputError(
-            f"{run} is a {folder.kind} run, which has no model. Name another kind of run."
-        )
+    path, notes = Path(out), list[str]()
+    model = open_model(run, notes)
     if (
         path.resolve() == Path(file).resolve()
         or path.is_dir()
         or not path.absolute().parent.is_dir()
     ):
         raise InputError(f"--out cannot be {out}. Name a new CSV file in a folder that exists.")
-    inputs = [Path(value) for value in folder.record()["job"].values() if isinstance(value, str)]
+    job = RunFolder(Path(run)).record().get("job", {})
+    inputs = [
+        Path(run).resolve(),
+        *(Path(value) for value in job.values() if isinstance(value, str)),
+    ]
     if belongs_to_a_run(path) or path.resolve() in inputs:
         raise InputError(f"--out cannot be {out}, which is one of a run's own files. Name another.")
-    predictions = result.predicted(file, FileOptions(**options), notes)
-    _tell(notes)
+    pieces = model.engine.pieces(Path(file), FileOptions(**options), notes, explain)
     try:
-        write_table(path, predictions, private=False)
+        count = write_tables(path, pieces, private=False)
     except OSError as error:
         raise InputError(f"Cannot write {out}: {error.strerror}. Choose another --out.") from None
-    print(f"Wrote {len(predictions):,} predictions to {out}")
+    _tell(notes)
+    print(f"Wrote {count:,} predictions to {out}")
+
+
+def export(run: str, out: str, plugin: Sequence[str] = ()) -> None:
+    from outfold import exports
+    from outfold.launch import open_model
+    from outfold.runs.folder import RunFolder
+
+    _load_plugins(plugin)
+    kind, notes = RunFolder.existing(run).kind, list[str]()
+    notes += exports.export(open_model(run, notes).engine, kind, Path(out))
+    _tell(notes)
+    print(f"Wrote {out}, of {Path(out).stat().st_size / 1e6:,.1f} MB")
+
+
+def prune(run: str) -> None:
+    from outfold import control
+
+    print(f"{run}: freed {control.prune(run) / 1e6:,.1f} MB")
 
 
 def _load_plugins(paths: Sequence[str]) -> None:
@@ -218,5 +238,18 @@ def _reach(url: str | None) -> Broker:
 
 OTHERS: dict[str, Any] = {
     command.__name__: command
-    for command in (version, predict, compare, allocate, status, cancel, report, up, worker, flower)
+    for command in (
+        version,
+        predict,
+        export,
+        prune,
+        compare,
+        allocate,
+        status,
+        cancel,
+        report,
+        up,
+        worker,
+        flower,
+    )
 }

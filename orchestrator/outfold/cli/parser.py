@@ -1,6 +1,7 @@
 """The command line's grammar. A job's options come from its fields in jobs.py."""
 
 import argparse
+from itertools import takewhile
 from typing import Any, NoReturn, get_origin
 
 from outfold.bandits.job import AllocateJob
@@ -14,6 +15,11 @@ COMMANDS = {
         "predict new rows with a finished run",
         "outfold predict runs/claims new.csv --out predictions.csv",
     ),
+    "export": (
+        "write a run's model as one file, which `predict` takes",
+        "outfold export runs/claims --out claims.outfold",
+    ),
+    "prune": ("free what a finished run no longer needs", "outfold prune runs/claims"),
     "compare": (
         "score several runs on the same rows, and say whether they clearly differ",
         "outfold compare runs/claims runs/claims-60s",
@@ -39,6 +45,9 @@ COMMANDS = {
         "OUTFOLD_BROKER=redis://... outfold flower --port 5555",
     ),
 }
+
+
+SEVERAL_FILES = {"blend": ("--test",), "ensemble": ("--oof", "--oof-test")}
 
 
 class Parser(argparse.ArgumentParser):
@@ -72,7 +81,7 @@ def parse(argv: list[str]) -> dict[str, Any]:
     if "--means" in words[:-1]:  # argparse would take a value such as -1,2 for an option
         at = words.index("--means")
         words[at : at + 2] = [f"--means={words[at + 1]}"]
-    options, unknown = parser.parse_known_intermixed_args(words)
+    options, unknown = parser.parse_known_intermixed_args(_with_every_file(argv[0], words))
     if unknown:
         word = unknown[0].partition("=")[0]
         hint = (
@@ -82,6 +91,20 @@ def parse(argv: list[str]) -> dict[str, Any]:
     return {"command": argv[0]} | {k: v for k, v in vars(options).items() if v not in (None, [])}
 
 
+def _with_every_file(command: str, words: list[str]) -> list[str]:
+    """The shell turns `--test *_test.csv` into several words, and each is one of that option's.
+
+    Where the option stands before the command's own files, or several times, it takes one word.
+    """
+    for flag in SEVERAL_FILES.get(command, ()):
+        if words.count(flag) == 1 and not words[0].startswith("-"):
+            start = words.index(flag) + 2
+            more = list(takewhile(lambda word: not word.startswith("-"), words[start:]))
+            flagged = [each for word in more for each in (flag, word)]
+            words = [*words[:start], *flagged, *words[start + len(more) :]]
+    return words
+
+
 def _add_options(command: str, parser: argparse.ArgumentParser) -> None:
     if command in KINDS:
         _add_fields(parser, KINDS[command].job, KINDS[command].positional)
@@ -89,8 +112,11 @@ def _add_options(command: str, parser: argparse.ArgumentParser) -> None:
         _add_fields(parser, AllocateJob, None)
     if command in (*KINDS, "allocate"):
         parser.add_argument("--config", metavar="FILE", help="a TOML job file; options here win")
-    elif command in ("predict", "status", "resume", "cancel", "report"):
-        parser.add_argument("run", metavar="RUN", help="the run folder")
+    elif command in ("predict", "export", "prune", "status", "resume", "cancel", "report"):
+        also = ", or an exported model" if command == "predict" else ""
+        parser.add_argument("run", metavar="RUN", help=f"the run folder{also}")
+    if command == "export":
+        parser.add_argument("--out", metavar="MODEL", required=True, help="the file to write")
     if command == "predict":
         parser.add_argument("file", metavar="FILE", help="the rows to predict")
         parser.add_argument("--out", metavar="FILE", required=True, help="the CSV file to write")
@@ -101,10 +127,11 @@ def _add_options(command: str, parser: argparse.ArgumentParser) -> None:
             "--dates", choices=["dmy", "mdy"], help="if the file is not as in training"
         )
         parser.add_argument("--sheet", metavar="NAME", help="of a workbook")
+        parser.add_argument("--explain", action="store_true", help="add each column's contribution")
     if command == "compare":
         parser.add_argument("runs", nargs="*", metavar="RUN", help="two or more run folders")
         parser.add_argument("--metric", metavar="NAME", help="default: the first run's")
-    if command in ("predict", "worker"):
+    if command in ("predict", "export", "worker"):
         text = "a Python file with learners or policies of your own (repeatable)"
         parser.add_argument("--plugin", metavar="FILE", action="append", help=text)
     if command in ("resume", "cancel", "worker", "flower"):

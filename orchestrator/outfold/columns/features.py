@@ -3,7 +3,7 @@
 import warnings
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations
 
 import numpy as np
@@ -41,23 +41,72 @@ class Features:
         return [bag.feature for bag in self.texts]
 
 
-def build(table: Table, columns: list[Column], notes: list[str]) -> Features:
+@dataclass
+class Oddities:
+    """Cells that became missing values, by column. They add up over the pieces of a long file."""
+
+    source: str = ""
+    marked: Counter[str] = field(default_factory=Counter)
+    unread: Counter[str] = field(default_factory=Counter)
+    unseen: Counter[str] = field(default_factory=Counter)
+    examples: dict[str, str] = field(default_factory=dict)  # of those unread
+
+    def notes(self) -> list[str]:
+        marked, unseen = (
+            [f"{n:,} in {name}" for name, n in own.items() if n]
+            for own in (self.marked, self.unseen)
+        )
+        unread = [
+            f"{n:,} in {name} (such as {self.examples[name]})"
+            for name, n in self.unread.items()
+            if n
+        ]
+        total = self.unseen.total()
+        notes = {
+            "Treated as missing": marked,
+            "Warning: could not read, and treated as missing": unread,
+            f"{self.source} has {total:,} unseen categories, treated as missing": unseen,
+        }
+        return [f"{start}: {some(found)}." for start, found in notes.items() if found]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where each column's features stand."""
+
+    starts: list[int]  # [column], and then the first of the `pairs`
+    pairs: list[tuple[int, int]]  # of dates, whose difference is a feature
+    levels: list[int]  # [feature]
+    sources: list[str]
+
+    @classmethod
+    def of(cls, columns: list[Column]) -> "Layout":
+        dated = (i for i, column in enumerate(columns) if column.kind == "date" and column.compared)
+        pairs = list(
+            combinations(sorted(dated, key=lambda i: loosely(columns[i].name))[:DATES_COMPARED], 2)
+        )
+        features = [(column.name, levels) for column in columns for levels in _levels_of(column)]
+        features += [(columns[later].name, 0) for _, later in pairs]
+        starts = np.cumsum([0, *(len(_levels_of(column)) for column in columns)]).tolist()
+        return cls(
+            starts, pairs, [levels for _, levels in features], [name for name, _ in features]
+        )
+
+
+def build(table: Table, columns: list[Column], oddities: Oddities) -> Features:
     names = [table.find(column.name, "a feature of the model") for column in columns]
     if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(
             f"{table.name} has one column {twice[0]!r} for two features. Add the other."
         )
     dated = [i for i, column in enumerate(columns) if column.kind == "date"]
-    compared = sorted(
-        (i for i in dated if columns[i].compared), key=lambda i: loosely(columns[i].name)
-    )
-    pairs = list(combinations(compared[:DATES_COMPARED], 2))
-    layout = [(i, levels) for i, column in enumerate(columns) for levels in _levels_of(column)]
-    layout += [(later, 0) for _, later in pairs]
-    starts = np.cumsum([0, *(len(_levels_of(column)) for column in columns)])
+    layout = Layout.of(columns)
+    starts, oddities.source = layout.starts, table.name
+    for counts in (oddities.marked, oddities.unread, oddities.unseen):  # in the columns' order
+        counts.update(dict.fromkeys(names, 0))
     # Filled a column at a time, which is fast only if columns are contiguous.
-    matrix = np.empty((len(layout), len(table)), np.float32)
-    days, unread, marked, unseen, bags = {}, {}, {}, {}, {}
+    matrix = np.empty((len(layout.levels), len(table)), np.float32)
+    days, bags = {}, {}
 
     def fill(i: int) -> None:
         column, name, own = columns[i], names[i], matrix[starts[i] : starts[i + 1]]
@@ -67,47 +116,47 @@ def build(table: Table, columns: list[Column], notes: list[str]) -> Features:
         if column.kind == "category":
             labels = table.labels(name, column.notation)
             own[0] = _ranks(labels, column.levels)
-            unseen[i] = int((np.isnan(own[0]) & (labels.codes >= 0)).sum())
+            oddities.unseen[name] += int((np.isnan(own[0]) & (labels.codes >= 0)).sum())
             return
         if column.kind == "number":
             numbers = table.numbers(name, column.notation)
-            values, junk, marked[i] = numbers.values, numbers.junk, numbers.marked_missing
-            own[0] = _rescaled(values, column)
+            values, junk = numbers.values, numbers.junk
+            oddities.marked[name] += numbers.marked_missing
+            own[0] = rescaled(values, column)
         else:
             dates = read_dates(table, name, column.order)
             values, junk, days[i] = dates.days, dates.junk, dates.days
-            parts = date_parts(values)
-            if column.origin:
-                parts["day"] = _rescaled(values, column)
-            own[: len(column.parts)] = [parts[part] for part in column.parts]
+            own[: len(column.parts)] = date_features(values, column)
         if column.words:
             word = _ranks(table.labels(name, column.notation), column.words)
             own[-1], junk = np.nan_to_num(word + 1), junk & np.isnan(word)
-        unread[i] = _describe_junk(table, column, name, values, junk)
+        if example := _example_of_junk(table, column, name, values, junk):
+            oddities.unread[name] += int(junk.sum())
+            oddities.examples.setdefault(name, example)
 
     # Threads that parse dates swap the warning filters, and may put back each other's.
     with warnings.catch_warnings(), ThreadPoolExecutor(pa.cpu_count()) as pool:
         list(pool.map(fill, [i for i in range(len(columns)) if i not in dated]))
     for i in dated:  # pandas' date parsing is not for threads
         fill(i)
-    for at, (a, b) in enumerate(pairs, starts[-1]):
+    for at, (a, b) in enumerate(layout.pairs, starts[-1]):
         matrix[at] = days[b] - days[a]
-
-    if found := [f"{count:,} in {names[i]}" for i, count in sorted(marked.items()) if count]:
-        notes.append(f"Treated as missing: {some(found)}.")
-    if found := [text for _, text in sorted(unread.items()) if text]:
-        notes.append(f"Warning: could not read, and treated as missing: {some(found)}.")
-    if found := [f"{count:,} in {names[i]}" for i, count in sorted(unseen.items()) if count]:
-        total = sum(unseen.values())
-        notes.append(
-            f"{table.name} has {total:,} unseen categories, treated as missing: {some(found)}."
-        )
     return Features(
-        _transposed(matrix),
-        [levels for _, levels in layout],
-        [columns[i].name for i, _ in layout],
-        [bags[i] for i in sorted(bags)],
+        _transposed(matrix), layout.levels, layout.sources, [bags[i] for i in sorted(bags)]
     )
+
+
+def build_noting(table: Table, columns: list[Column], notes: list[str]) -> Features:
+    features = build(table, columns, oddities := Oddities())
+    notes += oddities.notes()
+    return features
+
+
+def date_features(days: Array, column: Column) -> list[Array]:
+    parts = date_parts(days)
+    if column.origin:
+        parts["day"] = rescaled(days, column)
+    return [parts[part] for part in column.parts]
 
 
 def _levels_of(column: Column) -> list[int]:
@@ -116,7 +165,7 @@ def _levels_of(column: Column) -> list[int]:
     return [*own, 1 + len(column.words)] if column.words else own
 
 
-def _rescaled(values: Array, column: Column) -> Array:
+def rescaled(values: Array, column: Column) -> Array:
     if (column.origin, column.unit) != (0, 1):
         with np.errstate(over="ignore"):
             values = (values - column.origin) / column.unit
@@ -129,8 +178,8 @@ def _ranks(labels: Labels, levels: list[str]) -> Array:
     return np.append(found, np.nan).astype(np.float32)[labels.codes]
 
 
-def _describe_junk(table: Table, column: Column, name: str, values: Array, junk: Array) -> str:
-    """Words for the cells that could not be read; an error if that is most of a long column."""
+def _example_of_junk(table: Table, column: Column, name: str, values: Array, junk: Array) -> str:
+    """A cell that could not be read; an error if they are most of a long column."""
     if not len(junk := np.flatnonzero(junk)):
         return ""
     example = f"{table.cell(name, junk[0])!r} in {table.where(junk[:1])}"
@@ -139,7 +188,7 @@ def _describe_junk(table: Table, column: Column, name: str, values: Array, junk:
             f"Column {name!r} held {column.kind}s in training, but has {example}. "
             "Write it as in the training table."
         )
-    return f"{len(junk):,} in {name} (such as {example})"
+    return example
 
 
 def _transposed(matrix: Array) -> Array:

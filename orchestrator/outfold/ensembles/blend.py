@@ -62,15 +62,14 @@ def run(job: BlendJob, session: Session) -> Outcome:
 
     weighing = weigh(job, session, oof, oof.keys(), rows)
 
-    model, coverage = saved_model(rows, weighing, models), None
+    blend = blended(rows, oof, weighing)
+    model, coverage = saved_model(rows, weighing, models, blend), None
     if job.interval:  # with no features, a range follows its prediction alone
-        ranges, coverage = calibrated(
-            job.interval, rows, blended(rows, oof, weighing), np.ones(len(truth))
-        )
+        ranges, coverage = calibrated(job.interval, rows, blend, np.ones(len(truth)))
         model = replace(model, ranges=ranges)
     model.save(session.draft)
     if test:
-        Predictor(model, {}).blend(test, {}).save(session.draft)
+        Predictor(model, {}).predict(test, {}).save(session.draft)
         write_test_models(session.draft, rows, test, test.outside)
     return conclude(session.draft, rows, oof, weighing, {}, coverage)
 

@@ -10,11 +10,11 @@ from functools import cached_property
 import numpy as np
 
 from outfold.ensembles.layers import Layer
-from outfold.ensembles.predictor import Member
 from outfold.ensembles.reading.rows import Rows
+from outfold.ensembles.saved_model import Member
 from outfold.runs.scheduler import Plan
 from outfold_tasks.learners.model import Model
-from outfold_tasks.training.records import Predict, Predicted, Split, Train, Trained
+from outfold_tasks.training.records import LoadedFold, Predict, Predicted, Split, Train, Trained
 from outfold_tasks.values import Array
 from outfold_workers.artifacts import Artifact
 from outfold_workers.executor import Step
@@ -47,13 +47,16 @@ class Fitted:
     oof: Array
     artifacts: list[Artifact]
     predictors: list[Artifact]  # those of them whose mean predicts new rows
-    importance: Array
+    by_fold: list[Artifact]  # of the job's own folds, in order
     seconds: float
     layer: Layer | None = None
 
     @property
     def member(self) -> Member:
         return Member(self.rounds, [artifact.path.name for artifact in self.predictors], self.layer)
+
+    def loaded(self, artifacts: list[Artifact]) -> list[LoadedFold]:
+        return [artifact.read(Trained).model.loaded(self.rounds) for artifact in artifacts]
 
     def with_repeat(self, other: "Fitted") -> "Fitted":
         """The same model on other folds joins it. Each counts as it does for new rows."""
@@ -103,9 +106,11 @@ class CrossValidation:
         count = 1 + int(np.searchsorted(np.cumsum(sizes[::-1]), needed))
         return [fold for fold in self.folds[-count:] if sizes[fold]] or [self.folds[-1]]
 
-    def pilot(self, name: str, model: Model, seconds: float | None = None) -> Plan[Pilot]:
-        """Each step stops after `seconds`, if they are given."""
-        folds = self.pilot_folds
+    def pilot(
+        self, name: str, model: Model, seconds: float | None = None, folds: list[int] | None = None
+    ) -> Plan[Pilot]:
+        """Each step stops after `seconds`, if they are given. `folds` may name a few of the pilots."""
+        folds = folds or self.pilot_folds
         artifacts = yield [self._train(name, model, fold, seconds, seconds) for fold in folds]
         runs = [artifact.read(Trained) for artifact in artifacts]
         choices, losses = _pooled_losses(runs)
@@ -133,11 +138,7 @@ class CrossValidation:
         rest, fixed = [f for f in self.fits if f not in trained], replace(model, rounds=rounds)
         artifacts = yield [self._train(name, fixed, fold, None, expected) for fold in rest]
         trained |= zip(rest, artifacts, strict=True)
-        held_out, importance = {}, []
-        for fold in self.fits:
-            run = trained[fold].read(Trained)
-            held_out[fold] = run.held_out(rounds)
-            importance.append(run.importance)
+        held_out = {fold: trained[fold].read(Trained).held_out(rounds) for fold in self.folds}
         return Fitted(
             name,
             model,
@@ -145,7 +146,7 @@ class CrossValidation:
             oof=self._gather(held_out),
             artifacts=list(trained.values()),
             predictors=[trained[fold] for fold in self.predicting_fits],
-            importance=np.sum(importance, axis=0),
+            by_fold=[trained[fold] for fold in self.folds],
             seconds=sum(artifact.seconds() for artifact in trained.values()),
         )
 
@@ -160,7 +161,10 @@ class CrossValidation:
         self, name: str, model: Model, fold: int, seconds: float | None, expected: float | None
     ) -> Step:
         label = f"{name}, fold {fold}" if fold in self.folds else f"{name}, all rows"
-        request = Train(model, self.rows.metric.spec, fold, self.seed, bool(seconds), seconds)
+        alone = not model.rounds and len(self.pilot_folds) == 1
+        request = Train(
+            model, self.rows.metric.spec, fold, self.seed, alone, bool(seconds), seconds
+        )
         inputs = {"data": self.data} | ({"split": self.split} if self.split else {})
         return Step(request, label, inputs, expected=expected)
 

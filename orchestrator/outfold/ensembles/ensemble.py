@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-import numpy as np
-
+from outfold.ensembles.committee import ROWS_WORTH_SENDING, Committee
 from outfold.ensembles.cross_validation import CrossValidation, Fitted, predict
+from outfold.ensembles.insights.drivers import Drivers, seconds_for
 from outfold.ensembles.jobs import EnsembleJob
 from outfold.ensembles.outputs import blended, calibrated, conclude, saved_model, write_test_models
 from outfold.ensembles.predictor import Predictor
@@ -19,8 +19,8 @@ from outfold.runs.progress import Stage
 from outfold.runs.scheduler import Plan, together
 from outfold.runs.session import Session
 from outfold.runs.summary import Outcome
-from outfold.tables.writing import write_csv
 from outfold_tasks.values import Array
+from outfold_workers.process import usable_cores
 
 
 def run(job: EnsembleJob, session: Session) -> Outcome:
@@ -38,11 +38,16 @@ def run(job: EnsembleJob, session: Session) -> Outcome:
         job, session, oof, training.outside.keys(), rows, bool(job.monotone), found.rivals
     )
 
-    members, coverage = {model.name: model.member for model in fitted}, None
-    model = replace(
-        saved_model(rows, weighing, training.outside), columns=training.columns, members=members
+    by_name, blend, coverage = (
+        {model.name: model for model in fitted},
+        blended(rows, oof, weighing),
+        None,
     )
-    blend = blended(rows, oof, weighing)
+    model = replace(
+        saved_model(rows, weighing, training.outside, blend, training.features),
+        columns=training.columns,
+        members={name: own.member for name, own in by_name.items()},
+    )
     if (
         rows.copies
         and not job.monotone
@@ -57,21 +62,19 @@ def run(job: EnsembleJob, session: Session) -> Outcome:
         model = replace(model, ranges=ranges, spread=spread)
     model.save(session.draft)
     if training.test:
-        Predictor.of(model, FinishedRun(session.folder), []).blend(training.test, tested).save(
+        Predictor.of(model, FinishedRun(session.folder)).predict(training.test, tested).save(
             session.draft
         )
         write_test_models(session.draft, rows, training.test, tested | training.test.outside)
-    importance = _importance(training, fitted, weighing.weights)
-    write_csv(session.draft / "importance.csv", ["feature", "importance"], importance.items())
-    return conclude(
-        session.draft, rows, oof, weighing, {m.name: m for m in fitted}, coverage, importance
-    )
+    drivers = Drivers(training, model, by_name, rows.scored([blend]))
+    return conclude(session.draft, rows, oof, weighing, by_name, coverage, drivers)
 
 
 def _train(job: EnsembleJob, session: Session, training: Training) -> Found:
     validation = CrossValidation(session.folder.put(training.dataset), training.rows, job.seed)
     if job.time_limit:
         reserved = SECONDS_A_CELL * training.features.matrix.size if job.interval else 0
+        reserved += seconds_for(training) / usable_cores()
         return Search(session, training, validation, reserved).run()
     return Found(train_all(session, training, validation))
 
@@ -79,6 +82,12 @@ def _train(job: EnsembleJob, session: Session, training: Training) -> Found:
 def _predict_test(session: Session, training: Training, fitted: list[Fitted]) -> dict[str, Array]:
     if not (training.test and (features := training.test.features)):
         return {}
+    # Sending the models back out pays only for many rows, on more slots than there are cores here.
+    if len(features) < ROWS_WORTH_SENDING or session.executor.slots("train") <= usable_cores():
+        with session.timing("predict"):
+            loaded = {model.name: model.loaded(model.predictors) for model in fitted}
+            layers = {model.name: model.layer for model in fitted}
+            return Committee(training.rows.metric, loaded, layers).predict(features)
 
     def plan() -> Plan[dict[str, Array]]:
         rows, first = session.folder.put(features), [model for model in fitted if not model.layer]
@@ -92,21 +101,3 @@ def _predict_test(session: Session, training: Training, fitted: list[Fitted]) ->
 
     stage = Stage("test rows", sum(len(model.predictors) for model in fitted))
     return session.run(stage, "train", [plan()])[0]
-
-
-def _importance(
-    training: Training, fitted: list[Fitted], weights: dict[str, float]
-) -> dict[str, float]:
-    """Each model's own shares, weighted by the size of its blend weight. They sum to 1."""
-    shares = np.sum(
-        [
-            abs(weights[m.name]) * m.importance / (m.importance.sum() or 1)
-            for m in fitted
-            if not m.layer
-        ],
-        0,
-    )
-    totals = dict.fromkeys(training.features.sources, 0.0)
-    for source, share in zip(training.features.sources, shares / (shares.sum() or 1), strict=True):
-        totals[source] += float(share)
-    return dict(sorted(totals.items(), key=lambda item: -item[1]))

@@ -107,6 +107,7 @@ class BlendingJob(Job):
 class EnsembleJob(BlendingJob):
     kind = "ensemble"
     queues = ("train", "mcmc")
+    preload = ("outfold_tasks.learners.tree_walking",)
     files = ("train", "test", "oof", "oof_test", "plugin")
 
     train: Source = option(..., "TRAIN", "the training table")

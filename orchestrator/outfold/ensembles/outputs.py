@@ -9,14 +9,21 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
+from outfold.columns.features import Features
 from outfold.ensembles.conformal import Ranges, calibrate
 from outfold.ensembles.cross_validation import Fitted
+from outfold.ensembles.explaining import typical_rows
+from outfold.ensembles.findings import Insights
+from outfold.ensembles.insights.cells import Cells
+from outfold.ensembles.insights.drivers import Drivers
+from outfold.ensembles.insights.errors import find_errors, worst_rows
+from outfold.ensembles.insights.keeping import fewest_models
 from outfold.ensembles.predictions import combine
-from outfold.ensembles.predictor import SavedModel
 from outfold.ensembles.reading.model_columns import column_names
 from outfold.ensembles.reading.outside import Outside
 from outfold.ensembles.reading.rows import Rows, lacking
 from outfold.ensembles.reading.unseen import TestRows
+from outfold.ensembles.saved_model import SavedModel
 from outfold.ensembles.summary import (
     BlendCharts,
     BlendSummary,
@@ -32,8 +39,9 @@ from outfold_tasks.metrics.base import Metric, Observed
 from outfold_tasks.values import Z_95, Array
 from outfold_workers.process import usable_cores
 
-MODELS_CORRELATED = 20
+MODELS_CORRELATED = 10
 CALIBRATION_BINS = 20
+MAIN_COLUMNS = 2
 
 
 def blended(rows: Rows, oof: dict[str, Array], weighing: Weighing) -> Array:
@@ -45,8 +53,17 @@ def blended(rows: Rows, oof: dict[str, Array], weighing: Weighing) -> Array:
     return weighing.rounding.apply(blend) if weighing.rounding else blend
 
 
-def saved_model(rows: Rows, weighing: Weighing, outside: dict[str, Outside]) -> SavedModel:
-    picked = weighing.methods[weighing.method]
+def saved_model(
+    rows: Rows,
+    weighing: Weighing,
+    outside: dict[str, Outside],
+    blend: Array,
+    features: Features | None = None,
+) -> SavedModel:
+    picked, values = (
+        weighing.methods[weighing.method],
+        {name: own.values for name, own in outside.items()},
+    )
     return SavedModel(
         target=rows.target_name,
         id=rows.id_name,
@@ -54,6 +71,7 @@ def saved_model(rows: Rows, weighing: Weighing, outside: dict[str, Outside]) -> 
         weights=picked.weights,
         intercept=picked.intercept,
         rounding=weighing.rounding,
+        typical=typical_rows(features, values, blend, rows.scored([blend])),
         labels=rows.labels,
         exposure=rows.exposure_name,
         exposure_notation=rows.exposure_notation,
@@ -79,9 +97,9 @@ def conclude(
     weighing: Weighing,
     trained: Mapping[str, Fitted],
     coverage: Coverage | None,
-    importance: dict[str, float] | None = None,
+    drivers: Drivers | None = None,
 ) -> Outcome:
-    """Writes oof.parquet and weights.csv."""
+    """Writes oof.parquet, weights.csv and importance.csv."""
     picked, metric, blend = (
         weighing.methods[weighing.method],
         rows.metric,
@@ -103,6 +121,17 @@ def conclude(
             for name, w in picked.weights.items()
         ),
     )
+    importance, effects, main = None, [], []
+    if drivers:
+        importance, training = drivers.importance(), drivers.training
+        write_csv(folder / "importance.csv", ["feature", "importance"], importance.items())
+        effects = drivers.effects(importance)
+        main = [
+            Cells.of(own.column, training.columns, training.features)
+            for own in effects[:MAIN_COLUMNS]
+        ]
+    held = rows.live & ~lacking(weighing.held_out)
+    constant = np.broadcast_to(metric.best_constant(observed), (held.sum(), *metric.shape))
     held_out = {f"held_out_{name}": score for name, score in weighing.other_held_out.items()}
     summary = BlendSummary(
         target=rows.target_name,
@@ -117,6 +146,9 @@ def conclude(
         held_out_score=weighing.held_out_score,
         rounded=bool(weighing.rounding) or None,
         baseline=metric.score(metric.constant_predictions(observed), observed),
+        held_out_baseline=metric.score(constant, rows.observed.take(held)),
+        reason=weighing.reason,
+        weight_intervals=weighing.weight_intervals,
         other_scores=metric.other_scores(blend[scored], observed) | held_out,
         interval=coverage,
         gain=weighing.gain,
@@ -130,8 +162,14 @@ def conclude(
     )
     sample = np.flatnonzero(scored)[:: 1 + summary.rows // 50_000]
     correlation = _correlation(rows, oof, picked.weights, sample)
-    calibration = _calibration(metric, blend[scored], observed)
-    return Outcome(summary, BlendCharts(weighing.traces, correlation, calibration))
+    calibration = _calibration(metric, weighing.held_out[held], rows.observed.take(held))
+    if calibration.points:
+        worst = rows.observed.take(index := worst_rows(rows, weighing.held_out))
+        points = [worst.expected(weighing.held_out[index]).tolist(), worst.target.tolist()]
+        calibration = replace(calibration, worst=points)
+    errors = find_errors(rows, weighing.held_out, main)
+    insights = Insights(errors, fewest_models(rows, oof, weighing, trained), effects)
+    return Outcome(summary, BlendCharts(weighing.traces, correlation, calibration, insights))
 
 
 def _model_scores(rows: Rows, oof: dict[str, Array], scored: Array) -> dict[str, ModelScore]:

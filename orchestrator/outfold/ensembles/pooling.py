@@ -6,8 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from outfold.ensembles.jobs import BlendJob
-from outfold.ensembles.predictor import SavedModel
 from outfold.ensembles.reading.model_columns import column_names
+from outfold.ensembles.saved_model import SavedModel
 from outfold.runs.finished import open_finished
 from outfold.runs.folder import RunFolder
 from outfold_tasks.errors import InputError, some

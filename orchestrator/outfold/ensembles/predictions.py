@@ -8,7 +8,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from outfold.ensembles.reading.targets import Label
-from outfold.tables.writing import write_table
+from outfold.tables.writing import write_tables
 from outfold_tasks.metrics.base import Metric
 from outfold_tasks.values import Array
 
@@ -39,7 +39,7 @@ class Predictions:
 
     def save(self, folder: Path) -> None:
         """For people, and with the ids' and labels' own types for programs."""
-        write_table(folder / "predictions.csv", self.table())
+        write_tables(folder / "predictions.csv", [self.table()])
         parquet.write_table(self.table(), folder / "predictions.parquet")
 
 

@@ -2,28 +2,20 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, Unpack
-
-import numpy as np
+from typing import TYPE_CHECKING
 
 from outfold.ensembles.summary import BlendCharts, BlendSummary
 from outfold.reports.wording import TextTable, amount
-from outfold.results import PredictingResult, Reading, frame
-from outfold.tables.options import FileOptions
-from outfold_tasks.errors import InputError
+from outfold.results import PredictingResult, frame
 
 if TYPE_CHECKING:
     import pandas as pd
-    import pyarrow as pa
-
-    from outfold.ensembles.predictor import Predictor
-    from outfold_tasks.values import Array
 
 
 class BlendResult(PredictingResult[BlendSummary]):
     summary_type, charts_type = BlendSummary, BlendCharts
     report_module = "outfold.ensembles.report"
+    engine_type = "outfold.ensembles.predictor:Predictor"
 
     @property
     def method(self) -> str:
@@ -84,31 +76,12 @@ class BlendResult(PredictingResult[BlendSummary]):
         """Of the test table, if the job had one."""
         return self._run.predictions()
 
-    def predict(self, rows: Any, **options: Unpack[Reading]) -> Array:
-        """Amounts or labels, for a file, a DataFrame or an array. Columns go by name."""
-        return np.array(self._table(rows, options)[self.record.target])
-
-    def predict_proba(self, rows: Any, **options: Unpack[Reading]) -> Array:
-        """[row, class], in the order of `summary["classes"]`."""
-        if not self.record.classes:
-            raise InputError(f"This run predicts amounts, by {self.record.metric}. Use predict.")
-        return np.column_stack(self._table(rows, options).columns[-len(self.record.classes) :])
-
-    def predicted(self, source: Any, options: FileOptions, notes: list[str]) -> pa.Table:
-        return self.predictor.predict(source, options, notes).table()
-
     def _as_mae(self, score: float) -> float:
         if self.record.metric != "mae":
             raise AttributeError(
                 f"This run's metric is {self.record.metric}. Use score and held_out_score."
             )
         return score
-
-    @cached_property
-    def predictor(self) -> Predictor:
-        from outfold.ensembles.predictor import Predictor  # imports pandas, which is slow
-
-        return Predictor.load(self._run)
 
     def for_terminal(self) -> list[TextTable | str]:
         blend, chains, label = self.record, self.record.chains, self.record.label

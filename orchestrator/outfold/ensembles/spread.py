@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from outfold.ensembles.cross_validation import CrossValidation, Fitted
-from outfold.ensembles.predictor import Spread, with_prediction
+from outfold.ensembles.predictor import with_prediction
 from outfold.ensembles.reading.training import Training, dataset_of
+from outfold.ensembles.saved_model import Spread
 from outfold.runs.progress import Stage
 from outfold.runs.session import Session
 from outfold_tasks.features.fold import PARTS

@@ -3,12 +3,15 @@
 from dataclasses import dataclass, field, fields
 from typing import Self
 
+from outfold.ensembles.findings import Insights
 from outfold.reports.wording import amount, span
 from outfold.runs.summary import Summary
 from outfold_tasks.learners.model import Model
 from outfold_tasks.metrics.base import Metric, metric_for
 from outfold_tasks.metrics.spec import MetricSpec
 from outfold_tasks.records import Json
+
+UNSEEN = "On rows that it has not seen,"
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Gain:
     over: str  # the best single model
     mean: float
     interval: tuple[float, float]
+    score: float | None = None  # that model's, on the same held-out rows
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,9 @@ class BlendSummary(Summary):
     score: float
     held_out_score: float
     baseline: float | None = None  # the best constant's score
+    held_out_baseline: float | None = None  # on the rows of `held_out_score`
+    reason: str | None = None  # for the method
+    weight_intervals: dict[str, tuple[float, float]] | None = None  # of `weights`, at 95%
     metric_parameter: float | None = None
     classes: list[str | int | float | bool] | None = None
     # By other metrics, and held out. In the file these stand beside the main score.
@@ -133,13 +140,34 @@ class BlendSummary(Summary):
             )
         return " ".join(found)
 
+    def verdict(self) -> str:
+        """For someone who knows the business and not the metric."""
+        score, constant = self.held_out_score, self.held_out_baseline or self.baseline
+        if self.metric == "auc":
+            return (
+                f"Given two unseen rows of different {self.target}, the model puts them in the right order "
+                f"{score:.1%} of the time. Guessing does so 50% of the time."
+            )
+        start = f"{UNSEEN} the model's {self.label} for {self.target} is {amount(score, 4)}"
+        if self.metric == "mae":
+            start = f"{UNSEEN} the model misses {self.target} by {amount(score, 4)} on average"
+        elif self.classes:
+            right = self.other_scores["held_out_accuracy"]
+            start = f"{UNSEEN} the model gets {self.target} right {right:.1%} of the time"
+        if not constant:
+            return f"{start}."
+        change = 1 - score / constant
+        size = f"{abs(change):.{0 if 0.1 <= abs(change) < 0.99 else 1}%} {'less' if change > 0 else 'more'}"
+        subject = "Its probabilities have" if self.classes else "That is"
+        return f"{start}. {subject} {size} error than one best guess for every row."
+
     def headline(self) -> str:
         gain, (low, high), score = self.gain, self.gain.interval, amount(self.held_out_score, 5)
         text = f"the blend's {self.label} for {self.target} is {score}"
         if self.metric == "mae":
             text = f"the blend misses {self.target} by {score} on average"
-        if self.baseline is not None:
-            text += f", against {amount(self.baseline, 5)} for the best constant"
+        if constant := self.held_out_baseline or self.baseline:
+            text += f", against {amount(constant, 5)} for the best constant"
         verdict = "no clear gain over"
         if low > 0 or high < 0:
             share = abs(gain.mean) / (self.held_out_score + gain.mean or 1)
@@ -193,6 +221,7 @@ class Calibration:
     predicted: list[float]  # [bin]
     actual: list[list[float]]  # [bin, low or middle or high]
     points: list[list[float]]  # [predicted or actual, row of a sample]
+    worst: list[list[float]] = field(default_factory=list)  # the same, of the worst misses
 
 
 @dataclass(frozen=True)
@@ -200,3 +229,4 @@ class BlendCharts:
     traces: list[list[float]]  # [chain, draw] losses
     correlation: Correlation
     calibration: Calibration
+    insights: Insights | None = None

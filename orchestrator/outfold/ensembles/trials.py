@@ -1,7 +1,5 @@
 """Training with no time limit. Nothing here depends on the clock, so it always gives the same bytes."""
 
-import numpy as np
-
 from outfold.ensembles import standings
 from outfold.ensembles.cross_validation import CrossValidation, Fitted
 from outfold.ensembles.reading.training import Training
@@ -19,20 +17,14 @@ def train_all(session: Session, training: Training, validation: CrossValidation)
 
     def hold_trials() -> Plan[list[Fitted]]:
         """The other models' pilots are steps that they need anyway."""
-        models = {found.name: found.model for found in defaults}
-        pilots = dict(
-            zip(
-                models,
-                (yield from together(list(map(validation.pilot, models, models.values())))),
-                strict=True,
-            )
+        folds = validation.pilot_folds[-max(1, len(validation.pilot_folds) // 2) :]
+        pilots = yield from together(
+            [validation.pilot(it.name, it.model, folds=folds) for it in defaults]
         )
-        among = np.isin(training.rows.folds, validation.pilot_folds)
-        shares = standings.shares(
-            training.rows, {name: it.oof for name, it in pilots.items()}, among
-        )
-        winners = [name for name in on_trial if shares[name] >= LEAST_SHARE]
-        return (yield from together([validation.fit(n, models[n], pilots[n]) for n in winners]))
+        oof = {found.name: pilot.oof for found, pilot in zip(defaults, pilots, strict=True)}
+        shares = standings.shares(training.rows, oof)
+        winners = {name: model for name, model in on_trial.items() if shares[name] >= LEAST_SHARE}
+        return (yield from together(list(map(validation.fit, winners, winners.values()))))
 
     plans = [together([validation.fit(name, model)]) for name, model in certain.items()]
     steps = len(certain) * len(validation.fits) + len(on_trial) * len(validation.pilot_folds)

@@ -43,19 +43,22 @@ class Contest:
     """What the held-out blends are made from."""
 
     folded: FoldedProblem
+    names: list[str]
     models: list[list[int]] | None = None  # for each fold, those that were chosen without it
 
 
 @dataclass(frozen=True)
 class Weighing:
     method: str
+    reason: str
     methods: dict[str, MethodScore]
     rounding: Rounding | None
     held_out: Array  # [row] the pick's predictions, with weights fitted without the row's fold
     held_out_score: float
     other_held_out: dict[str, float]  # the pick's scores by other metrics
     gain: Gain
-    intervals: dict[str, tuple[float, float]]
+    intervals: dict[str, tuple[float, float]]  # of the chains' posterior
+    weight_intervals: dict[str, tuple[float, float]] | None  # of the pick's own weights
     chains: ChainsSummary
     traces: list[list[float]]
     seconds: dict[str, float]
@@ -94,7 +97,7 @@ def weigh(
         for warning in cautions.about_outside(losses, outside):
             session.note(warning)
     folded = FoldedProblem(problem, _folds(rows.folds[scored], rows.forward), rows.forward)
-    contest = Contest(folded)
+    contest = Contest(folded, names)
     if rivals and rivals.oof.keys() - oof.keys():
         contest = _contest(folded, rivals, {name: oof[name] for name in outside}, scored)
     chains, fits, by_fold = _fit(job, session, folded, contest)
@@ -119,7 +122,7 @@ def weigh(
             duality_gap=fits[name].duality_gap,
         )
     clusters = np.arange(len(held)) if rows.groups is None else rows.groups[scored][held]
-    picked = _pick(job, session, influences, clusters, chains.summary)
+    picked, reason = _pick(job, session, influences, clusters, chains.summary)
     best, rounding = held_out[picked], None
     if job.rounding == "auto" and not job.method:
         rounding = find_rounding(metric, best, tamed.take(held), clusters)
@@ -139,16 +142,22 @@ def weigh(
     single = min(names, key=losses.__getitem__)
     baseline = metric.influence(oof[single][scored][held], tamed.take(held))
     gain, error = picking.paired_gain(baseline, metric.influence(best, tamed.take(held)), clusters)
+    single_score = metric.score(oof[single][scored][held], observed.take(held))
     lows, highs = np.quantile(chains.draws, [0.025, 0.975], axis=(0, 1)).tolist()
+    intervals = dict(zip(names, zip(lows, highs, strict=True), strict=True))
+    refits = [dict(zip(contest.names, own[picked].weights, strict=True)) for own in by_fold]
+    sampled = picked == "mcmc_mean" and chains.summary.converged and not monotone
     return Weighing(
         method=picked,
+        reason=reason,
         methods=methods,
         rounding=rounding,
         held_out=all_held_out,
         held_out_score=metric.score(best, observed.take(held)),
         other_held_out=metric.other_scores(best, observed.take(held)),
-        gain=Gain(single, gain, (gain - Z_95 * error, gain + Z_95 * error)),
-        intervals=dict(zip(names, zip(lows, highs, strict=True), strict=True)),
+        gain=Gain(single, gain, (gain - Z_95 * error, gain + Z_95 * error), single_score),
+        intervals=intervals,
+        weight_intervals=intervals if sampled else _jackknife(methods[picked].weights, refits),
         chains=chains.summary,
         traces=chains.losses[:8, :: 1 + chains.losses.shape[1] // 300].tolist(),
         seconds={
@@ -174,7 +183,7 @@ def _contest(
     names, oof = sorted({name for own in shortlists for name in own}), rivals.oof | outside
     margins = _stacked({name: oof[name] for name in names}, rivals.rows.metric, scored)
     wide = replace(folded, problem=replace(folded.problem, predictions=margins))
-    return Contest(wide, [[names.index(name) for name in own] for own in shortlists])
+    return Contest(wide, names, [[names.index(name) for name in own] for own in shortlists])
 
 
 def _fit(
@@ -210,7 +219,8 @@ def _pick(
     influences: dict[str, Array],
     clusters: Array,
     chains: ChainsSummary,
-) -> str:
+) -> tuple[str, str]:
+    """And why."""
     if not chains.converged:
         influences = {name: own for name, own in influences.items() if name != "mcmc_mean"}
         verdict = "used only because of --method" if job.method == "mcmc_mean" else "not picked"
@@ -218,7 +228,36 @@ def _pick(
             f"Warning: the chains have not converged (R-hat {chains.max_rhat:.3f}, "
             f"effective sample size {chains.min_ess:.0f}), so their mean is {verdict}."
         )
-    return job.method or picking.pick(influences, clusters)
+    if job.method:
+        return job.method, f"{job.method} was asked for with --method."
+    picked, names = picking.pick(influences, clusters), list(influences)
+    best, passed = (
+        min(names, key=lambda name: influences[name].mean()),
+        names[: names.index(picked)],
+    )
+    reason = f"{picked} has the best held-out score"
+    if best != picked:
+        reason = (
+            f"{picked} is steadier than {best}, whose held-out score is better, but not clearly"
+        )
+    if passed:
+        reason += f". Steadier still, but beaten on held-out rows: {', '.join(passed)}"
+    return picked, f"{reason}{'' if chains.converged else '. The chains did not converge'}."
+
+
+def _jackknife(
+    weights: dict[str, float], refits: list[dict[str, float]]
+) -> dict[str, tuple[float, float]] | None:
+    """From how far each weight moves when a fold is left out (Quenouille and Tukey)."""
+    moves = np.array([[own.get(name, 0.0) for name in weights] for own in refits])
+    if len(refits) < 3 or not np.ptp(moves, axis=0).any():
+        return None
+    values = np.array(list(weights.values()))
+    margins = Z_95 * (len(refits) - 1) ** 0.5 * moves.std(0)
+    lows = np.maximum(values - margins, 0 if min(moves.min(), values.min()) >= 0 else -np.inf)
+    return dict(
+        zip(weights, zip(lows.tolist(), (values + margins).tolist(), strict=True), strict=True)
+    )
 
 
 def _within_reach(oof: dict[str, Array], rows: Rows) -> Array:

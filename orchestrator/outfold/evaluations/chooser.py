@@ -2,21 +2,20 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from outfold.columns.features import build
+from outfold.columns.features import Oddities, build
 from outfold.columns.kinds import Column
-from outfold.ensembles.predictor import Member, read_fold
 from outfold.ensembles.reading.unseen import ids_of
+from outfold.ensembles.saved_model import Member
 from outfold.evaluations.models import AVERAGE, with_arms
-from outfold.runs.finished import FinishedRun
-from outfold.tables.options import FileOptions
-from outfold.tables.reading import read_new_rows
+from outfold.predicting import Engine, Parts
+from outfold.tables.table import Table
 from outfold.tables.writing import write_json
-from outfold_tasks.records import from_json, to_json
+from outfold_tasks.errors import InputError
+from outfold_tasks.records import Json, from_json, to_json
 from outfold_tasks.training.records import FoldModel
 from outfold_tasks.values import Array
 
@@ -47,26 +46,44 @@ class SavedPolicy:
 
 
 @dataclass(frozen=True)
-class Chooser:
+class Chooser(Engine):
     policy: SavedPolicy
     folds: dict[str, FoldModel]  # by artifact
 
     @classmethod
-    def load(cls, run: FinishedRun) -> "Chooser":
-        policy = from_json(SavedPolicy, run.json("model.json"))
-        keys = (key for member in policy.members.values() for key in member.artifacts)
-        return cls(policy, {key: read_fold(run, key) for key in keys})
+    def load(cls, parts: Parts) -> "Chooser":
+        policy = from_json(SavedPolicy, parts.json("model.json"))
+        members = policy.members.values()
+        return cls(
+            policy, {key: parts.fold(key, it.rounds) for it in members for key in it.artifacts}
+        )
 
-    def table(self, source: Any, options: FileOptions, notes: list[str]) -> pa.Table:
+    @property
+    def answer(self) -> str:
+        return self.policy.arm
+
+    @property
+    def id_name(self) -> str | None:
+        return self.policy.id
+
+    def contents(self) -> tuple[Json, dict[str, object]]:
+        return to_json(self.policy), dict(self.folds)
+
+    def table(self, table: Table, oddities: Oddities, explain: bool = False) -> pa.Table:
+        if explain:
+            raise InputError("A policy's choices cannot be explained. Leave out --explain.")
         policy = self.policy
-        table = read_new_rows(source, options, policy.id, notes)
         expected = np.tile(policy.weights[AVERAGE] * np.array(policy.averages), (len(table), 1))
         if policy.members:
-            features = build(table, policy.columns, notes)
+            features = build(table, policy.columns, oddities)
             rows, column = with_arms(features.rows, np.zeros(len(table))), len(features.levels)
         for name, member in policy.members.items():
             for key in member.artifacts:
-                each = self.folds[key].predict_each(rows, member.rounds, column, len(policy.labels))
+                each = (
+                    self.folds[key]
+                    .loaded(member.rounds)
+                    .predict_each(rows, column, len(policy.labels))
+                )
                 expected += policy.weights[name] / len(member.artifacts) * each
         arms, ids = policy.best(expected), ids_of(table, policy.id)
         columns = {policy.id: ids} if policy.id and ids is not None else {}

@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from outfold.evaluations.summary import DIGITS, EvaluateSummary, NoCharts, PolicyValue
 from outfold.reports.wording import TextTable, amount, span
-from outfold.results import PredictingResult, Reading, frame
-from outfold.tables.options import FileOptions
+from outfold.results import PredictingResult, frame
 
 if TYPE_CHECKING:
     import pandas as pd
-    import pyarrow as pa
 
-    from outfold.evaluations.chooser import Chooser
-    from outfold_tasks.values import Array
 
 ARMS_SHOWN = 5
 
@@ -25,6 +20,7 @@ ARMS_SHOWN = 5
 class EvaluateResult(PredictingResult[EvaluateSummary]):
     summary_type, charts_type = EvaluateSummary, NoCharts
     report_module = "outfold.evaluations.report"
+    engine_type = "outfold.evaluations.chooser:Chooser"
 
     @property
     def logged(self) -> float:
@@ -45,19 +41,6 @@ class EvaluateResult(PredictingResult[EvaluateSummary]):
         import pandas as pd
 
         return pd.read_parquet(self.path / "oof.parquet")
-
-    def predict(self, rows: Any, **options: Unpack[Reading]) -> Array:
-        """The learned policy's arm for each visitor."""
-        return np.array(self._table(rows, options)[self._chooser.policy.arm])
-
-    def predicted(self, source: Any, options: FileOptions, notes: list[str]) -> pa.Table:
-        return self._chooser.table(source, options, notes)
-
-    @cached_property
-    def _chooser(self) -> Chooser:
-        from outfold.evaluations.chooser import Chooser  # imports pandas, which is slow
-
-        return Chooser.load(self._run)
 
     def for_terminal(self) -> list[TextTable | str]:
         found = self.record

@@ -23,4 +23,5 @@ def render_page(package: str, template: str, **values: object) -> str:
         format=format,
         enumerate=enumerate,
     )
-    return templates.get_template(template).render(colour=colour, **values)
+    templates.globals["colour"] = colour
+    return templates.get_template(template).render(**values)

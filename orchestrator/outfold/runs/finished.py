@@ -7,7 +7,9 @@ from outfold.runs import format_1, publishing
 from outfold.runs.folder import RunFolder
 from outfold.runs.publishing import SUMMARY
 from outfold_tasks.errors import InputError
-from outfold_tasks.records import Json, Packed
+from outfold_tasks.learners import LEARNERS
+from outfold_tasks.records import Json, Packed, unpack
+from outfold_tasks.training.records import FoldModel
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,6 +34,12 @@ class FinishedRun:
             )
         return artifact.packed()
 
+    def fold(self, key: str, rounds: int) -> FoldModel:
+        trained = self.artifact(key)
+        return required(unpack(FoldModel, Packed(trained.values["model"], trained.arrays))).trimmed(
+            rounds
+        )
+
     def predictions(self) -> "pd.DataFrame | None":
         import pandas as pd
 
@@ -50,6 +58,11 @@ class Format1Run(FinishedRun):
 
     def predictions(self) -> "pd.DataFrame | None":
         return format_1.read_predictions(self.path / "predictions.csv", self.json("model.json"))
+
+
+def required(fold: FoldModel) -> FoldModel:
+    LEARNERS[fold.learner].require()
+    return fold
 
 
 def open_finished(folder: RunFolder, notes: list[str]) -> FinishedRun:

@@ -54,6 +54,10 @@ class RunFolder:
         self.path, self.artifacts = path, path.absolute() / "artifacts"
         self._lock = FileLock(path / LOCK, mode=0o600)
 
+    def __reduce__(self) -> tuple[type, tuple[Path]]:
+        """A copy does not hold the lock."""
+        return RunFolder, (self.path,)
+
     @classmethod
     def for_job(cls, job: Job) -> "RunFolder":
         """Writes nothing."""

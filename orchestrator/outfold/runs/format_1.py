@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from outfold.tables.writing import FORMULA
-from outfold_tasks.learners.packing import squeezed
-from outfold_tasks.records import Json, Packed
+from outfold_tasks.features.encoder import Encoder
+from outfold_tasks.learners.flat_trees import flatten
+from outfold_tasks.records import Json, Packed, pack
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,11 +33,11 @@ def upgrade_model(old: Packed) -> Packed:
         return name if name in arrays else None
 
     if values["learner"] == "xgboost":
-        arrays = arrays | {"booster": squeezed(bytearray(arrays["booster"]))}
-        saved: Json = {
-            "booster": "booster",
-            "encoder": {"tables": [present(f"table{n}") for n in features]},
-        }
+        import xgboost
+
+        booster = xgboost.Booster({"nthread": 1}, model_file=bytearray(arrays["booster"]))
+        trees = pack(flatten(booster, Encoder([arrays.get(f"table{n}") for n in features])))
+        saved, arrays = trees.values, trees.arrays
     else:
         expansions = [
             {kind: present(f"{kind}{n}") for kind in ("codes", "means", "curve")}

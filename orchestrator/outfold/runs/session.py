@@ -2,8 +2,8 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -98,6 +98,13 @@ class Session:
         for path in (artifact.path for artifact in artifacts if artifact.path.name not in needed):
             self._scheduler.forget(path.name)
             path.unlink(missing_ok=True)
+
+    @contextmanager
+    def timing(self, function: str) -> Iterator[None]:
+        """For a step's work that is done here instead."""
+        started = time.monotonic()
+        yield
+        self._scheduler.seconds[function] = self.step_seconds(function) + time.monotonic() - started
 
     def step_seconds(self, *functions: str) -> float:
         return sum(self._scheduler.seconds.get(function, 0.0) for function in functions)

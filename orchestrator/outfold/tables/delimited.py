@@ -3,6 +3,7 @@
 import csv
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -29,15 +30,67 @@ class Body:
     """Where the rows of data are, and what the first of them look like."""
 
     separator: str
-    width: int
+    names: list[str]
+    header: int  # its row, from 0
     lines_above: int
     bytes_above: int
     sample: list[list[str]]
     quoted: bool
 
+    @property
+    def width(self) -> int:
+        return len(self.names)
+
 
 def read_delimited(path: Path) -> Sheet:
     file = TextFile(path)
+    head, body = _find_body(file)
+    if not body:
+        return Sheet([], [], np.zeros(0, int))
+    file.check_length(head, body.separator, body.width)
+    return _sheet(file, body)
+
+
+def delimited_pieces(path: Path, size: int) -> Iterator[Sheet]:
+    """Of about `size` bytes each. Every piece is read as if it followed the header."""
+    file = TextFile(path)
+    head, body = _find_body(file)
+    if not body:
+        yield Sheet([], [], np.zeros(0, int))
+        return
+    with file.open(mapped=False) as stream:
+        stream.read(body.bytes_above)
+        rest, rows, lines = b"", 0, 0
+        while True:
+            text = rest + (more := stream.read(size))
+            end = _end_of_a_row(text, body.separator) if len(more) == size else len(text)
+            text, rest = text[:end], text[end:]
+            if not text.strip(b" \r\n" + body.separator.encode()) and rows and len(more) < size:
+                return
+            if text:
+                yield (
+                    sheet := _sheet(file.part(head[: body.bytes_above] + text, lines), body, rows)
+                )
+                rows, lines = int(sheet.lines[-1]) - body.header - 1, lines + text.count(b"\n")
+            if len(more) < size:
+                return
+
+
+def _end_of_a_row(text: bytes, separator: str) -> int:
+    """Just after a line that is filled and outside quotes, and that has another after it; or 0."""
+    mark, blank = b"\n" if b"\n" in text else b"\r", b" \r\n" + separator.encode()
+    end = text.rfind(mark, 0, len(text.rstrip(blank)))
+    quotes = text.count(b'"', 0, end)
+    while end > 0 and end > len(text) - LONGEST_LINE:
+        start = text.rfind(mark, 0, end)
+        if quotes % 2 == 0 and text[start + 1 : end].strip(blank):
+            return end + 1
+        end, quotes = start, quotes - text.count(b'"', start + 1, end)
+    return 0
+
+
+def _find_body(file: TextFile) -> tuple[bytes, Body | None]:
+    """And the start of the file."""
     with file.open() as stream:
         head = stream.read(LONGEST_LINE)
     whole = len(head) < LONGEST_LINE
@@ -49,23 +102,27 @@ def read_delimited(path: Path) -> Sheet:
     regularity = {mark: _regularity(_records(text, mark)[0]) for mark in SEPARATORS}
     separator = max(SEPARATORS, key=regularity.__getitem__) if any(regularity.values()) else ","
     rows, ends = _records(text, separator)
-    header = find_header(rows, path.name)
+    header = find_header(rows, file.name)
     below = [row for row in rows[header + 1 :] if "".join(row).strip()]
     if "\n" in "".join(rows[header]):
         quotes.refuse_open_quote(file, separator, 0, below)
     if not below and len(rows) < HEAD_ROWS and whole:
-        return Sheet([], [], np.zeros(0, int))
+        return head, None
     names = _names(rows[header], below)
-    check_size(path.name, len(below), len(names))
-    file.check_length(head, separator, len(names))
-
+    check_size(file.name, len(below), len(names))
     above = ends[header]
-    body = Body(separator, len(names), above, sum(map(len, lines[:above])), below, b'"' in head)
+    return head, Body(
+        separator, names, header, above, sum(map(len, lines[:above])), below, b'"' in head
+    )
+
+
+def _sheet(file: TextFile, body: Body, rows_before: int = 0) -> Sheet:
+    names, separator, header = body.names, body.separator, body.header + rows_before
     cells, ragged = _read_body(file, body)
     for row in ragged:
         if row.text.replace(separator, "").strip():
             raise InputError(
-                f"Line {header + 1 + row.number} of {path.name} has {row.actual_columns} cells, but "
+                f"Line {header + 1 + row.number} of {file.name} has {row.actual_columns} cells, but "
                 f"the table has {len(names)} columns: {row.text[:60]!r}. Mend or delete the line."
             )
     numbers = np.arange(header + 2, header + 2 + cells.num_rows + len(ragged))
@@ -75,7 +132,7 @@ def read_delimited(path: Path) -> Sheet:
         np.delete(numbers, [row.number - 1 for row in ragged]) if ragged else numbers,
         by_hand=True,
         separator=separator,
-        find_empty_lines=lambda: quotes.empty_rows(TextFile(path), separator),
+        find_empty_lines=lambda: [rows_before + n for n in quotes.empty_rows(file, separator)],
     )
 
 
@@ -101,8 +158,8 @@ def _read_body(file: TextFile, body: Body) -> tuple[pa.Table, list[arrow_csv.Inv
     after_space = rf'(^|{re.escape(body.separator)}) +"'
     if len(odd) > len(broken) or any(re.search(after_space, row.text) for row in ragged):
         check_quotes()
-        file.replace_content(quotes.without_spaces(file, body.separator, body.lines_above))
-        return _parse(file, replace(body, bytes_above=0, quoted=True))
+        clean = file.part(quotes.without_spaces(file, body.separator, body.lines_above))
+        return _parse(clean, replace(body, bytes_above=0, quoted=True))
     return cells, ragged
 
 

@@ -3,6 +3,7 @@
 import lzma
 import zipfile
 import zlib
+from copy import copy
 from pathlib import Path
 from typing import IO
 
@@ -23,6 +24,7 @@ class TextFile:
     def __init__(self, path: Path) -> None:
         self.path, self.name = path, path.name
         self._suffix, self._size = path.suffix.lower(), path.stat().st_size
+        self.lines_skipped = 0  # of the real file, which messages must count
         self._content: bytes | None = None
         self._small = self._suffix in COMPRESSED and self._size <= SMALL
         if self._small:
@@ -30,7 +32,7 @@ class TextFile:
                 content = b"".join(stream.read(CHUNK) for _ in range(SMALL_UNPACKED // CHUNK))
             self._content = content if len(content) < SMALL_UNPACKED else None
 
-    def open(self) -> IO[bytes]:
+    def open(self, mapped: bool = True) -> IO[bytes]:
         if self._content is not None:
             return pa.BufferReader(self._content)  # type: ignore[no-any-return]
         if self._suffix == ".xz":
@@ -38,11 +40,14 @@ class TextFile:
         if self._suffix == ".zip":
             return self._open_member()
         # Mapped, because Arrow would otherwise copy most of the file ahead of its parser.
-        source = pa.memory_map(str(self.path)) if self._size else self.path
+        source = pa.memory_map(str(self.path)) if self._size and mapped else self.path
         return pa.input_stream(source, compression=CODECS.get(self._suffix))  # type: ignore[no-any-return]
 
-    def replace_content(self, content: bytes) -> None:
-        self._content = content
+    def part(self, content: bytes, lines_skipped: int = 0) -> "TextFile":
+        """Other content under the same name."""
+        part = copy(self)
+        part._content, part.lines_skipped = content, lines_skipped
+        return part
 
     def check_length(self, head: bytes, separator: str, width: int) -> None:
         """Counts the cells, keeping none, unless the file's start shows that they will fit."""

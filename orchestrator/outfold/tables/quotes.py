@@ -47,7 +47,7 @@ def refuse_open_quote(file: TextFile, separator: str, skip: int, sample: list[li
                 return
             except csv.Error as error:
                 cause = str(error)
-            place = f"Line {skip + start} of {file.name}"
+            place = f"Line {file.lines_skipped + skip + start} of {file.name}"
             if "field limit" in cause:
                 raise InputError(
                     f"{place} starts a cell of over 2 MB, or opens a quote that never closes. "

@@ -4,7 +4,8 @@ import csv
 import lzma
 import zipfile
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ import pyarrow as pa
 from python_calamine import CalamineError
 
 from outfold.tables import tidying, typed
-from outfold.tables.delimited import read_delimited
+from outfold.tables.delimited import delimited_pieces, read_delimited
 from outfold.tables.limits import MOST_TEXT_BYTES
 from outfold.tables.options import NO_OPTIONS, FileOptions
 from outfold.tables.packing import COMPRESSED
@@ -26,6 +27,7 @@ from outfold_tasks.errors import InputError, suggest
 from outfold_workers.process import usable_cores
 
 MOST_BYTES = dict.fromkeys(COMPRESSED, 2 << 30) | dict.fromkeys(WORKBOOKS, 256 << 20)
+PIECE_BYTES, PIECE_CELLS = 8 << 20, 1_500_000
 DAMAGE = (
     OSError,
     EOFError,
@@ -60,7 +62,38 @@ def read_new_rows(
     source: Any, options: FileOptions, id_name: str | None, notes: list[str]
 ) -> Table:
     """A table to predict. With no id, predictions are matched to it by position alone."""
-    sheet, name = _read_sheet(source, options, notes)
+    return _new_rows(*_read_sheet(source, options, notes), options, id_name, notes)
+
+
+def new_rows_in_pieces(
+    path: Path, options: FileOptions, id_name: str | None, notes: list[str]
+) -> Iterator[Table]:
+    """Text and Parquet files have no limit on their length here."""
+    path = path.expanduser()
+    packing = 10 if path.suffix.lower() in COMPRESSED or typed.is_parquet(path) else 1
+    if (
+        not path.is_file()
+        or path.suffix.lower() in WORKBOOKS
+        or packing * path.stat().st_size < 2 * PIECE_BYTES
+    ):
+        yield read_new_rows(path, options, id_name, notes)
+        return
+    _use_all_cores()
+    sheets = (
+        typed.parquet_pieces(path, PIECE_CELLS)
+        if typed.is_parquet(path)
+        else delimited_pieces(path, PIECE_BYTES)
+    )
+    while True:
+        with _explaining(path):
+            if not (sheet := next(sheets, None)):
+                return
+        yield _new_rows(sheet, path.name, options, id_name, notes)
+
+
+def _new_rows(
+    sheet: Sheet, name: str, options: FileOptions, id_name: str | None, notes: list[str]
+) -> Table:
     table = tidying.named(sheet, name, options, notes)
     blank = tidying.blank_rows(table)
     if blank.any() and not (id_name and table.lookup(id_name)):
@@ -68,13 +101,23 @@ def read_new_rows(
     return tidying.finished(table, blank, notes)
 
 
-def _read_sheet(source: Any, options: FileOptions, notes: list[str]) -> tuple[Sheet, str]:
+def _use_all_cores() -> None:
     pa.set_cpu_count(max(pa.cpu_count(), usable_cores()))  # Arrow takes OpenMP's limit for its own
+
+
+def _read_sheet(source: Any, options: FileOptions, notes: list[str]) -> tuple[Sheet, str]:
+    _use_all_cores()
     if not isinstance(source, str | Path):
         return typed.from_memory(source), NO_FILE
     path = Path(source).expanduser()
-    try:
+    with _explaining(path):
         return _read_file(path, options, notes), path.name
+
+
+@contextmanager
+def _explaining(path: Path) -> Iterator[None]:
+    try:
+        yield
     except MemoryError:
         raise InputError(f"{path.name} does not fit in memory. Use a part of it.") from None
     except (UnicodeDecodeError, *DAMAGE) as error:

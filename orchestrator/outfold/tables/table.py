@@ -173,10 +173,13 @@ class Table:
         cell = self.cell(name, rows[0]).strip()
         blank = self.columns[name][int(rows[0])].as_py() is None or not cell
         found = "is blank" if blank else f"holds {cell!r}, which is not {kind},"
-        return InputError(
-            f"The {role} {name!r} {found} in {self.where(rows)}. Correct or delete "
-            f"{'those rows' if len(rows) > 1 else 'that row'}."
-        )
+        return InputError(f"The {role} {name!r} {found} in {self.where(rows)}. {self.remedy(rows)}")
+
+    def remedy(self, rows: Array) -> str:
+        """For faulty rows. Where they are most of the table, the fault is more likely the column."""
+        if (count := len(self.lines[rows])) > len(self) / 2:
+            return "That is most of the table, so check that it is the right column."
+        return f"Correct or delete {'those rows' if count > 1 else 'that row'}."
 
     def dates(self, name: str, order: Order | None) -> Dates:
         if pa.types.is_temporal(self.columns[name].type):

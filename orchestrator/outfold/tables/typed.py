@@ -4,7 +4,7 @@ import datetime
 import decimal
 import numbers
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -28,6 +28,18 @@ def read_parquet(path: Path) -> Sheet:
     with parquet.ParquetFile(path, coerce_int96_timestamp_unit=SPARK_UNIT) as file:
         check_size(path.name, file.metadata.num_rows, len(file.schema_arrow))
         return _from_arrow(file.read())
+
+
+def parquet_pieces(path: Path, cells: int) -> Iterator[Sheet]:
+    with parquet.ParquetFile(
+        path, coerce_int96_timestamp_unit=SPARK_UNIT, buffer_size=1 << 20
+    ) as file:
+        total, start = file.metadata.num_rows, 0
+        if not total:
+            yield _from_arrow(file.read())
+        for batch in file.iter_batches(max(1, cells // len(file.schema_arrow))):
+            yield _from_arrow(pa.Table.from_batches([batch]), start, total)
+            start += len(batch)
 
 
 def read_parquet_folder(folder: Path) -> Sheet:
@@ -113,15 +125,19 @@ def gathered(
     return Sheet(names, [column for column, _ in columns], lines, typed=typed)
 
 
-def _from_arrow(cells: pa.Table) -> Sheet:
-    sheet = Sheet(cells.column_names, list(map(_plain, cells.columns)), np.arange(len(cells)) + 1)
+def _from_arrow(cells: pa.Table, start: int = 0, total: int | None = None) -> Sheet:
+    """They may be the rows from `start`, of a file that has `total`."""
+    rows = start + np.arange(len(cells))
+    sheet = Sheet(cells.column_names, list(map(_plain, cells.columns)), rows + 1)
     # pandas saves an index that counts evenly as its two ends alone.
     for index in (cells.schema.pandas_metadata or {}).get("index_columns", []):
-        if isinstance(index, dict) and index["name"] not in (None, *sheet.names):
-            ids = np.arange(index["start"], index["stop"], index["step"])
-            if len(ids) == len(cells):
-                names, columns = [str(index["name"])], [pa.chunked_array([ids])]
-                sheet = replace(sheet, names=names + sheet.names, columns=columns + sheet.columns)
+        if not isinstance(index, dict) or index["name"] in (None, *sheet.names):
+            continue
+        if len(range(index["start"], index["stop"], index["step"])) == (total or len(cells)):
+            ids = pa.chunked_array([index["start"] + index["step"] * rows])
+            sheet = replace(
+                sheet, names=[str(index["name"]), *sheet.names], columns=[ids, *sheet.columns]
+            )
     return sheet
 
 

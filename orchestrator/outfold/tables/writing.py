@@ -3,7 +3,8 @@
 import csv
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -27,9 +28,18 @@ def write_csv(
         writer.writerows(map(_inert, row) for row in rows)
 
 
-def write_table(path: Path, table: "pa.Table", private: bool = True) -> None:
-    columns = table.to_pydict()
-    write_csv(path, list(columns), zip(*columns.values(), strict=True), private)
+def write_tables(path: Path, tables: "Iterable[pa.Table]", private: bool = True) -> int:
+    """One after another, under the first one's names. Returns how many rows there were."""
+    first, count = next(rest := iter(tables)), 0
+
+    def rows() -> Iterator[Iterable[object]]:
+        nonlocal count
+        for table in chain([first], rest):
+            count += len(table)
+            yield from zip(*(column.to_pylist() for column in table.columns), strict=True)
+
+    write_csv(path, first.column_names, rows(), private)
+    return count
 
 
 def write_text(path: Path, text: str) -> None:

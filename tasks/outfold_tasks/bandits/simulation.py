@@ -12,7 +12,7 @@ from outfold_tasks.bandits.environments.base import Environment
 from outfold_tasks.bandits.loop import Loop, Rounds, loop_for
 from outfold_tasks.bandits.policies.base import Policy
 from outfold_tasks.bandits.records import Batch, PackedArms, Replicate, policy_named
-from outfold_tasks.bandits.state import aligned, new_state
+from outfold_tasks.bandits.state import new_state
 from outfold_tasks.bandits.statistics import (
     CURVES_KEPT,
     MOST_ALONE,
@@ -22,7 +22,7 @@ from outfold_tasks.bandits.statistics import (
     queue_slots,
 )
 from outfold_tasks.records import unpack
-from outfold_tasks.values import Array, seed_for
+from outfold_tasks.values import Array, aligned, seed_for
 
 # Few enough to stay in the fastest cache; but short games need more, to share the cost of setting up.
 LANES, MANY_LANES, SHORT = 96, 384, 1000

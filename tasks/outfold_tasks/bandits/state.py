@@ -1,11 +1,10 @@
 """What a simulation keeps. Replications run side by side, one in each lane."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from outfold_tasks.values import Array
+from outfold_tasks.values import Array, aligned
 
 
 class State(NamedTuple):
@@ -97,10 +96,3 @@ def new_state(
             np.ones(lanes),
         ),
     )
-
-
-def aligned(*shape: int) -> Array:
-    """Zeros that start on a cache line, so that no vector straddles two."""
-    padded = np.zeros(math.prod(shape) + 8)
-    skip = -padded.ctypes.data % 64 // 8
-    return padded[skip : skip + math.prod(shape)].reshape(shape)

@@ -80,13 +80,25 @@ def fit_encoding(fold: Fold, categories: str) -> tuple[Array, Encoding]:
     return features, tables
 
 
-def encode(features: Array, encoding: Encoding) -> Array:
-    tables = {column: table for column, table in enumerate(encoding) if table is not None}
-    if not tables:
-        return features
-    encoded = features.copy()
-    for at in range(0, len(features), 4096):  # in blocks that fit the processor's cache
-        block = encoded[at : at + 4096]
-        for column, table in tables.items():
-            block[:, column] = table[slots(block[:, column], len(table) - 1)]
-    return encoded
+class Lookup:
+    """An encoding's tables end to end, so that one step reads them all."""
+
+    def __init__(self, encoding: Encoding) -> None:
+        tables = [table for table in encoding if table is not None]
+        self.columns = np.flatnonzero([table is not None for table in encoding])
+        self._values = np.concatenate([np.zeros(0, np.float32), *tables])
+        self._levels = np.array([len(table) - 1 for table in tables], np.float32)
+        self._starts = np.cumsum([0, *map(len, tables)])[:-1]
+
+    def __call__(self, features: Array) -> Array:
+        """[row, column that has a table]. fmin sends NaN to the last entry."""
+        slot = np.fmin(features[:, self.columns], self._levels).astype(np.intp)
+        return np.asarray(self._values.take(slot + self._starts))
+
+    def encoded(self, features: Array) -> Array:
+        if not len(self.columns):
+            return features
+        encoded = features.copy()
+        for at in range(0, len(features), 2048):  # in blocks that fit the processor's cache
+            encoded[at : at + 2048, self.columns] = self(features[at : at + 2048])
+        return encoded

@@ -1,10 +1,11 @@
 """Categories as trees take them."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
-from outfold_tasks.features.categories import Encoding, encode, fit_encoding
+from outfold_tasks.features.categories import Encoding, Lookup, fit_encoding
 from outfold_tasks.features.crosses import Cross, cross_values, fit_crosses
 from outfold_tasks.features.fold import Fold
 from outfold_tasks.values import Array
@@ -15,21 +16,15 @@ class Encoder:
     tables: Encoding
     crosses: list[Cross] = field(default_factory=list)
 
+    @cached_property
+    def _lookup(self) -> Lookup:
+        return Lookup(self.tables)
+
     def encode(self, features: Array) -> Array:
-        encoded = encode(features, self.tables)
+        encoded = self._lookup.encoded(features)
         return (
             np.hstack([encoded, cross_values(features, self.crosses)]) if self.crosses else encoded
         )
-
-    def by_feature(self, gains: Array) -> Array:
-        """From each encoded column to the features behind it."""
-        own, crossed = (
-            gains[: len(self.tables)].copy(),
-            gains[len(self.tables) :].reshape(-1, 2).sum(1),
-        )
-        for cross, gain in zip(self.crosses, crossed, strict=True):
-            np.add.at(own, list(cross.columns), gain / len(cross.columns))
-        return own
 
 
 def fit_encoder(fold: Fold, categories: str) -> tuple[Encoder, Array, list[int]]:

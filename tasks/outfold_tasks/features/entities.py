@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from outfold_tasks.features.categories import contrast
+from outfold_tasks.features.expansion import Expander
 from outfold_tasks.features.fold import Fold
 from outfold_tasks.features.history import History, fit_history
 from outfold_tasks.features.network_inputs import fit_inputs
@@ -104,8 +105,8 @@ def _linear_effects(fold: Fold, labels: Array, columns: list[int]) -> Array:
     gram = inputs.T @ inputs + 30 * np.eye(inputs.shape[1])
     slopes = np.linalg.solve(gram, inputs.T @ labels[found.rows[sample]])
     for at in np.unique(found.sources[used]):
-        own = np.array(found.expansions[at].inputs(features[:, at]))
-        effects[:, at] = slopes[found.sources[used] == at] @ own
+        own = Expander([found.expansions[at]]).inputs(features[:, at, None])
+        effects[:, at] = own @ slopes[found.sources[used] == at]
     return np.asarray(effects - effects.mean(0))
 
 

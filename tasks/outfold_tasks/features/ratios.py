@@ -5,12 +5,13 @@ from itertools import combinations
 
 import numpy as np
 
+from outfold_tasks.features.additive import backfit, bin_means, bins_of
 from outfold_tasks.features.fold import Fold
 from outfold_tasks.values import Array
 
 MOST_NUMBERS, MOST_KEPT = 12, 14
 FEWEST_VALUES = 10
-SAMPLE, BINS = 8000, 12
+SAMPLE = 8000
 
 
 @dataclass(frozen=True)
@@ -32,23 +33,13 @@ class Ratios:
             np.where(self.sizes[self.pairs].all(1), scaled, shifted).clip(-1e30, 1e30)
         )
 
-    @property
-    def sources(self) -> list[int]:
-        return list(self.pairs[:, 0].tolist())
-
 
 def fit_ratios(fold: Fold) -> Ratios:
     """Those that best explain what the features leave unexplained when they are taken one at a time."""
     sample = slice(None, None, 1 + len(fold.index) // SAMPLE)
     features, labels = fold.all_features[fold.index[sample]], fold.centred_labels[sample]
     levels = fold.levels
-    bins = [_bins(values, count) for values, count in zip(features.T, levels, strict=True)]
-    effects, residuals = np.zeros((len(bins), *labels.shape)), labels.astype(float)
-    for _ in range(3):  # backfitting
-        for effect, own in zip(effects, bins, strict=True):
-            residuals += effect
-            effect[:] = _means(own, residuals)
-            residuals -= effect
+    effects, residuals = backfit(features, levels, labels)
     many = [
         at
         for at, v in enumerate(features.T)
@@ -60,19 +51,6 @@ def fit_ratios(fold: Fold) -> Ratios:
     pairs = np.array(list(combinations(numbers, 2)) * 2, np.int64).reshape(-1, 2)
     signs = np.repeat(np.array([-1, 1], np.float32), len(pairs) // 2)
     every = Ratios(pairs, signs, spreads, ~np.ravel((features < 0).any(0)))
-    gains = [_means(_bins(values, 0), residuals).var() for values in every.values(features).T]
+    gains = [bin_means(bins_of(values, 0), residuals).var() for values in every.values(features).T]
     kept = np.argsort(gains, kind="stable")[-MOST_KEPT:]
     return Ratios(pairs[kept], signs[kept], spreads, every.sizes)
-
-
-def _bins(values: Array, levels: int) -> Array:
-    if levels:
-        return np.asarray(np.nan_to_num(values + 1), np.intp)
-    edges = np.sort(values[:: 1 + len(values) // 500])
-    return np.searchsorted(edges[:: 1 + len(edges) // BINS], values)
-
-
-def _means(bins: Array, values: Array) -> Array:
-    """[row, output] the mean of its bin, shrunk by a few rows."""
-    totals = np.array([np.bincount(bins, own) for own in values.T])
-    return np.asarray((totals / (np.bincount(bins) + 10)).T[bins])

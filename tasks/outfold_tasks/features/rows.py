@@ -1,6 +1,6 @@
 """What a model is told of some rows."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -41,3 +41,15 @@ class FeatureRows:
             totals = np.append(0, np.cumsum(bag.terms, dtype=np.int64))[bag.starts]
             matrix[:, bag.feature] = np.diff(totals) % 2**24
         return matrix
+
+    def mixed(self, index: Array, donors: Array, borrowed: Array) -> "FeatureRows":
+        """The rows at `index`, with the features marked in `borrowed` [row, feature] from their donors."""
+        texts = [bag.take(np.where(borrowed[:, bag.feature], donors, index)) for bag in self.texts]
+        return FeatureRows(np.where(borrowed, self.matrix[donors], self.matrix[index]), texts)
+
+    def followed_by(self, matrix: Array) -> "FeatureRows":
+        """The new rows have no text."""
+        texts = [
+            replace(bag, starts=np.pad(bag.starts, (0, len(matrix)), "edge")) for bag in self.texts
+        ]
+        return FeatureRows(np.vstack([self.matrix, matrix]), texts)

@@ -1,7 +1,7 @@
 """What every learner owns. Its module must import quickly, so it loads its libraries late."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, Protocol, TypeVar
 
@@ -77,13 +77,29 @@ class Fit(Protocol):
         """Train one more round."""
 
     def checkpoint(self) -> Array:
-        """The outputs for the held-out rows. `predict` may later be asked for this round."""
-
-    def importance(self) -> Array:
-        """[feature], in any unit."""
+        """The outputs for the held-out rows. `load` may later be asked for this round."""
 
     def save(self, checkpoints: list[int]) -> object:
-        """A record of all that `predict` needs for those rounds."""
+        """A record of all that `load` needs for those rounds."""
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """A model that is ready to predict."""
+
+    outputs: Callable[[Array], Array]  # from [row, feature]
+    by_level: Callable[[Array], Array] | None = None  # `each`, if the model has a quicker way
+
+    def each(self, features: Array, column: int, levels: int) -> Array:
+        """[row, level]: the one output, with that category set to each of its levels in turn."""
+        if self.by_level:
+            return self.by_level(features)
+        features, outputs = features.copy(), np.empty((levels, len(features)), np.float32)
+        for level in range(levels):
+            progress.report(f"level {level + 1}/{levels}")
+            features[:, column] = level
+            outputs[level] = self.outputs(features)
+        return outputs.T
 
 
 class Learner(ABC):
@@ -102,23 +118,16 @@ class Learner(ABC):
         """`held_out` is [row, feature]."""
 
     @abstractmethod
-    def predict(self, saved: Packed, rounds: int, features: Array) -> Array:
-        """The outputs for [row, feature], as they were at a checkpoint."""
+    def load(self, saved: Packed, rounds: int) -> Loaded:
+        """As it was at a checkpoint."""
+
+    def trimmed(self, saved: Packed, rounds: int) -> object | None:
+        """A smaller record that serves that checkpoint alone, if there is one."""
+        return None
 
     @abstractmethod
     def check(self, model: Model, trial: Fold) -> None:
         """Raises InputError if the model cannot work. `trial` is a few of the job's rows."""
-
-    def predict_each(
-        self, saved: Packed, rounds: int, features: Array, column: int, levels: int
-    ) -> Array:
-        """[row, level]: the one output, with that category set to each of its levels in turn."""
-        features, outputs = features.copy(), np.empty((levels, len(features)), np.float32)
-        for level in range(levels):
-            progress.report(f"level {level + 1}/{levels}")
-            features[:, column] = level
-            outputs[level] = self.predict(saved, rounds, features)
-        return outputs.T
 
     @property
     def needs(self) -> str | None:

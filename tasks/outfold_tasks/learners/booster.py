@@ -3,7 +3,7 @@
 import json
 import re
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -13,21 +13,14 @@ from outfold_tasks.errors import InputError, suggest
 from outfold_tasks.features.crosses import MOST_VALUES
 from outfold_tasks.features.encoder import Encoder, fit_encoder
 from outfold_tasks.features.fold import Fold
+from outfold_tasks.learners.flat_trees import SavedTrees, flatten
 from outfold_tasks.learners.model import Model
-from outfold_tasks.learners.packing import squeezed, unsqueezed
 from outfold_tasks.recent import Recent
-from outfold_tasks.records import Packed, unpack
 from outfold_tasks.values import Array
 
 # Quantising a fold costs as much as dozens of rounds, so a process keeps its recent matrices.
 KEPT_CELLS = 250_000_000
 _matrices: Recent[tuple[xgboost.DMatrix, Encoder]] = Recent()
-
-
-@dataclass(frozen=True)
-class SavedTrees:
-    booster: Array  # the bytes of XGBoost's own format, squeezed
-    encoder: Encoder
 
 
 class Boosting:
@@ -71,22 +64,8 @@ class Boosting:
             return np.zeros((0, *self._objective.shape), np.float32)
         return np.asarray(self.booster.inplace_predict(self._held_out))
 
-    def importance(self) -> Array:
-        gains = np.zeros(self._matrix.num_col())
-        for name, gain in self.booster.get_score(importance_type="total_gain").items():
-            gains[int(name.removeprefix("f"))] = gain
-        return self._encoder.by_feature(gains)
-
     def save(self, checkpoints: list[int]) -> SavedTrees:
-        return SavedTrees(squeezed(self.booster.save_raw("ubj")), self._encoder)
-
-
-def predict(packed: Packed, rounds: int, features: Array) -> Array:
-    saved = unpack(SavedTrees, packed)
-    booster = xgboost.Booster({"nthread": 1}, model_file=unsqueezed(saved.booster))
-    booster.set_param({"nthread": 1})
-    encoded = saved.encoder.encode(features)
-    return np.asarray(booster.inplace_predict(encoded, iteration_range=(0, rounds)))
+        return flatten(self.booster, self._encoder).first(max(checkpoints))
 
 
 def try_a_round(model: Model, fold: Fold) -> None:

@@ -2,6 +2,7 @@
 
 import re
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -73,10 +74,6 @@ class CatBoosting:
             self._booster, self._loss, self._rounds, _pool(self._held_out, self._levels)
         )
 
-    def importance(self) -> Array:
-        assert self._booster
-        return np.nan_to_num(self._booster.get_feature_importance(thread_count=1))  # type: ignore[no-any-return]
-
     def save(self, checkpoints: list[int]) -> SavedCat:
         assert self._booster
         details = self._booster.get_metadata()
@@ -87,10 +84,10 @@ class CatBoosting:
             return SavedCat(np.fromfile(path, np.uint8), self._levels, self._loss)
 
 
-def predict(packed: Packed, rounds: int, features: Array) -> Array:
+def load(packed: Packed, rounds: int) -> Callable[[Array], Array]:
     saved = unpack(SavedCat, packed)
     booster = catboost.CatBoost().load_model(blob=saved.booster.tobytes())
-    return _outputs(booster, saved.loss, rounds, _pool(features, saved.levels))
+    return lambda features: _outputs(booster, saved.loss, rounds, _pool(features, saved.levels))
 
 
 def try_a_round(model: Model, fold: Fold) -> None:

@@ -1,6 +1,7 @@
 """A learner from a user's file: a class with `fit` and `predict`, as docs/learners.md describes."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from outfold_tasks import plugins
 from outfold_tasks.errors import InputError
 from outfold_tasks.features.fold import Fold
-from outfold_tasks.learners.base import Fit, Learner, plain_objective
+from outfold_tasks.learners.base import Fit, Learner, Loaded, plain_objective
 from outfold_tasks.learners.model import Model
 from outfold_tasks.metrics.base import Metric, Observed
 from outfold_tasks.metrics.objective import Objective
@@ -49,8 +50,8 @@ class Custom(Learner):
     def start(self, model: Model, fold: Fold, held_out: Array, seed: int) -> Fit:
         return CustomFit(self, model, fold, held_out, seed)
 
-    def predict(self, saved: Packed, rounds: int, features: Array) -> Array:
-        return self.outputs(unpack(SavedCustom, saved), features)
+    def load(self, saved: Packed, rounds: int) -> Loaded:
+        return Loaded(partial(self.outputs, unpack(SavedCustom, saved)))
 
     def outputs(self, saved: SavedCustom, features: Array) -> Array:
         wanted = len(features), *saved.shape
@@ -105,9 +106,6 @@ class CustomFit:
 
     def checkpoint(self) -> Array:
         return self._learner.outputs(self._saved, self._held_out)
-
-    def importance(self) -> Array:
-        return np.zeros(len(self._fold.levels))
 
     def save(self, checkpoints: list[int]) -> SavedCustom:
         return self._saved

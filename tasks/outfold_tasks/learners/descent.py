@@ -5,11 +5,13 @@ It predicts with a running average of its weights, so it can stop at any round, 
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
+from outfold_tasks.features.expansion import Expander, Expansion
 from outfold_tasks.features.fold import Fold
-from outfold_tasks.features.network_inputs import Expansion, expand, fit_inputs
+from outfold_tasks.features.network_inputs import fit_inputs
 from outfold_tasks.learners.model import Params
 from outfold_tasks.learners.perceptron import Layout, Pass, Weights
 from outfold_tasks.learners.soap import Soap
@@ -29,9 +31,15 @@ class SavedNetwork:
     weights: dict[str, Array]  # by the round of each checkpoint, as one flat array
     switch: int | None = None  # the feature that is no input, but picks the output
 
-    def outputs(self, rounds: int, inputs: Array) -> Array:
-        """Summed in double precision, so that a row's output does not depend on the rows beside it."""
-        weights = Weights(self.layout, self.weights[str(rounds)].astype(np.float64))
+    @cached_property
+    def _expander(self) -> Expander:
+        return Expander(self.expansions)
+
+    def at(self, rounds: int) -> Weights:
+        """In double precision, so that a row's output does not depend on the rows beside it."""
+        return Weights(self.layout, self.weights[str(rounds)].astype(np.float64))
+
+    def outputs(self, weights: Weights, inputs: Array) -> Array:
         outputs = np.empty((len(inputs), self.layout.widths[-1]), np.float32)
         for at in range(0, len(inputs), BATCH):
             outputs[at : at + BATCH] = Pass(self.layout, weights, inputs[at : at + BATCH]).outputs.T
@@ -41,7 +49,7 @@ class SavedNetwork:
 
     def inputs(self, features: Array) -> Array:
         seen = features if self.switch is None else np.delete(features, self.switch, axis=1)
-        return expand(seen, self.expansions, self.layout.inputs)
+        return self._expander.inputs(seen)
 
     def picked(self, outputs: Array, features: Array) -> Array:
         if self.switch is None:
@@ -104,18 +112,8 @@ class Descent:
     def checkpoint(self) -> Array:
         self._saved.weights[str(self._rounds)] = self._average.copy()
         return self._saved.picked(
-            self._saved.outputs(self._rounds, self._held_inputs), self._held_out
+            self._saved.outputs(self._saved.at(self._rounds), self._held_inputs), self._held_out
         )
-
-    def importance(self) -> Array:
-        inputs, layout = self._training.inputs, self._saved.layout
-        sample = inputs[:: 1 + len(inputs) // 1000]
-        forward, effects = Pass(layout, self._weights, sample, masks=()), np.zeros(layout.inputs)
-        for output in np.eye(layout.widths[-1], dtype=np.float32):
-            slopes = np.repeat(output[:, None], len(sample), axis=1)
-            effects += forward.effects(forward.backward(slopes, self._gradient))
-        own, switch = np.bincount(self._training.sources, effects), self._saved.switch
-        return own if switch is None else np.insert(own, switch, 0)
 
     def save(self, checkpoints: list[int]) -> SavedNetwork:
         weights = {key: self._saved.weights[key] for key in map(str, checkpoints)}

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from outfold_tasks.errors import InputError
 from outfold_tasks.features.fold import Fold
-from outfold_tasks.learners.base import Fit, Learner, plain_objective
+from outfold_tasks.learners.base import Fit, Learner, Loaded, plain_objective
 from outfold_tasks.learners.model import Model
 from outfold_tasks.metrics.base import Metric, Observed
 from outfold_tasks.metrics.objective import Objective
@@ -80,10 +80,10 @@ class LightGbm(Extra):
 
         return LightBoosting(model, fold, held_out, seed)
 
-    def predict(self, saved: Packed, rounds: int, features: Array) -> Array:
+    def load(self, saved: Packed, rounds: int) -> Loaded:
         from outfold_tasks.learners import light_booster
 
-        return light_booster.predict(saved, rounds, features)
+        return Loaded(light_booster.load(saved, rounds))
 
     def check(self, model: Model, trial: Fold) -> None:
         from outfold_tasks.learners import light_booster
@@ -108,10 +108,10 @@ class CatBoost(Extra):
 
         return CatBoosting(model, fold, held_out, seed)
 
-    def predict(self, saved: Packed, rounds: int, features: Array) -> Array:
+    def load(self, saved: Packed, rounds: int) -> Loaded:
         from outfold_tasks.learners import cat_booster
 
-        return cat_booster.predict(saved, rounds, features)
+        return Loaded(cat_booster.load(saved, rounds))
 
     def completed(self, model: Model, metric: Metric) -> Model:
         """It has only its own losses. Where they are free of units, it gets a standardised target."""

@@ -1,15 +1,20 @@
 """Extra trees. Grown to a few rows a leaf, they find a row's near copies, as boosting does not."""
 
 from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from outfold_tasks.errors import InputError, suggest
 from outfold_tasks.features.fold import Fold
-from outfold_tasks.learners.base import Candidate, Fit, Learner, Shape, one_of
+from outfold_tasks.learners.base import Candidate, Fit, Learner, Loaded, Shape, one_of
 from outfold_tasks.learners.model import Model, Params
 from outfold_tasks.records import Packed, unpack
 from outfold_tasks.values import Array
+
+if TYPE_CHECKING:
+    from outfold_tasks.learners.woodland import SavedForest
 
 DEFAULTS: Params = {"leaf_rows": 2, "features": 0.5}
 
@@ -26,10 +31,14 @@ class Forest(Learner):
 
         return Planting(DEFAULTS | model.params, fold, held_out, seed)
 
-    def predict(self, saved: Packed, rounds: int, features: Array) -> Array:
+    def load(self, saved: Packed, rounds: int) -> Loaded:
+        return Loaded(partial(self.trimmed(saved, rounds).outputs, rounds))
+
+    def trimmed(self, saved: Packed, rounds: int) -> "SavedForest":
         from outfold_tasks.learners.woodland import SavedForest
 
-        return unpack(SavedForest, saved).outputs(rounds, features)
+        forest = unpack(SavedForest, saved)
+        return replace(forest, trees=forest.trees[:rounds])
 
     def check(self, model: Model, trial: Fold) -> None:
         for name, value in model.params.items():

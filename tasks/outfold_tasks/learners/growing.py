@@ -21,7 +21,6 @@ def grow(
     features: Array,  # [node]
     thresholds: Array,
     children: Array,  # the left one; the right follows it
-    gains: Array,  # [feature], added to
 ) -> int:
     """Fills the arrays of nodes, and returns their number."""
     spans[0, 0], spans[0, 1] = 0, len(rows)
@@ -49,7 +48,6 @@ def grow(
             )
             spans[count, 0], spans[count, 1] = first, middle
             spans[count + 1, 0], spans[count + 1, 1] = middle, end
-            gains[features[node]] += best
             children[node] = count
             count += 2
         node += 1

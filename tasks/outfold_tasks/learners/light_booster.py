@@ -3,8 +3,10 @@
 import io
 import re
 import zlib
+from collections.abc import Callable
 from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
+from functools import partial
 
 import lightgbm
 import numpy as np
@@ -57,19 +59,16 @@ class LightBoosting:
             return np.zeros((0, *self._objective.shape), np.float32)
         return np.asarray(self._booster.predict(self._held_out, num_threads=1))
 
-    def importance(self) -> Array:
-        return self._encoder.by_feature(self._booster.feature_importance("gain"))
-
     def save(self, checkpoints: list[int]) -> SavedLight:
         text = self._booster.model_to_string().encode()
         return SavedLight(np.frombuffer(zlib.compress(text, 1), np.uint8), self._encoder)
 
 
-def predict(packed: Packed, rounds: int, features: Array) -> Array:
+def load(packed: Packed, rounds: int) -> Callable[[Array], Array]:
     saved = unpack(SavedLight, packed)
     booster = lightgbm.Booster(model_str=zlib.decompress(saved.booster.data).decode())
-    encoded = saved.encoder.encode(features)
-    return np.asarray(booster.predict(encoded, num_iteration=rounds, num_threads=1))
+    predict = partial(booster.predict, num_iteration=rounds, num_threads=1)
+    return lambda features: np.asarray(predict(saved.encoder.encode(features)))
 
 
 def try_a_round(model: Model, fold: Fold) -> None:

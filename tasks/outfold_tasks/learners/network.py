@@ -7,7 +7,7 @@ import numpy as np
 from outfold_tasks.errors import InputError, suggest
 from outfold_tasks.features.fold import Fold
 from outfold_tasks.features.network_inputs import blocks
-from outfold_tasks.learners.base import Candidate, Fit, Learner, Shape, one_of
+from outfold_tasks.learners.base import Candidate, Fit, Learner, Loaded, Shape, one_of
 from outfold_tasks.learners.descent import Descent, SavedNetwork
 from outfold_tasks.learners.model import Model, Params
 from outfold_tasks.metrics.base import Style
@@ -38,17 +38,22 @@ class Network(Learner):
     def start(self, model: Model, fold: Fold, held_out: Array, seed: int) -> Fit:
         return Descent(DEFAULTS | model.params, fold, held_out, seed, model.switch)
 
-    def predict(self, saved: Packed, rounds: int, features: Array) -> Array:
+    def load(self, saved: Packed, rounds: int) -> Loaded:
         network = unpack(SavedNetwork, saved)
-        return network.picked(_outputs(network, rounds, features), features)
+        weights = network.at(rounds)
 
-    def predict_each(
-        self, saved: Packed, rounds: int, features: Array, column: int, levels: int
-    ) -> Array:
+        def every_output(features: Array) -> Array:
+            inputs = (network.inputs(features[rows]) for rows in blocks(len(features)))
+            return np.concatenate([network.outputs(weights, own) for own in inputs])
+
+        def outputs(features: Array) -> Array:
+            return network.picked(every_output(features), features)
+
+        return Loaded(outputs, None if network.switch is None else every_output)
+
+    def trimmed(self, saved: Packed, rounds: int) -> SavedNetwork:
         network = unpack(SavedNetwork, saved)
-        if network.switch != column:
-            return super().predict_each(saved, rounds, features, column, levels)
-        return _outputs(network, rounds, features)
+        return replace(network, weights={str(rounds): network.weights[str(rounds)]})
 
     def check(self, model: Model, trial: Fold) -> None:
         for name, value in model.params.items():
@@ -99,11 +104,6 @@ class Network(Learner):
             "dropout": one_of(rng, (0, 0, 0, 0.15)),
         }
         return "net", shape.model("network", style, loss, params)
-
-
-def _outputs(network: SavedNetwork, rounds: int, features: Array) -> Array:
-    inputs = (network.inputs(features[rows]) for rows in blocks(len(features)))
-    return np.concatenate([network.outputs(rounds, own) for own in inputs])
 
 
 NETWORK = Network()

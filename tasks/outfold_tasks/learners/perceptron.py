@@ -71,8 +71,8 @@ class Pass:
             if layer < len(layout.widths) - 1:
                 self._activate(self.outputs, masks)
 
-    def backward(self, slopes: Array, gradient: Weights) -> Array:
-        """From the loss's slopes in the outputs, fills `gradient`. Returns the slopes in the front."""
+    def backward(self, slopes: Array, gradient: Weights) -> None:
+        """From the loss's slopes in the outputs, fills `gradient`."""
         weights, ones = self._weights, np.ones((slopes.shape[1], 1), slopes.dtype)
         for layer in reversed(range(len(weights.matrices))):
             np.matmul(self._seen[layer], slopes.T, out=gradient.matrices[layer])
@@ -93,16 +93,6 @@ class Pass:
             cells = self._places[:, None] * EMBEDDING + np.arange(EMBEDDING)[:, None]
             gradient.vectors[:] = 0
             np.add.at(gradient.vectors.reshape(-1), cells.ravel(), looked_up.ravel())
-        return slopes
-
-    def effects(self, slopes: Array) -> Array:
-        """[input] the variance that each would cause, at those slopes in the front."""
-        own, mixed, looked_up = self._split(
-            (slopes**2).mean(1)[:, None] * self._front.var(1)[:, None]
-        )
-        own[self._layout.periodic] += mixed.sum(1)
-        own[self._layout.embedded] += looked_up.sum(1)
-        return own[:, 0]
 
     def _embed(self, inputs: Array) -> Array:
         layout, weights = self._layout, self._weights

@@ -8,13 +8,14 @@ import numpy as np
 
 from outfold_tasks.errors import InputError
 from outfold_tasks.features.fold import Fold
-from outfold_tasks.learners.base import Candidate, Fit, Learner, Shape, plain_objective
+from outfold_tasks.learners.base import Candidate, Fit, Learner, Loaded, Shape, plain_objective
+from outfold_tasks.learners.flat_trees import SavedTrees
 from outfold_tasks.learners.model import Model, Params
 from outfold_tasks.learners.tree_defaults import default_trees, layer_trees, random_trees
 from outfold_tasks.metrics import transforms
 from outfold_tasks.metrics.base import Metric, Observed
 from outfold_tasks.metrics.objective import Objective
-from outfold_tasks.records import Packed
+from outfold_tasks.records import Packed, unpack
 from outfold_tasks.scaling import single_precision_scale
 from outfold_tasks.values import Array
 
@@ -43,17 +44,21 @@ class Trees(Learner):
     libraries = ("numpy", "xgboost")
     patience = 20
     most_rounds = 20_000
-    predict_cost = 0.25
+    predict_cost = 0.07
 
     def start(self, model: Model, fold: Fold, held_out: Array, seed: int) -> Fit:
         from outfold_tasks.learners.booster import Boosting
 
         return Boosting(model, fold, held_out, seed)
 
-    def predict(self, saved: Packed, rounds: int, features: Array) -> Array:
-        from outfold_tasks.learners import booster
+    def load(self, saved: Packed, rounds: int) -> Loaded:
+        from outfold_tasks.learners.tree_walking import Walker  # imports numba
 
-        return booster.predict(saved, rounds, features)
+        trees = unpack(SavedTrees, saved).first(rounds)
+        return Loaded(Walker(trees).outputs)
+
+    def trimmed(self, saved: Packed, rounds: int) -> SavedTrees:
+        return unpack(SavedTrees, saved).first(rounds)
 
     def check(self, model: Model, trial: Fold) -> None:
         from outfold_tasks.learners import booster
@@ -68,6 +73,8 @@ class Trees(Learner):
             raise InputError(f"Replace {min(counted)!r} with `rounds`, beside `params`.")
         if model.params.get("booster", "gbtree") != "gbtree":
             raise InputError("Remove 'booster': only XGBoost's gbtree is supported.")
+        if model.params.get("multi_strategy", "one_output_per_tree") != "one_output_per_tree":
+            raise InputError("Remove 'multi_strategy': only trees of one output are supported.")
         if dropping := model.params.keys() & DROPOUT:
             raise InputError(
                 f"Remove {min(dropping)!r}: dropout reweighs earlier trees, so the rounds that were "

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from outfold_tasks.compiling import compiled, make_inlinable
-from outfold_tasks.features.categories import Encoding, encode, fit_encoding
+from outfold_tasks.features.categories import Encoding, Lookup, fit_encoding
 from outfold_tasks.features.fold import Fold
 from outfold_tasks.learners import growing
 from outfold_tasks.learners.model import Params
@@ -46,7 +46,7 @@ class SavedForest:
     trees: list[Tree]
 
     def inputs(self, features: Array, encoded: Array | None = None) -> Array:
-        encoded = encode(features, self.encoding) if encoded is None else encoded
+        encoded = Lookup(self.encoding).encoded(features) if encoded is None else encoded
         return np.asarray(np.nan_to_num(np.hstack([encoded, features[:, self.large]]), nan=MISSING))
 
     def outputs(self, rounds: int, features: Array) -> Array:
@@ -84,7 +84,6 @@ class Planting:
         if self._level:  # a leaf must have rows past its quantile
             self._least = max(self._least, round(1 / min(self._level, 1 - self._level)) - 1)
         self._held_out, self._answers = self._saved.inputs(held_out), list[Array]()
-        self._gains = np.zeros(len(self._columns))
 
     def advance(self) -> None:
         rows = self._by_label.copy()
@@ -93,7 +92,7 @@ class Planting:
         features, thresholds = np.empty(most, np.int32), np.zeros(most, np.float32)
         data = self._columns, self._weighted, self._weights, rows, rows.copy()
         nodes = spans, features, thresholds, children
-        count = grow(*data, self._rng.random(20_011), self._tries, self._least, *nodes, self._gains)
+        count = grow(*data, self._rng.random(20_011), self._tries, self._least, *nodes)
         leaves = spans[:count][features[:count] == growing.LEAF]
         tree = Tree(features[:count].copy(), thresholds[:count].copy(), self._values(rows, leaves))
         self._saved.trees.append(tree)
@@ -115,10 +114,6 @@ class Planting:
 
     def checkpoint(self) -> Array:
         return self._saved.combined(self._answers)
-
-    def importance(self) -> Array:
-        sources = [*range(len(self._saved.encoding)), *self._saved.large]
-        return np.bincount(sources, self._gains)
 
     def save(self, checkpoints: list[int]) -> SavedForest:
         return replace(self._saved, trees=self._saved.trees[: max(checkpoints)])

@@ -41,38 +41,20 @@ class Derivation:
         return self.trend.offsets(rows.matrix) if self.trend else np.float32(0)
 
 
-@dataclass(frozen=True)
-class Derived:
-    derivation: Derivation
-    fold: Fold  # as the learner sees it
-    sources: list[int]  # for each of that fold's features, the table's feature behind it
-
-
-def derive(model: Model, fold: Fold, texts: list[Bag]) -> Derived:
-    """`texts` are the whole table's."""
+def derive(model: Model, fold: Fold, texts: list[Bag]) -> tuple[Derivation, Fold]:
+    """Also the fold as the learner sees it. `texts` are the whole table's."""
     key, room = (*fold.key, hash(fold.objective.labels.tobytes())), KEPT_ROWS // len(fold.index)
-    blocks, levels, sources = [], list(fold.levels), list(range(len(fold.levels)))
-    scores, entities = [], []
-
-    def add(values: Array, behind: list[int], first_levels: int = 0) -> None:
-        blocks.append(values)
-        levels.extend([first_levels, *[0] * values.shape[1]][: values.shape[1]])
-        sources.extend(behind)
-
-    for bag in texts:
-        own, values = _texts.get((*key, bag.feature), room, partial(fit_text, bag, fold))
-        scores.append(own)
-        add(values, [bag.feature] * values.shape[1])
+    scores = [_texts.get((*key, bag.feature), room, partial(fit_text, bag, fold)) for bag in texts]
+    entities = []
     if columns := model.entities:
-        for entity, values in _entities.get(
-            (*key, *columns), room, lambda: fit_entities(fold, columns)
-        ):
-            entities.append(entity)
-            behind = [entity.column] * (values.shape[1] - len(entity.varying)) + entity.varying
-            add(values, behind, first_levels=len(entity.keys))
+        entities = _entities.get((*key, *columns), room, partial(fit_entities, fold, columns))
     ratios = fit_ratios(fold) if model.ratios else None
-    if ratios:
-        add(ratios.values(fold.features()), ratios.sources)
+    blocks = [own for _, own in scores] + [own for _, own in entities]
+    blocks += [ratios.values(fold.features())] if ratios else []
+    levels = fold.levels + [0] * sum(own.shape[1] for _, own in scores)
+    for entity, values in entities:
+        levels += [len(entity.keys), *[0] * (values.shape[1] - 1)]
+    levels += [0] * (len(ratios.pairs) if ratios else 0)
     if blocks:
         fold = replace(
             fold,
@@ -86,4 +68,4 @@ def derive(model: Model, fold: Fold, texts: list[Bag]) -> Derived:
         fold = replace(
             fold, objective=replace(fold.objective, offsets=trend.offsets(fold.features()))
         )
-    return Derived(Derivation(scores, entities, ratios, trend), fold, sources)
+    return Derivation([own for own, _ in scores], [own for own, _ in entities], ratios, trend), fold

@@ -1,6 +1,6 @@
 """What the steps of the `train` queue take and return."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -8,11 +8,12 @@ from outfold_tasks.catalog import Request
 from outfold_tasks.features.rows import Bag, FeatureRows
 from outfold_tasks.folds import Purge
 from outfold_tasks.learners import LEARNERS
+from outfold_tasks.learners.base import Loaded
 from outfold_tasks.learners.model import Model
 from outfold_tasks.metrics.base import Observed, metric_for
 from outfold_tasks.metrics.objective import Decoder
 from outfold_tasks.metrics.spec import MetricSpec
-from outfold_tasks.records import Packed
+from outfold_tasks.records import Packed, pack
 from outfold_tasks.training.derivation import Derivation
 from outfold_tasks.values import Array
 
@@ -47,6 +48,7 @@ class Train(Request):
     metric: MetricSpec
     fold: int
     seed: int
+    alone: bool = False  # it is the only pilot, so its own best checkpoint will be chosen
     timed: bool = False
     # When a timed step stops. That depends on the clock, so it is not part of the key.
     seconds: float | None = field(default=None, compare=False)
@@ -77,17 +79,34 @@ class FoldModel:
     saved: Packed
     derivation: Derivation = field(default_factory=Derivation)
 
-    def outputs(self, rows: FeatureRows, rounds: int) -> Array:
-        outputs = LEARNERS[self.learner].predict(self.saved, rounds, self.derivation.features(rows))
-        return outputs + self.derivation.offsets(rows)
+    def loaded(self, rounds: int) -> "LoadedFold":
+        return LoadedFold(
+            self.decoder, self.derivation, LEARNERS[self.learner].load(self.saved, rounds)
+        )
 
-    def predict(self, rows: FeatureRows, rounds: int) -> Array:
-        return self.decoder.predictions(self.outputs(rows, rounds))
+    def trimmed(self, rounds: int) -> "FoldModel":
+        """Without what only other checkpoints need."""
+        own = LEARNERS[self.learner].trimmed(self.saved, rounds)
+        return replace(self, saved=pack(own)) if own else self
 
-    def predict_each(self, rows: FeatureRows, rounds: int, column: int, levels: int) -> Array:
+
+@dataclass(frozen=True)
+class LoadedFold:
+    """One checkpoint, ready to predict. It never changes, so threads may share it."""
+
+    decoder: Decoder
+    derivation: Derivation
+    learned: Loaded
+
+    def outputs(self, rows: FeatureRows) -> Array:
+        return self.learned.outputs(self.derivation.features(rows)) + self.derivation.offsets(rows)
+
+    def predict(self, rows: FeatureRows) -> Array:
+        return self.decoder.predictions(self.outputs(rows))
+
+    def predict_each(self, rows: FeatureRows, column: int, levels: int) -> Array:
         """[row, level]. Nothing that is derived may depend on that column."""
-        learner, features = LEARNERS[self.learner], self.derivation.features(rows)
-        outputs = learner.predict_each(self.saved, rounds, features, column, levels)
+        outputs = self.learned.each(self.derivation.features(rows), column, levels)
         return self.decoder.predictions(outputs).astype(np.float32)
 
 
@@ -100,7 +119,6 @@ class Trained:
     outputs: Array  # [kept checkpoint, held-out row(, class)]
     losses: Array  # [checkpoint], on the held-out rows
     held_out_weight: float
-    importance: Array  # [feature]
     set_up_seconds: float
     seconds_a_round: float
     cut_short: bool  # by its share of the time limit

@@ -49,13 +49,13 @@ def train(request: Train, data: Dataset, split: Split | None = None) -> Trained:
         data = replace(data, folds=split.folds, digest=data.digest + split.digest)
     learner, held = LEARNERS[model.learner], np.flatnonzero(data.folds == request.fold)
     fold = fold_of(data, model, metric, _training_rows(data, model, request.fold), request.fold)
-    derived = derive(model, fold, data.texts)
-    rows, derivation, every = FeatureRows(data.features, data.texts), derived.derivation, held
+    derivation, fold = derive(model, fold, data.texts)
+    rows, every = FeatureRows(data.features, data.texts), held
     if learner.saves_each_checkpoint and not model.rounds:  # each look costs it a whole pass
         held = held[:: 1 + len(held) // MOST_WATCHED]
     held_rows = rows.take(held)
     seed = seed_for(request.seed, request.fold, model.params)
-    fit = learner.start(model, derived.fold, derivation.features(held_rows), seed)
+    fit = learner.start(model, fold, derivation.features(held_rows), seed)
     scored = data.observed.weights[held] > 0
     observed, decoder = data.observed.take(held[scored]), fold.objective.decoder
     offsets, set_up = derivation.offsets(held_rows), watch.read()
@@ -90,12 +90,17 @@ def train(request: Train, data: Dataset, split: Split | None = None) -> Trained:
     seconds_a_round = (watch.read() - set_up) / done
     if not math.isfinite(min(losses)):
         raise FloatingPointError("training diverged; lower `eta`, or choose another objective")
-    kept = _likely(losses) if learner.saves_each_checkpoint else slice(None)
-    if len(held) < len(every):
-        kept = slice(best := int(np.argmin(losses)), best + 1)
+    best = int(np.argmin(losses))
+    kept = (
+        _near(best, len(losses))
+        if learner.saves_each_checkpoint
+        else slice(max(0, best - 2 * KEPT), None)
+    )
+    if request.alone or len(held) < len(every):
+        kept = slice(best, best + 1)
     saved = FoldModel(model.learner, decoder, pack(fit.save(checkpoints[kept])), derivation)
     if len(held) < len(every):
-        outputs[best] = saved.outputs(rows.take(every), checkpoints[best])
+        outputs[best] = saved.loaded(checkpoints[best]).outputs(rows.take(every))
     return Trained(
         model=saved,
         metric=request.metric,
@@ -104,7 +109,6 @@ def train(request: Train, data: Dataset, split: Split | None = None) -> Trained:
         outputs=np.stack(outputs[kept]),
         losses=np.array(losses),
         held_out_weight=float(observed.weights.sum()),
-        importance=np.bincount(derived.sources, fit.importance()),
         set_up_seconds=set_up,
         seconds_a_round=seconds_a_round,
         cut_short=out_of_time,
@@ -112,13 +116,15 @@ def train(request: Train, data: Dataset, split: Split | None = None) -> Trained:
 
 
 def predict(request: Predict, trained: Trained, rows: FeatureRows) -> Predicted:
-    return Predicted(trained.model.predict(rows, request.rounds))
+    return Predicted(trained.model.loaded(request.rounds).predict(rows))
 
 
 def predict_each(request: PredictEach, trained: Trained, data: Dataset) -> Predicted:
     rows = FeatureRows(data.features, data.texts).take(np.flatnonzero(data.folds == request.fold))
     levels = data.levels[request.column]
-    return Predicted(trained.model.predict_each(rows, request.rounds, request.column, levels))
+    return Predicted(
+        trained.model.loaded(request.rounds).predict_each(rows, request.column, levels)
+    )
 
 
 def fold_of(data: Dataset, model: Model, metric: Metric, index: Array, name: object) -> Fold:
@@ -141,9 +147,9 @@ def _out_of_time(request: Train, seconds: float, set_up: float, done: int) -> bo
     )
 
 
-def _likely(losses: list[float]) -> slice:
+def _near(best: int, checkpoints: int) -> slice:
     """The checkpoints near the best, among which the pilots will probably agree on one."""
-    first = max(0, min(int(np.argmin(losses)) - KEPT // 2, len(losses) - KEPT))
+    first = max(0, min(best - KEPT // 2, checkpoints - KEPT))
     return slice(first, first + KEPT)
 
 

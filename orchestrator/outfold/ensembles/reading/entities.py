@@ -3,13 +3,15 @@
 import numpy as np
 
 from outfold.columns.features import Features
+from outfold_tasks.features.additive import backfit
 from outfold_tasks.values import Array
 
-FEWEST_ENTITIES, LEAST_RECURRING = 30, 0.3
+FEWEST_ENTITIES, FEWEST_LEVELS, LEAST_RECURRING = 30, 50, 0.3
+MOST_ROWS, MOST_OTHERS = 300_000, 60
 MOST_COLUMNS = 3
 SAMPLE = 60_000
-# Entities must hold this share of the target's variance, and clearly so.
-LEAST_EFFECT, Z_CLEARLY = 0.03, 3
+# Entities must clearly hold these shares of the target's variance: of all, and of what is unexplained.
+LIKELY_EFFECT, LEAST_EFFECT, Z_CLEARLY = 0.01, 0.08, 3
 
 
 def find_entities(features: Features, target: Array, live: Array) -> list[int]:
@@ -17,13 +19,26 @@ def find_entities(features: Features, target: Array, live: Array) -> list[int]:
     rows = np.flatnonzero(live)
     _, inverse, counts = np.unique(target[rows], return_inverse=True, return_counts=True)
     ranks = (np.cumsum(counts) - counts / 2)[inverse] / len(rows)
-    effects = {}
-    for name in dict.fromkeys(features.sources):
-        at = features.sources.index(name)
-        if not 0 < features.levels[at] < FEWEST_ENTITIES and at not in features.lengths:
-            effects[at] = _effect(features.matrix[:, at][rows], ranks)
+    own_values = [features.sources.index(name) for name in dict.fromkeys(features.sources)]
+    many = [
+        at
+        for at in own_values
+        if not 0 < features.levels[at] < FEWEST_LEVELS and at not in features.lengths
+    ]
+    likely = [at for at in many if _effect(features.matrix[:, at][rows], ranks) >= LIKELY_EFFECT]
+    if not likely:
+        return []
+    # What the other columns explain is no effect of the entity's own.
+    others = [at for at, levels in enumerate(features.levels) if levels < FEWEST_LEVELS][
+        :MOST_OTHERS
+    ]
+    rows, ranks = rows[:MOST_ROWS], ranks[:MOST_ROWS]
+    matrix, levels = features.matrix[rows][:, others], [features.levels[at] for at in others]
+    residuals = backfit(matrix, levels, (ranks - ranks.mean())[:, None])[1][:, 0]
+    effects = {at: _effect(features.matrix[:, at][rows], residuals) for at in likely}
+    effects = {at: effect for at, effect in effects.items() if effect >= LEAST_EFFECT}
     found: list[int] = []
-    for at in sorted(filter(effects.get, effects), key=lambda at: -effects[at]):
+    for at in sorted(effects, key=lambda at: -effects[at]):
         if not any(_same(features.matrix[:SAMPLE, at], features.matrix[:SAMPLE, b]) for b in found):
             found.append(at)
         if len(found) == MOST_COLUMNS:
@@ -49,7 +64,7 @@ def _effect(values: Array, ranks: Array) -> float:
     excess, weights = np.diff(means) ** 2 - chance, (chance + 0.2 * total) ** -2
     error = np.std(weights * excess) * (3 / len(excess)) ** 0.5 / weights.mean()
     found = float(np.average(excess, weights=weights))
-    return found / (2 * total) if found > max(Z_CLEARLY * error, 2 * LEAST_EFFECT * total) else 0.0
+    return found / (2 * total) if found > Z_CLEARLY * error else 0.0
 
 
 def _same(first: Array, second: Array) -> bool:

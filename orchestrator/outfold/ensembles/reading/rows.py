@@ -121,7 +121,7 @@ def read_rows(
         if (impossible := (exposure == 0) & (weights > 0) & (target.values != 0)).any():
             raise InputError(
                 f"The exposure {names['exposure']!r} is 0 in {table.where(impossible)}, yet the target "
-                "is not. Correct the exposure, or delete those rows."
+                f"is not. {table.remedy(impossible)}"
             )
         weights = np.where(exposure > 0, weights, 0)
     live = weights > 0

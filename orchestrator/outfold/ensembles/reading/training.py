@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from outfold.columns.features import Features, build
+from outfold.columns.features import Features, build_noting
 from outfold.columns.kinds import Column, learn_columns
 from outfold.ensembles.jobs import EnsembleJob, Family
 from outfold.ensembles.reading import cautions, grid
@@ -117,7 +117,7 @@ def read_training(job: EnsembleJob, notes: list[str]) -> Training:
     columns = learn_columns(table.take(rows.live), rows.reserved, categorical, texts, notes)
     constraints = Constraints(table, rows.reserved, columns, job.monotone)
     columns = constraints.columns_for(families)
-    features = build(table, columns, notes)
+    features = build_noting(table, columns, notes)
     if not any(_varies(values[rows.live]) for values in features.rows.identities().T):
         raise InputError(
             f"{table.name} has no usable feature: every column but the target is constant, empty, "
@@ -172,7 +172,7 @@ def dataset_of(features: FeatureRows, levels: list[int], rows: Rows, slices: Arr
 def _read_test(training: Training, outside_tables: list[Table], notes: list[str]) -> TestRows:
     job, rows = training.job, training.rows
     table = read_new_rows(job.test, job.file_options, rows.id_name, notes)
-    features = build(table, training.columns, notes).rows
+    features = build_noting(table, training.columns, notes).rows
     if rows.id_name:
         table.find(rows.id_name, "--id")
     exposure = (

@@ -95,7 +95,7 @@ class Policy:
         learner, sizes = LEARNERS[entry.proposal.model.learner], self.sizes
         rows = entry.proposal.model.rows or sizes.rows
         a_row = learner.predict_cost * entry.pilot.seconds_a_fold(stretch) / rows
-        return fits * (a_row * sizes.test_rows + SECONDS_A_STEP) if sizes.test_rows else 0
+        return fits * (a_row * sizes.test_rows + SECONDS_A_STEP / 4) if sizes.test_rows else 0
 
     @property
     def _opening_share(self) -> float:

@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from outfold.ensembles import standings
+from outfold.ensembles.committee import ROWS_WORTH_SENDING
 from outfold.ensembles.cross_validation import CrossValidation, Fitted
 from outfold.ensembles.reading.training import Training
 from outfold.ensembles.search.field import Field
@@ -25,6 +26,7 @@ from outfold_tasks.blending import SOLVERS
 from outfold_tasks.catalog import versions
 from outfold_tasks.errors import some
 from outfold_tasks.values import fingerprint
+from outfold_workers.process import usable_cores
 
 OVERRUN = 0.05  # of the limit: by then, moves that are still running are given up
 TO_REPORT = 0.35  # seconds
@@ -116,7 +118,17 @@ class Search:
         )
         cells = len(rows.target) * math.prod(rows.metric.shape) * (max(5, len(fitted)) + 10)
         blending = SOLVERS[rows.metric.solver].seconds_a_cell * cells
-        after = TO_REPORT + blending + predicting / self._slots + self._reserved
+        after = (
+            TO_REPORT
+            + blending
+            + predicting
+            / (
+                self._slots
+                if self._plans.sizes.test_rows >= ROWS_WORTH_SENDING
+                else min(self._slots, usable_cores())
+            )
+            + self._reserved
+        )
         return min(
             self._session.started + self._limit - after, self._meter.started + self._allowance
         )

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from outfold_tasks.bandits import draws
 from outfold_tasks.bandits.environments.base import Environment, gaps_of
 from outfold_tasks.bandits.policies.indices import divergence
-from outfold_tasks.bandits.state import State, aligned
-from outfold_tasks.values import Array
+from outfold_tasks.bandits.state import State
+from outfold_tasks.values import Array, aligned
 
 
 class Coins(NamedTuple):

@@ -10,8 +10,8 @@ from outfold_tasks.bandits.bookkeeping import regret_so_far, restart
 from outfold_tasks.bandits.environments.base import Environment
 from outfold_tasks.bandits.environments.bernoulli import toss
 from outfold_tasks.bandits.environments.normal import draw_normal
-from outfold_tasks.bandits.state import State, aligned
-from outfold_tasks.values import Array
+from outfold_tasks.bandits.state import State
+from outfold_tasks.values import Array, aligned
 
 
 def add_regret(game: Any, s: State, cells: Array) -> None:

@@ -12,8 +12,8 @@ from outfold_tasks.bandits.bookkeeping import regret_so_far
 from outfold_tasks.bandits.draws import Bits
 from outfold_tasks.bandits.environments.base import Environment
 from outfold_tasks.bandits.environments.tables import Replay, Table, find_squares, to_row
-from outfold_tasks.bandits.state import State, aligned
-from outfold_tasks.values import Array
+from outfold_tasks.bandits.state import State
+from outfold_tasks.values import Array, aligned
 
 FIRST_FEATURE = 2**19  # what the draws of a context are for, far above the policies' own
 

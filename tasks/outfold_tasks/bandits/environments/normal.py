@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from outfold_tasks.bandits import draws
 from outfold_tasks.bandits.environments.base import Environment, gaps_of
-from outfold_tasks.bandits.state import State, aligned
-from outfold_tasks.values import Array
+from outfold_tasks.bandits.state import State
+from outfold_tasks.values import Array, aligned
 
 
 class Normals(NamedTuple):

@@ -8,8 +8,8 @@ import numpy as np
 from outfold_tasks.bandits import draws
 from outfold_tasks.bandits.environments.base import Environment, gaps_of
 from outfold_tasks.bandits.environments.bernoulli import Coins, toss
-from outfold_tasks.bandits.state import State, aligned
-from outfold_tasks.values import Array
+from outfold_tasks.bandits.state import State
+from outfold_tasks.values import Array, aligned
 
 
 def drawn_means(worlds: Array, order: Array, s: State) -> Array:

@@ -9,8 +9,8 @@ import numpy as np
 
 from outfold_tasks.bandits import draws
 from outfold_tasks.bandits.draws import Bits
-from outfold_tasks.bandits.state import State, aligned
-from outfold_tasks.values import Array
+from outfold_tasks.bandits.state import State
+from outfold_tasks.values import Array, aligned
 
 CHUNK, VECTOR = 192, 8
 

@@ -13,8 +13,8 @@ from outfold_tasks.bandits import draws
 from outfold_tasks.bandits.policies.base import Policy
 from outfold_tasks.bandits.policies.indices import Terms, divergence, kl_index, mean_of, offer
 from outfold_tasks.bandits.policies.ucb import ucb
-from outfold_tasks.bandits.state import State, aligned
-from outfold_tasks.values import Array
+from outfold_tasks.bandits.state import State
+from outfold_tasks.values import Array, aligned
 
 
 class Contest(NamedTuple):

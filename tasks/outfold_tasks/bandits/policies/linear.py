@@ -8,8 +8,8 @@ import numpy as np
 from outfold_tasks.bandits import draws
 from outfold_tasks.bandits.policies.base import Option, Policy
 from outfold_tasks.bandits.policies.indices import offer
-from outfold_tasks.bandits.state import Ledger, State, aligned
-from outfold_tasks.values import Array
+from outfold_tasks.bandits.state import Ledger, State
+from outfold_tasks.values import Array, aligned
 
 
 class Ridges(NamedTuple):

@@ -9,8 +9,8 @@ import numpy as np
 from outfold_tasks.bandits.policies.base import Option, Policy
 from outfold_tasks.bandits.policies.indices import mean_of, offer
 from outfold_tasks.bandits.policies.klucb import Contest, choose_by_level, kl_terms, new_contest
-from outfold_tasks.bandits.state import Ledger, State, aligned
-from outfold_tasks.values import Array
+from outfold_tasks.bandits.state import Ledger, State
+from outfold_tasks.values import Array, aligned
 
 
 class Window(NamedTuple):

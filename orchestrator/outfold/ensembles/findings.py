@@ -1,0 +1,55 @@
+"""The part of charts.json that says what drives a blend, and where it errs."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Effect:
+    """The mean prediction, with one column set to each of some of its values in every row."""
+
+    column: str
+    labels: list[str]
+    places: list[float] | None  # on an axis, if the values have an order
+    predictions: list[list[float]]  # [value, one or each class]
+
+
+@dataclass(frozen=True)
+class Segment:
+    label: str
+    rows: int
+    predicted: float  # means; for several classes, of the top probability and of its being right
+    actual: float
+    score: float
+
+
+@dataclass(frozen=True)
+class Miss:
+    row: str
+    actual: str
+    predicted: str
+    cells: list[str]  # of the main columns
+
+
+@dataclass(frozen=True)
+class Errors:
+    overall: Segment
+    by_prediction: list[Segment]
+    by_column: dict[str, list[Segment]]
+    worst: list[Miss]
+    confusion: list[list[int]] | None  # [actual class, predicted class]
+
+
+@dataclass(frozen=True)
+class Keep:
+    """The fewest models that are not clearly worse than the whole blend."""
+
+    models: list[str]
+    behind: float  # as a share of the loss
+    seconds_saved: float | None  # as a share of the training time
+
+
+@dataclass(frozen=True)
+class Insights:
+    errors: Errors
+    keep: Keep | None
+    effects: list[Effect] = field(default_factory=list)
