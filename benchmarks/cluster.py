@@ -1,19 +1,18 @@
-"""How a cluster scales, beside a plain Celery chord, and a seeded soak of faults."""
+"""How a cluster scales, beside a plain Celery chord."""
 
 import json
 import os
-import random
 import signal
 import sys
+import threading
 import time
-from collections import Counter, defaultdict
 from contextlib import suppress
 
 import numpy as np
 import psutil
 
 from common import ROOT, figure, job, run_parts
-from harness import PROBED, Lab, read_json, wait_for
+from harness import Lab, wait_for
 
 
 def two_workers(options, folder):
@@ -103,88 +102,66 @@ def large_input(options, folder):
         )
 
 
-def soak(options, folder, faults=54, steps=420):
-    """seeded random faults, one every 4 s or so, with the default lease"""
-    rng, hits, thaws = random.Random(0), Counter(), []
+def thousand_slots(options, folder, steps=30_000):
+    """a real orchestrator and Redis; one process plays 50 workers of 20 slots, on steps of 2 s"""
     with Lab(folder) as lab:
-        lab.start_redis()
-        workers = [lab.start_worker("bandit", 2) for _ in range(3)]
-        running = lab.start_probe("--steps", steps, "--seconds", 4, "--lease", 10)
-        kinds = [
-            "child",
-            "worker",
-            "freeze worker",
-            "stop worker",
-            "restart redis",
-            "freeze redis",
-            "wipe",
-            "full",
-            "orchestrator",
-        ]
-        plan = kinds * (faults // len(kinds))
-        rng.shuffle(plan)
-        for kind in plan:
-            time.sleep(rng.uniform(2, 5))
-            assert running.popen.poll() is None, running.output
-            hits[kind] += 1
-            victim = rng.choice(workers)
-            if kind == "child":
-                with suppress(IndexError, psutil.Error):
-                    rng.choice(victim.children()).kill()
-            elif kind.endswith("worker"):
-                if kind == "stop worker":
-                    victim.popen.terminate()
-                else:
-                    victim.signal_all(signal.SIGKILL if kind == "worker" else signal.SIGSTOP)
-                    thaws += [(time.time() + 20, victim)] * (kind == "freeze worker")
-                workers[workers.index(victim)] = lab.start_worker("bandit", 2)
-            elif kind == "restart redis":
-                lab.redis.kill()
-                time.sleep(rng.uniform(0, 3))
-                lab.start_redis()
-            elif kind == "freeze redis":
-                lab.redis.signal_all(signal.SIGSTOP)
-                time.sleep(rng.uniform(1, 12))
-                lab.redis.signal_all(signal.SIGCONT)
-            elif kind == "wipe":
-                lab.ask("flushall")
-            elif kind == "full":
-                lab.ask("config", "set", "maxmemory", 1)
-                time.sleep(rng.uniform(1, 5))
-                lab.ask("config", "set", "maxmemory", 0)
-            else:
-                running.kill()
-                running = lab.start(*PROBED, "resume", folder / "run")
-                wait_for(
-                    lambda running=running: (
-                        read_json(folder / "run" / "status.json")["pid"] == running.pid
-                    )
-                )
-            while thaws and thaws[0][0] < time.time():
-                frozen = thaws.pop(0)[1]
-                frozen.signal_all(signal.SIGCONT)
-                frozen.popen.terminate()
-        running.finish(seconds=600)
+        crowd = lab.start_redis().start(sys.executable, ROOT / "benchmarks" / "crowd.py", 50, 20, 2)
+        wait_for(lambda: len(lab.workers()) == 50)
+        running = lab.start_probe("--steps", steps, "--journal", "", "--lease", 10)
+        _, status, usage = os.wait4(running.pid, 0)
+        running.popen.returncode = status
+        assert not status, running.output
+        in_redis = sum(psutil.Process(lab.redis.pid).cpu_times()[:2])
+        crowd.popen.terminate()
+        starts = np.sort(json.loads(crowd.finish()))
+    assert len(starts) == steps
+    figure(
+        "slots busy, from the first step to the last", 2 * steps / 1000 / (np.ptp(starts) + 2), 0.95
+    )
+    middle = starts[2000:-2000]
+    figure("slots busy, without the first and last 4 s", 2 * len(middle) / 1000 / np.ptp(middle))
+    own = 1000 * (usage.ru_utime + usage.ru_stime) / steps
+    figure("the orchestrator's ms a step", own, note=f"Redis {1000 * in_redis / steps:.2f} ms")
 
-        answers = read_json(folder / "run" / "result.json")["answers"]
-        figure("faults", hits.total(), 50, note=json.dumps(hits))
-        figure(
-            "steps lost or wrong",
-            sum(a != n + 0.5 for n, a in enumerate(answers)) + steps - len(answers),
-            most=0,
-        )
-        starts = defaultdict(list)
-        for step, _, at in lab.entries("start"):
-            starts[step].append(at)
-        gaps = np.concatenate([np.diff(times) for times in starts.values()])
-        figure("steps begun again after a fault", len(gaps))
-        figure("steps that ran to their end twice", len(lab.entries("end")) - steps)
-        figure(
-            "median seconds from a lost start to the next",
-            np.median(gaps),
-            note=f"longest {gaps.max():.1f}",
-        )
+
+def store(options, folder):
+    """a 4 GB input through a shared folder, with a Redis of 64 MB"""
+    with Lab(folder) as lab:
+        lab.start_redis("maxmemory 64mb").start_worker("bandit", 2)
+        words = "--steps", 8, "--seconds", 3, "--megabytes", 4096, "--store", folder / "store"
+        started, running, held = time.perf_counter(), lab.start_probe(*words, "--lease", 10), []
+        wait_for(lambda: list(folder.glob("store/*/*.*")), 300)  # its upload has begun
+        while len(lab.entries("end")) < 8:
+            held.append(psutil.Process(running.pid).memory_info().rss / 2**20)
+            time.sleep(0.1)
+        running.finish()
+        figure("seconds in all", time.perf_counter() - started)
+        figure("the orchestrator's MB while it waits", max(held), note=f"least {min(held):.0f}")
+        figure("Redis's peak MB", lab.ask("info", "memory")["used_memory_peak"] / 2**20, most=64)
+        figure("files left in the store", len(list(folder.glob("store/*"))), most=0)
+
+
+def straggler(options, folder):
+    """a bandit study on two workers, one of which is stopped for 98% of the time"""
+    study = "bandit", "--means", "0.3,0.35,0.4", "--horizon", 20_000, "--replications", 3000
+    with Lab(folder) as lab:
+        lab.start_redis().start_worker("bandit")
+        alone = [job(*study, "--broker", lab.url)[0].seconds for _ in range(4)][1:]
+        slow, over = lab.start_worker("bandit"), threading.Event()
+
+        def throttle():
+            while not over.wait(0.004):
+                slow.signal_all(signal.SIGSTOP)
+                time.sleep(0.196)
+                slow.signal_all(signal.SIGCONT)
+
+        threading.Thread(target=throttle).start()
+        both = [job(*study, "--broker", lab.url)[0].seconds for _ in range(3)]
+        over.set()
+    figure("seconds", np.median(both), note=f"{np.median(alone):.1f} on the healthy one alone")
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, two_workers, slots, many_steps, large_input, soak)
+    run_parts(
+        __doc__, two_workers, slots, thousand_slots, many_steps, large_input, store, straggler
+    )

@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 
 import numpy as np
 import pandas as pd
@@ -36,6 +37,13 @@ def pytest_sessionfinish():
 def lab(tmp_path):
     with Lab(tmp_path) as lab:
         yield lab
+
+
+@pytest.fixture
+def _as_root():
+    if sys.platform != "linux" or os.geteuid():
+        assert not os.environ.get("CI"), "CI must be able to make namespaces"
+        pytest.skip("making namespaces needs Linux and root")
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Real processes for tests and benchmarks: Redis, workers and the command line."""
 
+import base64
 import json
 import os
 import secrets
@@ -9,14 +10,16 @@ import socket
 import subprocess
 import sys
 import time
+import urllib.error
+import urllib.request
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 import redis
 
-from outfold_workers.board import living_workers
 from outfold_workers.broker import Broker
+from outfold_workers.presence import living_workers
 
 TESTS = Path(__file__).parent
 ROOT = TESTS.parent
@@ -26,6 +29,30 @@ PROBED = (sys.executable, str(TESTS / "probes.py"))
 ENVIRONMENT = {k: v for k, v in os.environ.items() if k != "OUTFOLD_BROKER"} | {
     "PYTHONPATH": str(TESTS)
 }
+
+
+def installed(program):
+    path = shutil.which(program)
+    assert path, f"These tests need {program} on PATH. Run tests/run, which installs it."
+    return path
+
+
+def mounted(folder, options="defaults", then="true"):
+    """The words that run a command with an empty file system of its own at `folder`."""
+    script = f'mount -t tmpfs -o {options} none "$0" && cd "$0" && {then} && cd - && exec "$@"'
+    return "unshare", "--mount", "sh", "-c", script, folder
+
+
+def fetch(port, path, login=None):
+    basic = f"Basic {base64.b64encode((login or '').encode()).decode()}"
+    headers = {"Authorization": basic} if login else {}
+    try:
+        request = urllib.request.Request(f"http://127.0.0.1:{port}{path}", headers=headers)
+        with urllib.request.urlopen(request) as response:
+            return response.status, response.read().decode()
+    except urllib.error.HTTPError as error:
+        with error:
+            return error.code, ""
 
 
 def free_port():
@@ -115,14 +142,21 @@ class Lab:
         self.processes.append(Process(command, log, cwd or self.folder, **environment))
         return self.processes[-1]
 
-    def start_redis(self, *settings, inside=()):
-        server = shutil.which("redis-server") or shutil.which("valkey-server")
-        assert server, "These tests need redis-server on PATH. Run tests/run, which installs it."
+    def start_redis(self, *settings, inside=(), program="redis-server"):
+        server = installed(program)
         lines = [f"port {self.port}", "bind 127.0.0.1", f"requirepass {self.password}", 'save ""']
         (config := self.folder / "redis.conf").write_text("\n".join([*lines, *settings]))
         self.redis = self.start(*inside, server, config)
         wait_for(lambda: "eady to accept" in self.redis.output)
         return self
+
+    def start_relay(self, bytes_a_second=0):
+        """Another way to Redis, at its `url`."""
+        port = free_port()
+        relay = self.start(sys.executable, TESTS / "relay.py", port, self.port, bytes_a_second)
+        relay.url = self.url.replace(f":{self.port}/", f":{port}/")
+        wait_for(lambda: "ready" in relay.output)
+        return relay
 
     def ask(self, *command):
         with Broker.parse(self.url).client() as client:
@@ -134,10 +168,13 @@ class Lab:
         return []
 
     def start_worker(
-        self, queues="train,mcmc,bandit", slots=1, *options, wait=True, inside=(), **env
+        self, queues="train,mcmc,bandit", slots=1, *options, wait=True, inside=(), disk=None, **env
     ):
-        """Each has a cache of its own, as on a machine of its own."""
+        """Each has a cache of its own, as on a machine of its own. `disk` is its mount options."""
         cache = self.folder / f"cache-{len(self.processes)}"
+        if disk:
+            cache.mkdir()
+            inside = mounted(cache, disk)
         settings = "--queues", queues, "--concurrency", slots, "--cache", cache, *options
         worker = self.start(*inside, *PROBED, "worker", *settings, **env)
         worker.cache = cache
@@ -146,7 +183,23 @@ class Lab:
         return worker
 
     def await_worker(self, worker):
-        wait_for(lambda: any(f"-{worker.pid}@" in known.name for known in self.workers()))
+        wait_for(lambda: self.known(worker) or worker.popen.poll() is not None)
+        assert worker.popen.poll() is None, worker.output
+
+    def known(self, worker):
+        """What it has told the broker."""
+        return next((it for it in self.workers() if f"-{worker.pid}@" in it.name), None)
+
+    def start_workers(self, count, *options, **settings):
+        workers = [self.start_worker(*options, wait=False, **settings) for _ in range(count)]
+        for worker in workers:
+            self.await_worker(worker)
+        return workers
+
+    def ran_on(self, worker):
+        """The probe steps that began on its present children."""
+        children = {child.pid for child in worker.children()}
+        return [step for step, pid, _ in self.entries("start") if pid in children]
 
     def start_probe(self, *options, out="run", local=False, inside=(), **environment):
         where = ("--jobs", 2) if local else ("--lease", 2)

@@ -33,7 +33,9 @@ class ProbeJob(Job):
     steps: int = option(8, "N", "how many")
     seconds: float = option(0.5, "SECONDS", "of each")
     megabytes: float = option(0.01, "MB", "of their shared input")
-    trouble: str = option("", "raise|die|hang", "what the last step does")
+    inputs: int = option(1, "N", "how many such inputs the steps take in turn")
+    result_mb: float = option(0.0, "MB", "of each step's result")
+    trouble: str = option("", "raise|memory|die|hang", "what the last step does")
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class Probe(catalog.Request):
     seconds: float = 0
     trouble: str = ""
     journal: str = ""
+    result_mb: float = 0
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,7 @@ class Load:
 @dataclass(frozen=True)
 class Answer:
     value: float
+    padding: Array | None = None
     summary = "done"
 
 
@@ -88,23 +92,30 @@ def act(request: Probe, data: Load):
     note("start")
     if request.trouble == "raise":
         raise ZeroDivisionError("as asked")
-    if request.trouble == "die":
+    if request.trouble == "memory":
+        raise MemoryError("as asked")
+    if request.trouble == "die" or os.environ.get("PROBE_DIES"):
         os.kill(os.getpid(), signal.SIGKILL)
     if request.trouble == "hang":
         time.sleep(600)
     for tenth in range(round(request.seconds * 10)):
         progress.report(f"tenth {tenth}")
-        time.sleep(0.1)
+        time.sleep(0.1 * float(os.environ.get("PROBE_SLOWER", 1)))
     note("end")
-    return Answer(request.number + float(data.values[-1]))
+    return Answer(request.number + float(data.values[-1]), np.zeros(int(request.result_mb * 2**17)))
 
 
 def run(job, session):
     session.begin()
-    inputs = {"data": session.folder.put(Load(np.full(int(job.megabytes * 2**17), 0.5)))}
+    size = int(job.megabytes * 2**17)
+    loads = [session.folder.put(Load(np.full(size + n, 0.5))) for n in range(job.inputs)]
     troubles = [""] * (job.steps - 1) + [job.trouble]
     steps = (
-        Step(Probe(n, job.seconds, trouble, job.journal), f"probe {n}", inputs)
+        Step(
+            Probe(n, job.seconds, trouble, job.journal, job.result_mb),
+            f"probe {n}",
+            {"data": loads[n * job.inputs // job.steps]},
+        )
         for n, trouble in enumerate(troubles)
     )
     done = session.run(Stage("probe", job.steps), "bandit", (just([step]) for step in steps))
@@ -119,6 +130,11 @@ if __name__ == "__main__":
     catalog.STEPS["probe"] = STEP
     KINDS["probe"] = Kind(ProbeJob, "probes:run", "probes:ProbeResult", "run probe steps", "")
     from outfold.cli import main
+
+    if method := os.environ.get("PROBE_START_METHOD"):
+        from outfold_workers import app
+
+        app.START_METHOD = method
 
     if "probe" in sys.argv or "resume" in sys.argv:
         sys.argv.append("--json")

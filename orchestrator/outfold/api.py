@@ -45,6 +45,7 @@ class ReadingOptions(TypedDict, total=False):
 class Options(ReadingOptions, total=False):
     out: PathLike | None
     broker: str | None
+    store: PathLike | None
     jobs: int | None
     lease: float
     step_timeout: float

@@ -46,10 +46,11 @@ def cancel(path: str | Path, broker: str | None) -> str:
                 )
             time.sleep(0.1)
     if (found := status(path)).state == "stopped":
-        if folder.record()["broker"]:
-            from outfold_workers.cluster import cancel_orphans  # Celery is slow to import
+        if cluster := folder.record()["broker"]:
+            from outfold_workers.dispatch.cluster import cancel_orphans  # Celery is slow to import
 
-            cancel_orphans(Broker.parse(_broker_of(folder, broker) or ""), folder.name_on_broker())
+            url = _broker_of(folder, broker) or ""
+            cancel_orphans(Broker.parse(url), folder.name_on_broker(), cluster.get("store"))
         folder.save_status(found := replace(found, state="cancelled", message=""))
     return "cancelled" if was_active else found.state
 
@@ -87,6 +88,7 @@ def job_of(path: str | Path, options: dict[str, Any]) -> Job:
     saved = record["job"] | {"out": folder.path}
     if not options.get("jobs"):
         saved["broker"] = _broker_of(folder, options.get("broker"), bool(saved.get("jobs")))
+        saved["store"] = (record["broker"] or {}).get("store")
     return make_job(KINDS[folder.kind].job, saved | options)
 
 

@@ -33,6 +33,10 @@ def _matches(value: Any) -> list[Any]:
     return found
 
 
+def _text(value: Any) -> Any:
+    return str(value) if isinstance(value, PathLike) else value
+
+
 def _split(value: Any) -> Any:
     return value.split(",") if isinstance(value, str) else value
 
@@ -97,13 +101,28 @@ class Job(Question):
         tuple[str, ...]
     ] = ()  # slow modules that the orchestrator will need at the end
     # Options that change no result.
-    placement: ClassVar[set[str]] = {"out", "broker", "jobs", "lease", "step_timeout", "quiet"}
+    placement: ClassVar[set[str]] = {
+        "out",
+        "broker",
+        "store",
+        "jobs",
+        "lease",
+        "step_timeout",
+        "quiet",
+    }
     # Options that only add work, and so keep the same default run folder.
     additions: ClassVar[set[str]] = set()
 
     out: Path | None = option(None, "DIR", "the run folder; the same one again reuses its steps")
     broker: str | None = option(
         None, "URL", "run on Celery workers (or set OUTFOLD_BROKER)", exclude=True, repr=False
+    )
+    store: Annotated[str | None, BeforeValidator(_text)] = option(
+        None,
+        "URL",
+        "send data through this shared folder or s3:// bucket, not Redis (or set OUTFOLD_STORE)",
+        exclude=True,
+        repr=False,
     )
     jobs: int | None = option(None, "N", "local processes; default, one a core", ge=1, le=1024)
     lease: float = option(10.0, "SECONDS", "a silent worker loses its step after this long", ge=1)

@@ -46,6 +46,7 @@ class StepKind:
     queue: str
     function: str  # module:name, so that only the process that runs it pays for the import
     preload: tuple[str, ...] = ()  # slow imports that it usually comes to need
+    copies: float = 4  # its peak memory over its inputs' size
 
     @property
     def module(self) -> str:
@@ -56,7 +57,7 @@ TREES = ("outfold_tasks.learners.booster",)
 OPTIMUM = ("outfold_tasks.blending.absolute.optimum",)
 
 STEPS = {
-    "train": StepKind("train", "outfold_tasks.training.steps:train", TREES),
+    "train": StepKind("train", "outfold_tasks.training.steps:train", TREES, copies=6),
     "predict": StepKind("train", "outfold_tasks.training.steps:predict"),
     "predict_each": StepKind("train", "outfold_tasks.training.steps:predict_each"),
     "weights": StepKind("mcmc", "outfold_tasks.blending.steps:fit_weights", OPTIMUM),

@@ -11,6 +11,7 @@ from numba.extending import register_jitable
 
 from outfold_tasks import progress
 from outfold_tasks.errors import InputError
+from outfold_tasks.places import cache_folder
 from outfold_tasks.versions import code_version
 
 # Without zero-division checks and reference counts, LLVM can vectorise the loops.
@@ -48,8 +49,12 @@ def compiled(function: Callable[..., Any], name: str, *inlined: str) -> Callable
     """
     function.__qualname__ = f"{name}_{code_version(function.__module__, *inlined)}"
     # nogil keeps the thread that renews a step's lease running.
-    kernel: Callable[..., Any] = numba.njit(cache=True, nogil=True, **OPTIONS)(function)
-    return kernel
+    cached: Callable[..., Callable[..., Any]] = numba.njit(cache=True, nogil=True, **OPTIONS)
+    try:
+        return cached(function)
+    except RuntimeError:  # neither the package's folder nor the home can be written
+        numba.config.CACHE_DIR = str(cache_folder() / "numba")
+        return cached(function)
 
 
 def check_types(function: Callable[..., Any], *arguments: object) -> None:

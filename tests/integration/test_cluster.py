@@ -1,16 +1,12 @@
-import base64
 import json
 import re
-import signal
 import subprocess
-import urllib.error
-import urllib.request
 from pathlib import Path
 
 import psutil
 import pytest
 
-from harness import OUTFOLD, free_port, outfold, read_json, wait_for
+from harness import OUTFOLD, fetch, free_port, outfold, read_json, wait_for
 from outfold_workers.app import make_app
 from outfold_workers.broker import Broker
 
@@ -34,9 +30,9 @@ def test_local_and_celery_runs_give_the_same_bytes(lab, tmp_path, job):
         outfold(*words, "--out", folder / "b", "--broker", lab.url)
         assert same_bytes(folder, *files)
         assert read_json(folder / "b" / "status.json")["workers"][0].startswith("train+mcmc+bandit")
-    left = [key.decode() for key in lab.ask("keys", "outfold:*")]
-    assert left == ["outfold:workers"]
-    assert lab.ask("ttl", "outfold:workers") > 0
+    left = [key.decode() for key in lab.ask("keys", "*")]
+    assert [key for key in left if not key.startswith("outfold:celery:")] == ["outfold:workers"]
+    assert all(lab.ask("ttl", key) > 0 for key in left)
 
 
 def test_an_input_reaches_a_machine_once_and_its_cache_is_bounded(lab):
@@ -45,11 +41,6 @@ def test_an_input_reaches_a_machine_once_and_its_cache_is_bounded(lab):
     assert 20 < lab.ask("info", "stats")["total_net_output_bytes"] / 2**20 < 22
     lab.start_probe("--megabytes", 21, "--seconds", 0, out="next").finish()
     assert sum(path.stat().st_size for path in worker.cache.iterdir()) < 30 * 2**20
-
-
-def test_an_input_too_large_for_redis_is_refused(lab):
-    lab.start_redis("maxmemory 12mb")
-    assert "over this broker's limit of 8 MB" in lab.start_probe("--megabytes", 10).finish(2)
 
 
 def test_jobs_take_turns(lab):
@@ -81,13 +72,14 @@ def test_a_worker_with_other_versions_is_refused_by_name(lab, tmp_path):
     lab.start_worker("bandit")
     assert f"bandit-{odd.pid}@" in lab.start_probe("--seconds", 0.1).finish()
     assert not {pid for _, pid, _ in lab.entries("start")} & {c.pid for c in odd.children()}
+    assert "received" not in odd.output
 
 
 def test_a_message_cannot_name_a_file_a_function_or_a_pickle(lab):
     worker = lab.start_redis().start_worker("bandit")
     message = {
         "run": "0" * 16,
-        "key": "0" * 64,
+        "ticket": "0" * 64,
         "args": {},
         "versions": {},
         "lease": 1,
@@ -116,23 +108,13 @@ def test_tls_works_and_checks_the_certificate(lab, tmp_path):
     lab.start_redis("port 0", f"tls-port {lab.port}", "tls-auth-clients no", *files)
     untrusted = lab.url.replace("redis:", "rediss:")
     assert "certificate verify failed" in outfold(*BANDIT, "--broker", untrusted, status=2).stderr
-    lab.url = f"{untrusted}?ssl_ca_certs={tmp_path}/ca.pem"
+    lab.url = f"{untrusted}?ssl_ca_certs={tmp_path}/ca.pem&ssl_cert_reqs=CERT_REQUIRED"
+    flower = lab.start(*OUTFOLD, "flower", "--port", port := free_port())
     worker = lab.start_worker("bandit")
     lab.start_probe("--seconds", 0).finish()
-    assert "insecure" not in worker.output
-
-
-def fetch(port, path, login=None):
-    headers = (
-        {"Authorization": f"Basic {base64.b64encode(login.encode()).decode()}"} if login else {}
-    )
-    try:
-        request = urllib.request.Request(f"http://127.0.0.1:{port}{path}", headers=headers)
-        with urllib.request.urlopen(request) as response:
-            return response.status, response.read().decode()
-    except urllib.error.HTTPError as error:
-        with error:
-            return error.code, ""
+    assert "insecure" not in worker.output + flower.output
+    wait_for(lambda: "Flower: http" in flower.output)
+    assert "<td>bandit</td>" in fetch(port, "/broker")[1]
 
 
 def test_the_password_shows_nowhere(lab, tmp_path):
@@ -173,38 +155,6 @@ def test_the_password_shows_nowhere(lab, tmp_path):
     assert not [t for t in [*seen, wrong, *(p.read_text("latin-1") for p in files)] if secret in t]
 
 
-def test_flower_needs_a_login_beyond_loopback(lab):
-    refusal = outfold("flower", "--address", "0.0.0.0", "--broker", lab.start_redis().url, status=2)
-    assert "OUTFOLD_FLOWER_LOGIN" in refusal.stderr
-
-
-def test_up_serves_jobs_shows_them_in_flower_and_stops_everything(lab, tmp_path, job, page):
-    up = lab.start(*OUTFOLD, "up", "--workers", 1, "--port", 0, XDG_CACHE_HOME=str(tmp_path))
-    wait_for(lambda: "Ctrl-C" in up.output)
-    url, flower = (re.search(p, up.output)[1] for p in (r"OUTFOLD_BROKER=(\S+)", r"Flower: (\S+)"))
-    family = up.children()
-    listening = [c.laddr.ip for p in family for c in p.net_connections() if c.status == "LISTEN"]
-    assert set(listening) == {"127.0.0.1"}
-    assert Path(url.removeprefix("redis+socket://")).parent.stat().st_mode & 0o77 == 0
-
-    def flower_shows(pattern):
-        page.goto(f"{flower}/tasks")
-        page.wait_for_selector("#tasks-table tbody tr")
-        page.wait_for_load_state("networkidle")
-        return re.search(pattern, page.inner_text("#tasks-table"))
-
-    outfold(*job, "--out", "<i>claims", "--broker", url)
-    wait_for(lambda: flower_shows(r"outfold.chain\s+SUCCESS\s+<i>claims: chain 1\s+'?acceptance"))
-    outfold(*BANDIT, "--broker", url)
-    (tmp_path / "quick.toml").write_text("[[models]]\nrounds = 100_000\nparams.eta = [0.001]")
-    lab.start(*OUTFOLD, *job, "--out", "long", OUTFOLD_BROKER=url)
-    wait_for(lambda: flower_shows(r"long: xgboost eta=0.001, fold 0\s+round \d+/100000"))
-
-    up.signal_all(signal.SIGINT)
-    up.finish(130)
-    wait_for(lambda: not [p for p in family if p.is_running() and p.status() != "zombie"])
-
-
 @pytest.mark.parametrize("command", [BANDIT, ("worker",)])
 def test_an_unreachable_broker_is_the_users_error(command, tmp_path):
     refusal = outfold(*command, "--broker", f"redis://127.0.0.1:{free_port()}", status=2)
@@ -227,4 +177,4 @@ def test_only_a_worker_that_has_loaded_a_policy_runs_it(lab):
         for where in (("--broker", lab.url), ("--out", "a"))
     )
     assert remote["policies"] == local["policies"]
-    assert "mean regret" not in bare.output
+    assert "received" not in bare.output

@@ -38,9 +38,7 @@ def start(request, lab):
 
 @pytest.fixture
 def pair(lab):
-    workers = [lab.start_redis().start_worker("bandit", wait=False), lab.start_worker("bandit")]
-    lab.await_worker(workers[0])
-    return workers
+    return lab.start_redis().start_workers(2, "bandit")
 
 
 def test_a_killed_child_costs_one_retry(lab, start):
@@ -104,7 +102,7 @@ def test_a_lost_workers_step_runs_elsewhere(lab, pair, number):
     job = lab.start_probe("--seconds", 0.8)
     step, child, _ = running_step(lab)
     next(w for w in pair if child in [c.pid for c in w.children()]).signal_all(number)
-    assert ends_calmly(lab, job)["retried"] >= 1
+    ends_calmly(lab, job)
     assert Counter(step for step, *_ in lab.entries("start"))[step] == 2
 
 
@@ -145,12 +143,12 @@ def test_redis_may_fail(lab, pair, fault):
 def test_a_message_delivered_twice_runs_once(lab):
     lab.start_redis()
     job = lab.start_probe("--seconds", 0.3)
-    messages = wait_for(lambda: lab.ask("lrange", "bandit", 0, -1))
+    messages = wait_for(lambda: lab.ask("lrange", "outfold:celery:bandit", 0, -1))
     wait_for(lambda: "outfold worker --queues bandit" in job.output, 15)
-    lab.ask("rpush", "bandit", *messages)
+    lab.ask("rpush", "outfold:celery:bandit", *messages)
     worker = lab.start_worker("bandit", 2)
     ends_calmly(lab, job)
-    lab.ask("rpush", "bandit", *messages)
+    lab.ask("rpush", "outfold:celery:bandit", *messages)
     wait_for(lambda: worker.output.count("skipped") >= 2 * len(messages))
     assert len(lab.entries("start")) == 8
 
@@ -161,7 +159,7 @@ def test_cancel_reaches_the_steps_of_a_dead_orchestrator(lab):
     wait_for(lambda: lab.entries("start"))
     job.kill()
     outfold("cancel", lab.folder / "run", OUTFOLD_BROKER=lab.url)
-    wait_for(lambda: "stopped" in worker.output and "skipped" in worker.output, 20)
+    wait_for(lambda: "cancelled: " in worker.output and "skipped" in worker.output, 20)
     assert len(lab.entries("start")) == 1
 
 
@@ -179,3 +177,15 @@ def test_a_full_disk_is_a_clear_error(lab):
     assert "Cannot write to" in output
     assert "Traceback" not in output
     ends_calmly(lab, lab.start_probe("--megabytes", 1, "--seconds", 0, local=True))
+
+
+@pytest.mark.usefixtures("_as_root")
+def test_a_result_waits_for_an_orchestrator_with_another_host_name(lab):
+    lab.start_redis().start_worker("bandit")
+    job = lab.start_probe("--steps", 1, "--seconds", 1)
+    wait_for(lambda: lab.entries("start"))
+    job.kill()
+    wait_for(lambda: lab.ask("keys", "*:result:*"))
+    renamed = "unshare", "--uts", "sh", "-c", 'hostname elsewhere && exec "$@"', "--"
+    lab.start(*renamed, *PROBED, "resume", "run").finish()
+    assert len(lab.entries("start")) == 1

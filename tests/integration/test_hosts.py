@@ -18,11 +18,8 @@ def ip(command):
 
 
 @pytest.fixture
-def new_host():
+def new_host(_as_root):
     """Makes a namespace with only loopback, and returns its name."""
-    if not shutil.which("ip") or os.geteuid():
-        assert not os.environ.get("CI"), "CI must be able to make network namespaces"
-        pytest.skip("making network namespaces needs Linux, iproute2 and root")
     with ExitStack() as cleanup:
 
         def make():
@@ -93,7 +90,15 @@ def test_compose_is_valid_and_has_no_password_of_its_own():
         assert services[name]["healthcheck"]["test"]
         assert services[name]["restart"] == "unless-stopped"
         assert all(port["host_ip"] == "127.0.0.1" for port in services[name].get("ports", []))
-    assert "\nUSER outfold\n" in (ROOT / "workers" / "Dockerfile").read_text()
+
+
+def test_the_image_and_the_documented_command_install_the_tested_versions():
+    image = (ROOT / "workers" / "Dockerfile").read_text()
+    assert "\nUSER outfold\n" in image
+    assert "--constraint /src/constraints.txt" in image
+    assert "!constraints.txt" in (ROOT / ".dockerignore").read_text()
+    for page in ("README.md", "docs/cluster.md"):
+        assert "pip install -c constraints.txt ." in (ROOT / page).read_text()
 
 
 def test_composes_own_command_lines_run_a_job(new_host, lab, tmp_path, job):

@@ -2,21 +2,27 @@
 
 import os
 import sys
+from contextlib import suppress
 
 from celery import Celery
 
 from outfold_workers.broker import Broker
+from outfold_workers.keys import CELERY
 
 TRANSPORT = {
     "socket_timeout": 10,  # without these, a frozen Redis blocks a caller for ever
     "socket_connect_timeout": 5,
     "socket_keepalive": True,
     "health_check_interval": 5,
+    "global_keyprefix": CELERY,  # another application may have a queue called train
 }
+START_METHOD = "spawn" if sys.platform == "darwin" else "fork"  # forking is not safe there
+# An event of Outfold's own, which its Flower understands.
+STEP_CHANGED = "step-changed"
 
 
-def make_app(broker: Broker) -> Celery:
-    app = Celery("outfold", set_as_current=False)
+def make_app(broker: Broker, loader: str | None = None) -> Celery:
+    app = Celery("outfold", loader=loader, set_as_current=False)
     app.conf.update(
         broker_url=broker.url,
         broker_transport_options=TRANSPORT,
@@ -30,15 +36,18 @@ def make_app(broker: Broker) -> Celery:
         task_acks_late=False,
         task_send_sent_event=True,
         worker_send_task_events=True,
-        # No step waits behind a long one, or is stranded in a worker that dies.
-        worker_disable_prefetch=True,
-        worker_prefetch_multiplier=1,
+        worker_pool_start_method=START_METHOD,
+        worker_lost_wait=0.5,
         worker_proc_alive_timeout=60,
         worker_cancel_long_running_tasks_on_connection_loss=False,
     )
-    if sys.platform == "darwin":
-        app.conf.worker_pool_start_method = "spawn"  # forking is not safe there
     return app
+
+
+def show_in_flower(app: Celery, task_id: str, text: str, state: str | None = None) -> None:
+    """A courtesy, whose failure must harm no step."""
+    with suppress(Exception), app.events.default_dispatcher() as events:
+        events.send(STEP_CHANGED, uuid=task_id, result=text, state=state, retry=False)
 
 
 def forget_other_celery_apps() -> None:

@@ -6,8 +6,8 @@ import math
 import mmap
 import os
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,6 +25,10 @@ PARTIAL = ".partial"
 class Artifact:
     path: Path
     digest: str
+
+    @property
+    def size(self) -> int:
+        return self.path.stat().st_size
 
     def seconds(self) -> float:
         """That the step which made it took."""
@@ -104,6 +108,25 @@ def intact(path: Path) -> Artifact | None:
             return Artifact(path, hashed.hexdigest()) if file.read() == hashed.digest() else None
     except FileNotFoundError:
         return None
+
+
+def receive(chunks: Iterable[bytes], size: int, path: Path) -> Artifact | None:
+    """Writes them to `path`, if they match their hash."""
+    hashed, left, ending = hashlib.sha256(), max(0, size - DIGEST_BYTES), b""
+    with suppress(_Damaged), replacing(path) as scratch, scratch.open("wb") as file:
+        for chunk in chunks:
+            file.write(chunk)
+            hashed.update(memoryview(chunk)[:left])
+            ending += chunk[left:]
+            left = max(0, left - len(chunk))
+        if ending != hashed.digest():
+            raise _Damaged
+        return Artifact(path, hashed.hexdigest())
+    return None
+
+
+class _Damaged(Exception):
+    pass
 
 
 def _pieces(packed: Packed, seconds: float) -> Iterator[bytes | memoryview]:

@@ -1,31 +1,21 @@
-"""Everything that Outfold keeps in Redis beside Celery's queues. Every key expires.
+"""One run's keys in Redis: which steps are wanted, who runs them, and what became of them.
 
-outfold:workers              who is alive, with their queues and versions
-outfold:RUN:events           news from workers to the orchestrator
-outfold:RUN:input:DIGEST     an artifact, as a list of chunks
-outfold:RUN:wanted:KEY       the orchestrator waits for this step
-outfold:RUN:lease:KEY        who is running it
-outfold:RUN:result:KEY       its artifact, until the orchestrator fetches it
+A step is known by a ticket. That is its key, or for a straggler's second copy a hash of it.
 """
 
 import json
-import secrets
-from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
-from typing import Any
+from collections.abc import Collection, Iterable
+from dataclasses import astuple, dataclass
+from typing import Annotated, Literal
 
-from outfold_workers import artifacts
-from outfold_workers.artifacts import CHUNK, Artifact
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat
 
-Client = Any  # redis.Redis, whose annotations cover the blocking and asyncio clients at once
+from outfold_tasks.records import Json
+from outfold_workers.keys import PREFIX, RENEWED_SECONDS, RESULT_SECONDS, Client
 
-WORKERS = "outfold:workers"
-WORKER_SECONDS = 12
-# What the orchestrator renews lives this long without it. Results wait a day for `outfold resume`.
-RENEWED_SECONDS = 120
-RESULT_SECONDS = 24 * 3600
+Hash = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 STOP = "stop"
+MOST_AT_ONCE = 200  # reports
 
 CLAIM = """
 if redis.call('exists', KEYS[2]) == 0 or redis.call('exists', KEYS[3]) == 1 then return false end
@@ -38,97 +28,133 @@ if holder == ARGV[1] then return redis.call('pexpire', KEYS[1], ARGV[2]) end
 return not holder and redis.call('set', KEYS[1], ARGV[1], 'px', ARGV[2])
 """
 RELEASE = "if redis.call('get', KEYS[1]) == ARGV[1] then redis.call('del', KEYS[1]) end"
+DELIVER = """
+if redis.call('get', KEYS[1]) == ARGV[1] then return false end
+return redis.call('set', KEYS[2], ARGV[2], 'ex', ARGV[3])
+"""
+
+
+class Message(BaseModel):
+    """From the orchestrator. To a worker it is input, so it holds no code and names no file."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    run: Annotated[str, Field(pattern="^[0-9a-f]{16}$")]
+    ticket: Hash
+    args: Json
+    inputs: dict[str, Hash]
+    versions: dict[str, str]
+    lease: PositiveFloat
+    timeout: PositiveFloat
+    needs: str | None = None  # a plug-in's digest, or an extra
+    memory: int = 0  # bytes
+    store: str | None = None  # used only if it already holds this run's folder
+    keep: bool = False  # a later step will need the result
+
+
+# started, done   `text` is nothing, or the artifact's size
+# failed          the step raised
+# died            its process did
+# lacking         the input whose digest is `text` was not to be had
+# refused         the worker cannot take this step now
+# sick            the worker is at fault, and stands down
+# unable          the worker cannot reach the job's store
+# crowded, unfit  Redis has no room for the result: for now, or for good
+Kind = Literal[
+    "started",
+    "done",
+    "failed",
+    "died",
+    "lacking",
+    "refused",
+    "sick",
+    "unable",
+    "crowded",
+    "unfit",
+    "notice",
+]
 
 
 @dataclass(frozen=True)
-class Worker:
-    name: str
-    slots: int
-    versions: dict[str, dict[str, str]]  # for each queue that it serves
-    plugins: list[str] = field(default_factory=list)  # the digests of those that it has loaded
+class Report:
+    kind: Kind
+    ticket: str = ""
+    holder: str = ""
+    text: str = ""
 
 
-def announce(client: Client, worker: Worker) -> None:
-    entry = json.dumps([client.time()[0], asdict(worker)])
-    client.pipeline().hset(WORKERS, worker.name, entry).expire(WORKERS, RENEWED_SECONDS).execute()
-
-
-def living_workers(client: Client) -> list[Worker]:
-    (now, _), entries = client.pipeline(transaction=False).time().hgetall(WORKERS).execute()
-    workers = []
-    for name, entry in sorted(entries.items()):
-        heard, worker = json.loads(entry)
-        if now - heard > WORKER_SECONDS:
-            client.hdel(WORKERS, name)
-        else:
-            workers.append(Worker(**worker))
-    return workers
+def holder_of(task_id: str, worker: str) -> str:
+    return f"{task_id} {worker}"
 
 
 class Board:
-    """One run's keys."""
-
     def __init__(self, client: Client, run: str) -> None:
-        self.client, self.prefix = client, f"outfold:{run}:"
-        self.events = f"{self.prefix}events"
+        self._client, self._prefix = client, f"{PREFIX}{run}:"
+        self._events = f"{self._prefix}events"
 
-    def name(self, kind: str, key: str) -> str:
-        return f"{self.prefix}{kind}:{key}"
-
-    def upload(self, name: str, path: Path, seconds: int, tick: Callable[[], None]) -> None:
-        """Under another name until it is whole. A wipe half-way is caught by the hash."""
-        partial = self.name("partial", secrets.token_hex(8))
-        try:
-            with path.open("rb") as file:
-                while chunk := file.read(CHUNK):
-                    tick()
-                    pipeline = self.client.pipeline().rpush(partial, chunk)
-                    pipeline.expire(partial, RENEWED_SECONDS).execute()
-            self.client.pipeline().rename(partial, name).expire(name, seconds).execute()
-        except BaseException:
-            self.client.delete(partial)  # a full Redis needs the room back
-            raise
-
-    def download(self, name: str, path: Path, tick: Callable[[], None]) -> Artifact | None:
-        """None if it is not there, or does not match its hash."""
-        if not (chunks := self.client.llen(name)):
-            return None
-        with artifacts.replacing(path) as scratch, scratch.open("wb") as file:
-            for number in range(chunks):
-                tick()
-                file.write(self.client.lindex(name, number) or b"")
-        if not (artifact := artifacts.intact(path)):
-            path.unlink()
-            self.client.delete(name)
-        return artifact
-
-    def tell(self, kind: str, key: str, text: str = "") -> None:
-        pipeline = self.client.pipeline().rpush(self.events, json.dumps([kind, key, text]))
-        pipeline.expire(self.events, RENEWED_SECONDS).execute()
-
-    def claim(self, key: str, holder: str, seconds: float) -> bool:
+    def claim(self, ticket: str, holder: str, seconds: float) -> bool:
         """False for a message delivered twice, or for a step that is done or not wanted."""
-        names = [self.name(kind, key) for kind in ("lease", "wanted", "result")]
-        return bool(self.client.eval(CLAIM, 3, *names, holder, int(seconds * 1000)))
+        names = [self._name(kind, ticket) for kind in ("lease", "wanted", "result")]
+        return bool(self._client.eval(CLAIM, 3, *names, holder, int(seconds * 1000)))
 
-    def renew(self, key: str, holder: str, seconds: float) -> bool:
-        return bool(
-            self.client.eval(RENEW, 1, self.name("lease", key), holder, int(seconds * 1000))
-        )
+    def renew(self, ticket: str, holder: str, seconds: float) -> bool:
+        lease = self._name("lease", ticket)
+        return bool(self._client.eval(RENEW, 1, lease, holder, int(seconds * 1000)))
 
-    def release(self, key: str, holder: str) -> None:
-        self.client.eval(RELEASE, 1, self.name("lease", key), holder)
+    def release(self, ticket: str, holder: str) -> None:
+        self._client.eval(RELEASE, 1, self._name("lease", ticket), holder)
 
-    def call_off(self, keys: Iterable[str]) -> None:
+    def deliver(self, ticket: str, size: int) -> bool:
+        """Says that the result is in the store, unless the step has been called off."""
+        names = self._name("lease", ticket), self._name("result", ticket)
+        return bool(self._client.eval(DELIVER, 2, *names, STOP, size, RESULT_SECONDS))
+
+    def tell(self, report: Report) -> None:
+        pipeline = self._client.pipeline(transaction=False)
+        pipeline.rpush(self._events, json.dumps(astuple(report)))
+        pipeline.expire(self._events, RENEWED_SECONDS).execute()
+
+    def listen(self, seconds: float) -> list[Report]:
+        pipeline = self._client.pipeline(transaction=False).blpop([self._events], seconds)
+        first, more = pipeline.lpop(self._events, MOST_AT_ONCE).execute()
+        texts = [*(first[1:] if first else []), *(more or [])]
+        return [Report(*json.loads(text)) for text in texts]
+
+    def want(self, tickets: Iterable[str]) -> None:
+        """Even if they were called off a moment ago."""
+        pipeline = self._client.pipeline(transaction=False)
+        for ticket in tickets:
+            pipeline.set(self._name("wanted", ticket), 1, ex=RENEWED_SECONDS)
+            pipeline.eval(RELEASE, 1, self._name("lease", ticket), STOP)
+        pipeline.execute()
+
+    def look(self, tickets: Collection[str]) -> list[tuple[str, int]]:
+        """Each one's holder and its result's size, or nothing and 0."""
+        names = [self._name(kind, ticket) for ticket in tickets for kind in ("lease", "result")]
+        found = self._client.mget(names) if names else []
+        holders = ((holder or b"").decode().removeprefix(STOP) for holder in found[::2])
+        return list(zip(holders, (int(size or 0) for size in found[1::2]), strict=True))
+
+    def forget(self, tickets: Collection[str]) -> None:
+        if tickets:
+            kinds = "wanted", "result"
+            self._client.unlink(*(self._name(kind, own) for own in tickets for kind in kinds))
+
+    def call_off(self, tickets: Iterable[str]) -> None:
         """Queued steps will not start, and running ones lose their lease and stop."""
-        pipeline = self.client.pipeline(transaction=False)
-        for key in keys:
-            pipeline.delete(self.name("wanted", key))
-            pipeline.set(self.name("lease", key), STOP, xx=True, keepttl=True)
+        pipeline = self._client.pipeline(transaction=False)
+        for ticket in tickets:
+            pipeline.delete(self._name("wanted", ticket))
+            pipeline.set(self._name("lease", ticket), STOP, xx=True, keepttl=True)
         pipeline.execute()
 
     def call_off_all(self) -> None:
-        names = [
-            name.decode().split(":") for name in self.client.scan_iter(f"{self.prefix}*", 1000)
-        ]
-        self.call_off({parts[-1] for parts in names if parts[2] in ("wanted", "lease")})
+        names = self._client.scan_iter(f"{self._prefix}*", 1000)
+        parts = (name.decode().split(":") for name in names)
+        self.call_off({own[-1] for own in parts if own[2] in ("wanted", "lease")})
+
+    def close(self) -> None:
+        self._client.unlink(self._events)
+
+    def _name(self, kind: str, ticket: str) -> str:
+        return f"{self._prefix}{kind}:{ticket}"

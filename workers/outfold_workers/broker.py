@@ -15,6 +15,7 @@ VARIABLE = "OUTFOLD_BROKER"
 TLS_OPTIONS = {"ssl_ca_certs", "ssl_certfile", "ssl_keyfile", "ssl_cert_reqs", "ssl_check_hostname"}
 LOGIN = re.compile(r"(?<=://)[^/?#]*(?=@)")
 FORMS = "redis://:PASSWORD@HOST:6379/0, rediss://... for TLS, or redis+socket:///PATH"
+SUPPORTED = "Use Redis 6.2 or later, or Valkey, as a single server."
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,11 @@ class Broker:
                 f"The broker URL is not one of: {FORMS}. Percent-encode any / ? # in the password."
             )
         if parts.scheme == "rediss":  # Celery checks no certificate unless it is told to
-            options = {"ssl_cert_reqs": "required", "ssl_check_hostname": "true"} | options
+            level = options.get("ssl_cert_reqs", "required").lower().removeprefix("cert_")
+            if level not in ("required", "optional", "none"):
+                raise InputError("ssl_cert_reqs must be required, optional or none.")
+            checked = {"ssl_check_hostname": "false" if level == "none" else "true"}
+            options = checked | options | {"ssl_cert_reqs": level}
         query = f"?{urlencode(options, safe='/')}" if options else ""
         return cls(f"{parts.scheme}://{parts.netloc}{parts.path}{query}")
 
@@ -58,6 +63,11 @@ class Broker:
         """The URL without its user and password."""
         netloc = urlsplit(self.url).netloc
         return self.url.replace(netloc, netloc.rpartition("@")[2], 1)
+
+    @property
+    def place(self) -> str:
+        """With no scheme, for a message that has an @ further on: that would be masked as a login."""
+        return str(self).partition("://")[2]
 
     def client(self) -> "redis.Redis":
         import redis  # slow, and local jobs never need it
@@ -72,7 +82,7 @@ class Broker:
             retry=Retry(NoBackoff(), 0),
         )
 
-    def check(self) -> None:
+    def reach(self) -> None:
         import redis
 
         try:
@@ -83,9 +93,15 @@ class Broker:
                 f"The broker at {self} needs a password, or another one. "
                 f"Put it in {VARIABLE}, as redis://:PASSWORD@HOST:6379/0."
             ) from None
+        except redis.exceptions.NoPermissionError:
+            pass  # it has answered
         except (redis.RedisError, OSError) as error:
             # A server that does not know a command repeats its arguments, the password among them.
             cause = str(error).partition(", with args")[0].rstrip(".")
+            if "unknown command" in cause:
+                raise InputError(
+                    f"The broker at {self} is too old ({cause}). {SUPPORTED}"
+                ) from None
             raise InputError(
                 f"Cannot reach the broker at {self}: {cause}. Check the URL, start "
                 f"a cluster with `outfold up`, or leave out --broker and {VARIABLE} to run locally."

@@ -11,6 +11,8 @@ from outfold_tasks.values import fingerprint
 from outfold_tasks.versions import code_version, library_versions
 from outfold_workers.artifacts import Artifact
 
+PROCESS_BYTES = 200 << 20
+
 
 @dataclass(frozen=True)
 class Step:
@@ -27,6 +29,12 @@ class Step:
     @property
     def queue(self) -> str:
         return STEPS[self.function].queue
+
+    @cached_property
+    def memory(self) -> int:
+        """Roughly, at its peak, in bytes."""
+        size = sum(artifact.size for artifact in self.inputs.values())
+        return PROCESS_BYTES + int(STEPS[self.function].copies * size)
 
     @cached_property
     def key(self) -> str:
@@ -47,19 +55,35 @@ class Event:
 
     done     its artifact is in the run folder, under its key
     failed   it raised, and would again
-    died     it began, and its process died or fell silent
+    died     it began, and its process died or hung
+    lost     it began, and its worker or the broker failed
     dropped  it never began
     notice   something that the user should be told
     """
 
-    kind: Literal["done", "failed", "died", "dropped", "notice"]
+    kind: Literal["done", "failed", "died", "lost", "dropped", "notice"]
     key: str = ""
     text: str = ""
+
+
+@dataclass(frozen=True)
+class Progress:
+    stage: str
+    queue: str | None = None
+    fraction: float = 0.0
+    seconds_left: float | None = None
+    steps_left: int = 0  # in this stage, as far as is known
 
 
 class Executor(Protocol):
     def require(self, needs: str, path: Path | None) -> None:
         """Steps will need a library, or the user's file at `path`. Raises InputError if none can have it."""
+
+    def keep_results(self, function: str) -> None:
+        """Later steps will take its results as inputs, and had best run where those were made."""
+
+    def show(self, progress: Progress) -> None:
+        """To whoever watches the workers."""
 
     def slots(self, queue: str) -> int:
         """How many steps of this queue can run at once."""

@@ -19,7 +19,8 @@ from queue import Empty, SimpleQueue
 from outfold_tasks.catalog import STEPS
 from outfold_tasks.progress import COMPILING
 from outfold_tasks.records import to_json
-from outfold_workers.executor import Event, Step
+from outfold_workers.executor import Event, Progress, Step
+from outfold_workers.process import usable_memory
 
 # Idle children outlive a job by this long, so that a program's next job skips their imports.
 LINGER_SECONDS = 30
@@ -81,6 +82,8 @@ class LocalPool:
         self._news: SimpleQueue[Event] = SimpleQueue()
         self._plugins: dict[str, str] = {}
         self._busy: dict[str, Child] = {}
+        self._memory = usable_memory()
+        self._largest: dict[str, int] = {}  # a step's memory, by queue
         # A few start now, and import while the orchestrator reads its files.
         self._idle = [self._recruit() for _ in range(min(jobs, 4))]
 
@@ -88,13 +91,20 @@ class LocalPool:
         if path:
             self._plugins[needs] = str(path.absolute())
 
+    def keep_results(self, function: str) -> None:
+        pass
+
+    def show(self, progress: Progress) -> None:
+        pass
+
     def slots(self, queue: str) -> int:
-        return self._jobs
+        return int(max(1, min(self._jobs, self._memory / self._largest.get(queue, 1))))
 
     def has_room(self, queue: str) -> bool:
-        return len(self._busy) < self._jobs
+        return len(self._busy) < self.slots(queue)
 
     def submit(self, step: Step) -> None:
+        self._largest[step.queue] = max(step.memory, self._largest.get(step.queue, 0))
         child = self._idle.pop(0) if self._idle else self._recruit()
         self._busy[step.key] = child
         child.start(step, self._folder, self._news, self._plugins.get(step.request.needs or ""))
@@ -145,9 +155,8 @@ class LocalPool:
 
 
 _lingering: list[list[Child]] = []
-if hasattr(
-    os, "register_at_fork"
-):  # a fork has the children's pipes, but not the threads that read them
+# A fork has the children's pipes, but not the threads that read them.
+if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_lingering.clear)
 
 

@@ -1,17 +1,20 @@
 """Running one step inside a worker process, local or Celery."""
 
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import get_args, get_type_hints
 
 from outfold_tasks import progress
 from outfold_tasks.errors import JobFailed
+from outfold_tasks.recent import MOST, Recent
 from outfold_tasks.records import Json, from_json
 from outfold_tasks.stopwatch import Stopwatch
 from outfold_workers import artifacts
 from outfold_workers.artifacts import Artifact
+
+_verdicts: Recent[bool] = Recent()
 
 
 def run(
@@ -54,18 +57,16 @@ def checked(artifact: Artifact) -> Artifact:
     return artifact
 
 
-def is_sound(artifact: Artifact) -> bool:
+def is_sound(artifact: Artifact, just_hashed: bool = False) -> bool:
     """Hashes a file once for as long as it stays unchanged."""
     try:
         status = artifact.path.stat()
     except FileNotFoundError:
         return False
-    return _matches(artifact, status.st_ino, status.st_size, status.st_mtime_ns)
-
-
-@lru_cache(maxsize=256)
-def _matches(artifact: Artifact, *_version: int) -> bool:
-    return artifacts.intact(artifact.path) == artifact
+    version = artifact, status.st_ino, status.st_size, status.st_mtime_ns
+    return _verdicts.get(
+        version, MOST, lambda: just_hashed or artifacts.intact(artifact.path) == artifact
+    )
 
 
 def describe(error: Exception) -> str:

@@ -14,8 +14,8 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from outfold_tasks.errors import InputError, JobFailed
-from outfold_workers.board import living_workers
 from outfold_workers.broker import VARIABLE, Broker
+from outfold_workers.presence import living_workers
 
 FLOWER_PORT = 5555
 START_SECONDS = 120
@@ -77,6 +77,11 @@ def run(workers: int, port: int | None, say: Callable[[str], None]) -> None:
     parent = None if len(tempfile.gettempdir()) < 60 else "/tmp"
     with ExitStack() as cleanup:
         folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="outfold-", dir=parent))
+        # Even if this process is killed: its end closes the pipe, and its children die with it.
+        janitor = "sh", "-c", 'read _; sleep 1; rm -rf -- "$0"', folder
+        sweeping = subprocess.Popen(janitor, stdin=subprocess.PIPE, start_new_session=True)
+        cleanup.callback(sweeping.communicate)
+        cleanup.callback(sweeping.kill)
         stack = Stack(Path(folder))
         cleanup.callback(stack.stop)
         private = f"--port 0 --unixsocketperm 700 --dir {folder} --unixsocket {folder}/redis.sock"

@@ -22,7 +22,8 @@ def replicate(job: BanditJob, arms: Arms, choices: Choices, session: Session) ->
     unit, shares = abs(arms.scale.unit), arms.past.visitors if arms.past else None
     shared = session.folder.put(PackedArms(pack(arms.environment), unit, shares))
     steps = [_steps(job, arms, shared, typed, choice) for typed, choice in choices.policies.items()]
-    stage = Stage("replicate", sum(step.size for own in steps for step in own))
+    sizes = [step.size for own in steps for step in own]
+    stage = Stage("replicate", sum(sizes), expected_steps=len(sizes))
     batches = session.run(stage, "bandit", map(just, steps))
     return {
         typed: statistics.merge(artifact.read(Batch) for artifact in own).in_units(unit)

@@ -1,7 +1,6 @@
 """What each command does. Each imports only what it needs, because imports are most of a short command."""
 
 import json
-import os
 import sys
 from collections.abc import Sequence
 from importlib import metadata
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from outfold.bandits.job import AllocateJob
+from outfold.cli import clusters
 from outfold.clock import IMPORTED_AT
 from outfold.job_file import make_job
 from outfold.jobs import Job
@@ -16,9 +16,7 @@ from outfold.kinds import KINDS
 from outfold.notes import warnings_among
 from outfold.runs.progress import Display, duration, printable
 from outfold.tables.options import FileOptions
-from outfold_tasks.errors import InputError, suggest
-from outfold_workers.broker import FORMS, VARIABLE, Broker
-from outfold_workers.process import usable_cores
+from outfold_tasks.errors import InputError
 
 
 def dispatch(options: dict[str, Any]) -> int:
@@ -193,49 +191,6 @@ def report(run: str) -> None:
     print(Path(run, written.name))
 
 
-def up(workers: int | None = None, port: int | None = None) -> None:
-    from outfold_workers import stack
-
-    stack.run(workers or usable_cores(), port, lambda line: print(line, flush=True))
-
-
-def worker(
-    broker: str | None = None,
-    queues: str = "train,mcmc,bandit",
-    concurrency: int | None = None,
-    cache: str | None = None,
-    cache_mb: int = 10_000,
-    check: bool = False,
-    plugin: Sequence[str] = (),
-) -> int:
-    from outfold_tasks.catalog import QUEUES
-    from outfold_workers.cache import Cache, default_folder
-    from outfold_workers.worker import is_serving, serve
-
-    names = list(dict.fromkeys(name.strip() for name in queues.split(",")))
-    for name in set(names) - QUEUES.keys():
-        raise InputError(f"There is no queue {name!r}. {suggest(name, QUEUES)}")
-    if check:
-        return 0 if is_serving(_reach(broker)) else 1
-    _load_plugins(plugin)
-    store = Cache(Path(cache).absolute() if cache else default_folder(), cache_mb << 20)
-    serve(_reach(broker), names, concurrency or usable_cores(), store)
-    return 0
-
-
-def flower(broker: str | None = None, address: str = "127.0.0.1", port: int = 5555) -> None:
-    from outfold_workers import monitor
-
-    monitor.serve(_reach(broker), address, port)
-
-
-def _reach(url: str | None) -> Broker:
-    if not (url := url or os.environ.get(VARIABLE)):
-        raise InputError(f"Which broker? Set {VARIABLE} to one of: {FORMS}.")
-    (broker := Broker.parse(url)).check()
-    return broker
-
-
 OTHERS: dict[str, Any] = {
     command.__name__: command
     for command in (
@@ -248,8 +203,9 @@ OTHERS: dict[str, Any] = {
         status,
         cancel,
         report,
-        up,
-        worker,
-        flower,
+        clusters.up,
+        clusters.worker,
+        clusters.flower,
+        clusters.cluster,
     )
 }

@@ -40,6 +40,10 @@ COMMANDS = {
         "serve queues of a broker",
         "OUTFOLD_BROKER=redis://:PASSWORD@HOST:6379/0 outfold worker --queues train,mcmc",
     ),
+    "cluster": (
+        "show a broker's workers, running jobs and waiting steps",
+        "OUTFOLD_BROKER=redis://... outfold cluster",
+    ),
     "flower": (
         "serve Flower for a broker",
         "OUTFOLD_BROKER=redis://... outfold flower --port 5555",
@@ -134,19 +138,24 @@ def _add_options(command: str, parser: argparse.ArgumentParser) -> None:
     if command in ("predict", "export", "worker"):
         text = "a Python file with learners or policies of your own (repeatable)"
         parser.add_argument("--plugin", metavar="FILE", action="append", help=text)
-    if command in ("resume", "cancel", "worker", "flower"):
+    if command in ("resume", "cancel", "worker", "flower", "cluster"):
         parser.add_argument("--broker", metavar="URL", help="default: OUTFOLD_BROKER")
+    if command in ("resume", "worker"):
+        text = "the shared folder or s3:// bucket, as this machine sees it; default: the job's"
+        parser.add_argument("--store", metavar="URL", help=text)
     if command == "resume":
         parser.add_argument("--jobs", metavar="N", help="go on locally, with so many processes")
     if command in (*KINDS, "resume"):
         parser.add_argument(
             "--detach", action="store_true", help="check the job, and run it in the background"
         )
-    if command in (*KINDS, "resume", "status", "allocate", "compare"):
+    if command in (*KINDS, "resume", "status", "allocate", "compare", "cluster"):
         parser.add_argument("--json", action="store_true", help="print the result as JSON")
     if command == "worker":
         parser.add_argument("--queues", metavar="LIST", help="default: train,mcmc,bandit")
         parser.add_argument("--concurrency", metavar="N", type=_count, help="default: one a core")
+        text = "for all its steps; default: the machine's or the container's"
+        parser.add_argument("--memory-mb", metavar="MB", type=_count, help=text)
         parser.add_argument("--cache", metavar="DIR", help="for inputs; default: ~/.cache/outfold")
         parser.add_argument("--cache-mb", metavar="MB", type=_count, help="default: 10000")
         parser.add_argument(

@@ -29,6 +29,8 @@ def run(job: EnsembleJob, session: Session) -> Outcome:
     for needs, path in training.needs.items():
         session.executor.require(needs, path)
     session.begin()
+    if training.test and len(training.test.features or ()) >= ROWS_WORTH_SENDING:
+        session.executor.keep_results("train")
 
     found = _train(job, session, training)
     fitted, tested = found.fitted, _predict_test(session, training, found.fitted)

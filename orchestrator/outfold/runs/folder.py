@@ -3,7 +3,6 @@
 import json
 import re
 import secrets
-import socket
 import time
 from functools import cached_property
 from pathlib import Path
@@ -95,8 +94,8 @@ class RunFolder:
         return str(self.record()["kind"])
 
     def name_on_broker(self) -> str:
-        """Differs between copies of a folder, so that they never take each other's results."""
-        return fingerprint(socket.gethostname(), str(self.path.resolve()), self.identity)[:16]
+        """A copy of the folder has another. The host's name is no part: each container has a new one."""
+        return fingerprint(str(self.path.resolve()), self.identity)[:16]
 
     def lock(self) -> None:
         try:

@@ -16,6 +16,7 @@ class Stage:
     name: str
     total: float  # in the steps' own sizes; 0 if it lasts until the deadline
     deadline: float | None = None
+    expected_steps: int | None = None  # where their sizes are not 1
     steps: int = 0
     reused: float = 0
     computed: float = 0
@@ -30,13 +31,17 @@ class Stage:
         return min(0.99, (self.reused + self.computed) / max(self.total, 1))
 
     @property
+    def steps_left(self) -> int:
+        return max(0, round(self.expected_steps or self.total) - self.steps)
+
+    @property
     def seconds_left(self) -> float | None:
         now = time.monotonic()
         left = max(self.total - self.reused - self.computed, 0)
         estimate = (now - self.started) * left / self.computed if self.computed else None
         if self.deadline is None:
             return estimate
-        return max(0, min(self.deadline - now, estimate or float("inf")))
+        return min(self.deadline - now, estimate or float("inf")) if now < self.deadline else None
 
     def outlook(self) -> str:
         left = self.seconds_left

@@ -19,7 +19,7 @@ T = TypeVar("T")
 # A plan yields the steps that it needs next, is sent their artifacts, and in the end returns a value.
 Plan = Generator[list[Step], list[Artifact], T]
 
-MOST_TRIES = {"died": 4, "dropped": 30}
+MOST_TRIES = {"died": 4, "lost": 10, "dropped": 30}
 USUAL_DELAY = 2.0  # seconds, for a process to start or a message to arrive
 
 
@@ -103,6 +103,10 @@ class Scheduler:
                 self._handle(stage, event)
             self._tick(stage)
         return [self._results[number] for number in sorted(self._results)]
+
+    @property
+    def open_steps(self) -> int:
+        return len(self._open)
 
     def forget(self, key: str) -> None:
         """Its artifact is about to be removed."""

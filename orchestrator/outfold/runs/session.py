@@ -25,9 +25,10 @@ from outfold_tasks.progress import COMPILING
 from outfold_tasks.records import to_json
 from outfold_workers.artifacts import Artifact
 from outfold_workers.broker import VARIABLE, Broker
-from outfold_workers.executor import Executor
+from outfold_workers.executor import Executor, Progress
 from outfold_workers.local import LocalPool
 from outfold_workers.process import usable_cores
+from outfold_workers.stores import address
 
 REPEAT_NOTICE_SECONDS = 120
 
@@ -43,11 +44,18 @@ class Session:
         self.notes: list[str] = []
         url = job.broker or (None if job.jobs else os.environ.get(VARIABLE))
         self._broker = Broker.parse(url) if url else None
+        if job.store and not url:
+            raise InputError(
+                "--store is for jobs on a cluster. Give --broker too, or leave it out."
+            )
+        store = url and (job.store or os.environ.get(address.VARIABLE))
+        self._store = address.parse_store(store) if store else None
         self.executor = self._executor()
         self.display = Display(job.quiet)
         self._scheduler = Scheduler(self.folder, self.executor, self._tick, self._notice)
         self._noticed: dict[str, float] = {}
         self._open, self._last_status = False, 0.0
+        self._queue: str | None = None
 
     def __enter__(self) -> Self:
         if self.folder.record():  # so that `cancel` and `status` see a job that is still reading
@@ -59,11 +67,11 @@ class Session:
         return self
 
     def begin(self) -> None:
-        broker = self._broker
         self._stop_if_cancelled()
-        moved = self.folder.open(
-            self.job, {"url": str(broker), "password": broker.has_password} if broker else None
-        )
+        cluster = None
+        if broker := self._broker:
+            cluster = {"url": str(broker), "password": broker.has_password, "store": self._store}
+        moved = self.folder.open(self.job, cluster)
         self._open = True
         self._save_status("running")
         for note in self.notes:
@@ -84,7 +92,9 @@ class Session:
         may_stop: Callable[[], bool] = lambda: True,
     ) -> list[T]:
         self.display.begin(stage)
+        self._queue, self._last_status = queue, 0.0
         results = self._scheduler.run(stage, queue, plans, may_stop)
+        self.executor.show(Progress(f"after {stage.name}"))
         self.display.end(stage)
         return results
 
@@ -161,12 +171,12 @@ class Session:
             return LocalPool(
                 folder.artifacts, job.jobs or usable_cores(), job.step_timeout, preload
             )
-        from outfold_workers.cluster import Cluster  # Celery is slow to import
+        from outfold_workers.dispatch.cluster import Cluster  # Celery is slow to import
+        from outfold_workers.dispatch.sender import Terms
 
         run, title = folder.name_on_broker(), folder.path.resolve().name
-        return Cluster(
-            self._broker, folder.artifacts, run, title, job.used_queues, job.lease, job.step_timeout
-        )
+        terms = Terms(run, title, job.lease, job.step_timeout, self._store)
+        return Cluster(self._broker, folder.artifacts, terms, job.used_queues)
 
     def _tick(self, stage: Stage) -> None:
         self.display.update(stage)
@@ -174,6 +184,10 @@ class Session:
             self._stop_if_cancelled()
             recent = [text for text, at in self._noticed.items() if at > time.monotonic() - 3]
             self._save_status("running", " ".join(recent), stage)
+            left = max(stage.steps_left, self._scheduler.open_steps)
+            self.executor.show(
+                Progress(stage.name, self._queue, stage.fraction, stage.seconds_left, left)
+            )
 
     def _stop_if_cancelled(self) -> None:
         if self.folder.is_cancelled(self._asked_at):

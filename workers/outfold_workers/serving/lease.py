@@ -2,7 +2,6 @@
 
 import logging
 import os
-import secrets
 import threading
 import time
 from collections.abc import Callable
@@ -12,53 +11,66 @@ from typing import TypeVar
 from redis import RedisError
 
 from outfold_tasks.errors import Cancelled
-from outfold_workers.board import Board
+from outfold_workers.board import Board, Kind, Message, Report
+from outfold_workers.keys import OUTAGE_SECONDS
+from outfold_workers.stores.base import StoreError
 
 T = TypeVar("T")
 
-# How long a worker or an orchestrator waits for Redis to come back.
-OUTAGE_SECONDS = 30 * 60
+STORE_SECONDS = 20  # that a store may be away before this worker is taken to be at fault
+CALLED_OFF = "the step was cancelled, or has moved to another worker"
 
 log = logging.getLogger(__name__)
 
 
 class Lease:
     def __init__(
-        self, board: Board, key: str, seconds: float, timeout: float, show: Callable[[str], None]
+        self, board: Board, message: Message, holder: str, show: Callable[[str], None]
     ) -> None:
-        self._board, self._key, self._seconds, self._timeout = board, key, seconds, timeout
-        self._holder, self._show = secrets.token_hex(8), show
+        self._board, self._ticket, self._holder, self._show = board, message.ticket, holder, show
+        self._seconds, self._timeout = message.lease, message.timeout
         self._text, self._last_progress, self._lost = "", time.monotonic(), False
         self._finished = threading.Event()
         self._thread = threading.Thread(target=self._keep, daemon=True)
 
     def claim(self) -> bool:
-        if claimed := self._board.claim(self._key, self._holder, self._seconds):
+        if claimed := self._board.claim(self._ticket, self._holder, self._seconds):
             self._thread.start()
         return claimed
+
+    def tell(self, kind: Kind, text: str = "") -> None:
+        """If this is lost, the orchestrator's sweep finds out."""
+        with suppress(RedisError):
+            self._board.tell(Report(kind, self._ticket, self._holder, text))
 
     def progress(self, text: str = "") -> None:
         self._text, self._last_progress = text or self._text, time.monotonic()
         if self._lost:
-            raise Cancelled("the step was cancelled, or has moved to another worker")
+            raise Cancelled(CALLED_OFF)
+
+    def deliver(self, size: int) -> bool:
+        return self.patiently(lambda: self._board.deliver(self._ticket, size))
 
     def patiently(self, action: Callable[[], T]) -> T:
-        """Repeats the action until Redis is back."""
-        give_up = time.monotonic() + OUTAGE_SECONDS
+        """Repeats the action until Redis or the store is back."""
+        started = time.monotonic()
         while True:
             self.progress()
             try:
                 return action()
             except RedisError:
-                if time.monotonic() > give_up:
+                if time.monotonic() > started + OUTAGE_SECONDS:
                     raise
-                time.sleep(0.5)
+            except StoreError as error:
+                if error.for_good or time.monotonic() > started + STORE_SECONDS:
+                    raise
+            time.sleep(0.5)
 
     def release(self) -> None:
         self._finished.set()
         self._thread.join()
         with suppress(RedisError):
-            self._board.release(self._key, self._holder)
+            self._board.release(self._ticket, self._holder)
 
     def _keep(self) -> None:
         shown, lost_at = "", None
@@ -66,12 +78,11 @@ class Lease:
             now = time.monotonic()
             # Only ending the process stops code that never reports. Celery starts another.
             if now > self._last_progress + self._timeout or (lost_at and now > lost_at + 5):
-                log.error("Step %s makes no progress: ending its process", self._key[:12])
-                with suppress(RedisError):
-                    self._board.release(self._key, self._holder)
+                log.error("Step %s makes no progress: ending its process", self._ticket[:12])
                 os._exit(1)
             with suppress(RedisError):
-                if not self._lost and not self._board.renew(self._key, self._holder, self._seconds):
+                held = self._lost or self._board.renew(self._ticket, self._holder, self._seconds)
+                if not held:
                     self._lost, lost_at = True, time.monotonic()
                 if self._text != shown:
                     self._show(shown := self._text)

@@ -1,6 +1,7 @@
 """A worker machine's copies of inputs: each is fetched once, and the oldest make room."""
 
 import os
+import secrets
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -10,12 +11,10 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from outfold_workers.artifacts import PARTIAL, Artifact
-from outfold_workers.board import Board
 from outfold_workers.running import is_sound
+from outfold_workers.stores.base import Store
 
-
-def default_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "outfold"
+TRIAL_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -23,15 +22,31 @@ class Cache:
     folder: Path
     most_bytes: int
 
-    def fetch(self, board: Board, digest: str, tick: Callable[[], None]) -> Artifact | None:
+    def scratch(self) -> Path:
+        self.folder.mkdir(0o700, parents=True, exist_ok=True)
+        return self.folder / f".{secrets.token_hex(8)}{PARTIAL}"
+
+    def trouble(self) -> str:
+        """Why nothing can be written here, if so."""
+        try:
+            trial = self.scratch()
+            try:
+                trial.write_bytes(bytes(TRIAL_BYTES))
+            finally:
+                trial.unlink(missing_ok=True)
+        except OSError as error:
+            return f"its cache {self.folder} cannot be written: {error.strerror}"
+        return ""
+
+    def fetch(self, store: Store, digest: str, tick: Callable[[], None]) -> Artifact | None:
         artifact = Artifact(self.folder / digest, digest)
         if not is_sound(artifact):
             self.folder.mkdir(0o700, parents=True, exist_ok=True)
             with self._turn_to_fetch(digest, tick):
-                name = board.name("input", digest)
-                if not is_sound(artifact) and board.download(name, artifact.path, tick) != artifact:
-                    board.client.delete(name)
-                    return None
+                if not is_sound(artifact):
+                    if store.get(digest, artifact.path, tick) != artifact:
+                        return None
+                    is_sound(artifact, just_hashed=True)
         with suppress(FileNotFoundError):
             os.utime(artifact.path, ns=(time.time_ns(), artifact.path.stat().st_mtime_ns))
         return artifact

@@ -6,9 +6,18 @@ import signal
 import sys
 from contextlib import suppress
 
+from flower import urls
+from flower.app import Flower
+from flower.options import options
+from redis import RedisError
+from tornado.ioloop import PeriodicCallback
+
 from outfold_tasks.errors import InputError
 from outfold_workers.app import forget_other_celery_apps, make_app
 from outfold_workers.broker import Broker
+from outfold_workers.keys import renew_celerys_own
+from outfold_workers.monitor.tasks import Tasks
+from outfold_workers.monitor.views import ROUTES, Templates
 
 LOGIN_VARIABLE = "OUTFOLD_FLOWER_LOGIN"
 
@@ -21,18 +30,23 @@ def serve(broker: Broker, address: str, port: int) -> None:
         raise InputError(f"Flower on {address} needs a login. Set {LOGIN_VARIABLE}=USER:PASSWORD.")
     forget_other_celery_apps()
 
-    from flower import urls
-    from flower.app import Flower
-    from flower.options import options
-
     options.address, options.port, options.read_only = address, port, True
     options.basic_auth = [login] if login else []
-    options.tasks_columns = "name,state,args,result,started,runtime,worker"
-    # Flower serves its metrics, with workers' names in them, to anyone.
-    urls.handlers[:] = [
-        h for h in urls.handlers if not (isinstance(h, tuple) and h[0] == "/metrics")
-    ]
-    flower = Flower(capp=make_app(broker), options=options, **urls.settings)
+    # With `received` among them, the newest come first. `uuid` links to a step's page.
+    options.tasks_columns = "uuid,state,args,result,received,runtime,worker,name"
+    urls.handlers[:0] = ROUTES
+    client = broker.client()
+    settings = urls.settings | {"template_loader": Templates(), "redis": client}
+    flower = Flower(capp=make_app(broker), options=options, **settings)
+    flower.events.state = Tasks(
+        max_tasks_in_memory=options.max_tasks, max_workers_in_memory=options.max_workers
+    )
+
+    def renew() -> None:
+        with suppress(RedisError):
+            renew_celerys_own(client)
+
+    PeriodicCallback(lambda: flower.io_loop.run_in_executor(None, renew), 2000).start()
     try:
         port = flower.start_http_server()
     except OSError as error:

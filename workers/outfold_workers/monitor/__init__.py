@@ -1,0 +1,1 @@
+"""Flower, with Outfold's jobs and queues in it."""

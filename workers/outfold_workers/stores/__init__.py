@@ -1,0 +1,1 @@
+"""How artifacts travel between the orchestrator and workers."""
