@@ -118,8 +118,6 @@ def thousand_slots(options, folder, steps=30_000):
     figure(
         "slots busy, from the first step to the last", 2 * steps / 1000 / (np.ptp(starts) + 2), 0.95
     )
-    middle = starts[2000:-2000]
-    figure("slots busy, without the first and last 4 s", 2 * len(middle) / 1000 / np.ptp(middle))
     own = 1000 * (usage.ru_utime + usage.ru_stime) / steps
     figure("the orchestrator's ms a step", own, note=f"Redis {1000 * in_redis / steps:.2f} ms")
 

@@ -80,6 +80,14 @@ def job(*words: object, cores: int | None = None, **environment: str) -> tuple[T
     return timing, json.loads(timing.output)
 
 
+def in_turn(*contestants, runs: int = 3) -> list[Timing]:
+    """Each one's median run. They take turns, so that a busy moment favours nobody."""
+    rounds = [[contestant() for contestant in contestants] for _ in range(runs)]
+    return [
+        sorted(own, key=lambda run: run.seconds)[runs // 2] for own in zip(*rounds, strict=True)
+    ]
+
+
 def best_of(times: int, call) -> float:
     spans = []
     for _ in range(times):

@@ -39,7 +39,8 @@ from outfold_workers.serving.task import Handler
 def run(self, function, message, lease, run=Handler._run):
     def note(event):
         with open("journal", "a") as file:
-            print(event, function, message.run + message.ticket, os.getpgrp(), os.getpid(), time.time(), file=file)
+            step = message.run + message.ticket
+            print(event, function, step, os.getpgrp(), os.getpid(), time.time(), file=file)
     note("start")
     try:
         return run(self, function, message, lease)

@@ -4,11 +4,12 @@ import cProfile
 import pstats
 import sys
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from common import OUTFOLD, ROOT, figure, job, run_parts, timed
+from common import OUTFOLD, ROOT, figure, in_turn, job, run_parts, scratch, timed
 from harness import Lab
 from outfold.ensembles.jobs import EnsembleJob
 from outfold.ensembles.reading.training import read_training
@@ -51,23 +52,20 @@ def recipe(options, folder):
     """the Allstate recipe on a generated 188,318 x 130 table, from file to weights"""
     allstate_shaped(path := folder / "train.csv")
     words = "ensemble", path, "--config", ROOT / "data" / "allstate.toml"
-    local = min((job(*words)[0] for _ in range(3)), key=lambda timing: timing.seconds)
-    peers = {
-        n: timed(sys.executable, "-c", SCIKIT_LEARN, path, *n).seconds for n in ((1, 2), (2, 1)) * 2
-    }
-    note = (
-        f"{local.seconds:.1f} s; (folds, threads) { ({n: round(s, 1) for n, s in peers.items()}) }"
-    )
-    figure("speed over cross_val_predict", min(peers.values()) / local.seconds, 1.3, note=note)
+    ours = partial(job, *words)
+
+    def on_celery():
+        with scratch() as place, Lab(place) as lab:  # a fresh worker, whose cache is empty
+            lab.start_redis().start_worker("train,mcmc", 2)
+            return ours("--broker", lab.url)[0]
+
+    peers = (partial(timed, sys.executable, "-c", SCIKIT_LEARN, path, *n) for n in ((1, 2), (2, 1)))
+    local, celery, threads, folds = in_turn(lambda: ours()[0], on_celery, *peers)
+    note = f"{local.seconds:.1f} s; {threads.seconds:.1f} s on two threads, {folds.seconds:.1f} on two folds"
+    peer = min(threads.seconds, folds.seconds)
+    figure("speed over cross_val_predict", peer / local.seconds, 1.3, note=note)
     figure("MB in the largest process", local.megabytes, most=1000)
-    spans = []
-    for _ in range(3):
-        with Lab(folder) as lab:  # fresh workers, whose caches are empty
-            lab.start_redis().start_worker(
-                "train,mcmc", 2, "--cache", folder / f"cache{len(spans)}"
-            )
-            spans.append(job(*words, "--broker", lab.url)[0].seconds)
-    figure("Celery's time over the local pool's", min(spans) / local.seconds, most=1.1)
+    figure("Celery's time over the local pool's", celery.seconds / local.seconds, most=1.1)
 
 
 def overhead(options, folder):
