@@ -68,10 +68,8 @@ def gain_on_other_rows(problem, rows, samples, folder):
     scores = []
     for sample in range(samples):
         order = np.random.default_rng(sample).permutation(problem.rows)
-        fit, unseen = (
-            problem.take(order[:rows]),
-            problem.take(order[max(rows, problem.rows // 2) :]),
-        )
+        fit = problem.take(order[:rows])
+        unseen = problem.take(order[max(rows, problem.rows // 2) :])
         result = outfold.blend(fit.predictions, fit.target, out=folder / "run", quiet=True)
         weights = result.weights.reindex([f"x{n}" for n in range(fit.models)], fill_value=0)
         scores.append([unseen.loss(solver(fit).greedy), unseen.loss(weights.to_numpy())])
@@ -134,10 +132,8 @@ def chains(options, folder):
         note=f"{timing.megabytes:.0f} MB",
     )
     _, result = job(*words, cores=1)
-    ours, theirs = (
-        result["chains"]["min_ess"] / result["seconds"]["chains"],
-        emcee_rate(allstate(options)),
-    )
+    ours = result["chains"]["min_ess"] / result["seconds"]["chains"]
+    theirs = emcee_rate(allstate(options))
     figure(
         "effective samples a second over emcee's",
         ours / theirs,
@@ -178,10 +174,8 @@ def numpy_walk(problem, length):
 
 def walks(options, folder):
     """steps a second of the recipe's walk, set-up included, over a NumPy loop's"""
-    whole, settings = (
-        allstate(options),
-        {"step": 0.005, "floor": 0.01, "temperature": 0.3, "length": 1000},
-    )
+    whole = allstate(options)
+    settings = {"step": 0.005, "floor": 0.01, "temperature": 0.3, "length": 1000}
     small = Deviations(np.ascontiguousarray(whole.predictions[:10_000, :4]), whole.target[:10_000])
     for problem, least in ((small, 5), (whole, 2)):
         ours = best_of(3, lambda p=problem: walk.sample(p, settings, np.random.default_rng(0)))

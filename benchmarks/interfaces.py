@@ -129,10 +129,8 @@ def matrix(options, folder):
             worker, cells = lab.start_worker(slots=2), []
             for where in ({}, {"broker": lab.url}):
                 with scratch() as out:
-                    given, source = (
-                        settings | where | {"out": str(out)},
-                        [str(path)] if path else [],
-                    )
+                    given = settings | where | {"out": str(out)}
+                    source = [str(path)] if path else []
                     words = [word for key, value in given.items() for word in (f"--{key}", value)]
                     cells.append(timed(*OUTFOLD, kind, *source, *words))
                     shutil.rmtree(out)

@@ -72,9 +72,8 @@ def prune(path: str | Path) -> int:
             own.unlink()
     finally:
         folder.close()
-    return sum(
-        size.st_size for size in sizes if size.st_nlink == 1
-    )  # an earlier result keeps its own links
+    # An earlier result keeps its own links.
+    return sum(size.st_size for size in sizes if size.st_nlink == 1)
 
 
 def job_of(path: str | Path, options: dict[str, Any]) -> Job:

@@ -97,9 +97,8 @@ class Job(Question):
     """One that runs steps, and leaves a run folder."""
 
     queues: ClassVar[tuple[str, ...]]
-    preload: ClassVar[
-        tuple[str, ...]
-    ] = ()  # slow modules that the orchestrator will need at the end
+    # Slow modules that the orchestrator will need at the end.
+    preload: ClassVar[tuple[str, ...]] = ()
     # Options that change no result.
     placement: ClassVar[set[str]] = {
         "out",
@@ -134,3 +133,15 @@ class Job(Question):
     def used_queues(self) -> tuple[str, ...]:
         """Those that this very job needs."""
         return self.queues
+
+
+class JobWithDates(Job):
+    """One whose tables' columns may be dates."""
+
+    dates: Literal["dmy", "mdy"] | None = option(
+        None, "dmy|mdy", "the order of day and month, if a column does not show it"
+    )
+
+    @property
+    def file_options(self) -> FileOptions:
+        return FileOptions(self.decimal, self.dates, self.sheet)

@@ -26,21 +26,23 @@ class Packed:
 def pack(record: object) -> Packed:
     """A field that is None by default is left out while it is None."""
     arrays: dict[str, Array] = {}
+    return Packed(_plain(record, arrays), arrays)
 
-    def plain(value: Any) -> Any:
-        if isinstance(value, np.ndarray):
-            arrays[name := str(len(arrays))] = value
-            return name
-        if is_dataclass(value):
-            items = ((field, getattr(value, field.name)) for field in fields(value))
-            return {f.name: plain(v) for f, v in items if v is not None or f.default is not None}
-        if isinstance(value, dict):
-            return {key: plain(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return list(map(plain, value))
-        return value.item() if isinstance(value, np.generic) else value
 
-    return Packed(plain(record), arrays)
+def _plain(value: Any, arrays: dict[str, Array]) -> Any:
+    """Not a closure: a recursive one is a cycle, and would keep the arrays alive."""
+    if isinstance(value, np.ndarray):
+        arrays[name := str(len(arrays))] = value
+        return name
+    if is_dataclass(value):
+        items = ((field, getattr(value, field.name)) for field in fields(value))
+        kept = ((field, item) for field, item in items if item is not None or field.default is not None)
+        return {field.name: _plain(item, arrays) for field, item in kept}
+    if isinstance(value, dict):
+        return {key: _plain(item, arrays) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item, arrays) for item in value]
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def unpack(kind: type[R], packed: Packed) -> R:

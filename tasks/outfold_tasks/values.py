@@ -32,3 +32,9 @@ def aligned(*shape: int, kind: type = np.float64) -> Array:
     padded: Array = np.zeros(math.prod(shape) + 64, kind)
     skip = -padded.ctypes.data % 64 // padded.itemsize
     return padded[skip : skip + math.prod(shape)].reshape(shape)
+
+
+def mid_ranks(values: Array) -> Array:
+    """From 0 to 1. Equal values share theirs."""
+    _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray((np.cumsum(counts) - counts / 2)[inverse] / len(values))

@@ -154,10 +154,8 @@ def test_linear_policies_learn_generated_arms_and_need_a_context():
     study = outfold.bandit(
         linear_arms={"count": 4, "features": 3}, horizon=2000, replications=40, quiet=True
     )
-    regret, curve = (
-        study.policies.regret,
-        study.regret.query("policy == 'lints'").set_index("round")["mean"],
-    )
+    regret = study.policies.regret
+    curve = study.regret.query("policy == 'lints'").set_index("round")["mean"]
     assert max(regret["linucb"], regret["lints"]) < 0.1 * regret["thompson"]
     assert regret["random"] / 2000 == pytest.approx(0.95, abs=0.12)  # 1.03 sd, over random slopes
     assert curve[2000] < 1.5 * curve[1000]

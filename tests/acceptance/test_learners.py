@@ -24,10 +24,8 @@ def test_each_learner_serves_each_kind_of_metric(claims, quick, metric):
     options = quick | {"models": OTHERS, "metric": metric, "method": "equal", "folds": 2}
     if metric in ("binary", "classes"):
         edges = np.quantile(claims.loss, [0.5] if metric == "binary" else [0.3, 0.7])
-        claims["loss"], options["metric"] = (
-            np.array(["low", "mid", "top"])[np.digitize(claims.loss, edges)],
-            None,
-        )
+        claims["loss"] = np.array(["low", "mid", "top"])[np.digitize(claims.loss, edges)]
+        options["metric"] = None
     result = outfold.ensemble(claims, "loss", id="id", test=claims, **options)
     assert (result.leaderboard[result.summary["metric"]] < 0.85 * result.baseline).all()
     again = outfold.load(result.path).predict_table(claims)

@@ -141,11 +141,9 @@ def test_churn_gets_calibrated_probabilities_and_its_own_labels(page):
         "--out",
         "run",
     )
-    result, oof, found = (
-        read_json("run/result.json"),
-        pd.read_parquet("run/oof.parquet"),
-        pd.read_csv("run/predictions.csv"),
-    )
+    result = read_json("run/result.json")
+    oof = pd.read_parquet("run/oof.parquet")
+    found = pd.read_csv("run/predictions.csv")
     assert list(found.columns) == ["id", "churn", "p_No", "p_Yes"]
     assert (found.churn == np.where(found.p_Yes > 0.5, "Yes", "No")).all()
     assert result["logloss"] == pytest.approx(reference.log_loss(oof.churn, oof.blend))
@@ -175,10 +173,8 @@ def test_labels_come_back_with_their_type(labels):
 @pytest.mark.parametrize("models", [[], TREES])
 def test_several_classes_may_be_rare_misspelt_or_missing_from_a_fold(models):
     train = only(policies(1200), "tier")
-    train.loc[[3], "tier"], train.loc[train.index[10:30], "tier"] = (
-        "odd",
-        train.tier[10:30].str.upper(),
-    )
+    train.loc[[3], "tier"] = "odd"
+    train.loc[train.index[10:30], "tier"] = train.tier[10:30].str.upper()
     result = outfold.ensemble(train, "tier", models=models, **SMALL)
     classes = result.summary["classes"]
     assert classes == ["high", "low", "mid", "odd"]

@@ -118,10 +118,8 @@ def plain_choices(policy, table, batch, delay, key):
         kept = [
             [r for r in range(max(oldest, born[a]), t) if choices[r - 1] == a] for a in range(count)
         ]
-        pulls, seen = (
-            list(map(len, kept)),
-            [[table[r - 1, a] for r in kept[a] if r <= fed] for a in range(count)],
-        )
+        pulls = list(map(len, kept))
+        seen = [[table[r - 1, a] for r in kept[a] if r <= fed] for a in range(count)]
         levels = [math.log(min(t, WINDOW) if policy == "sw-klucb" else t)] * count
         if policy == "glr-klucb":
             levels = [3 * math.log(max(1, t - start)) for start in born]

@@ -67,10 +67,8 @@ def test_the_kept_models_stay_within_their_room_on_disk():
 
 def test_a_users_models_are_finished_as_written_or_not_at_all():
     opening = [proposal(name, "user") for name in ("too long", "fits", "useless")]
-    seconds, worth = (
-        {"fits": 2.6, "useless": 1, "too long": 9},
-        {"fits": 1, "useless": 0, "too long": 0},
-    )
+    seconds = {"fits": 2.6, "useless": 1, "too long": 9}
+    worth = {"fits": 1, "useless": 0, "too long": 0}
     outcome = simulate(30, 1, opening, seconds, worth, varies=False)
     assert set(outcome.finished) == {"fits", "useless"}
     assert {(move.kind, move.stretch) for _, move in outcome.moves} == {("try", 1), ("finish", 1)}

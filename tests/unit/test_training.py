@@ -153,10 +153,8 @@ PRIMITIVES = {
 @pytest.mark.parametrize("weighted", [False, True])
 def test_a_loss_has_the_gradient_of_its_textbook_form(loss, weighted):
     rng = np.random.default_rng(0)
-    residuals, weights = (
-        7 * rng.standard_t(3, 200),
-        rng.exponential(size=200) if weighted else np.ones(200),
-    )
+    residuals = 7 * rng.standard_t(3, 200)
+    weights = rng.exponential(size=200) if weighted else np.ones(200)
     weights /= weights.mean()
     gradient, hessian = losses.derivatives(loss, residuals.copy(), weights if weighted else None)
     unit = np.average(np.abs(residuals), weights=weights)

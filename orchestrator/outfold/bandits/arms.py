@@ -129,10 +129,8 @@ def _from_settings(job: BanditJob) -> Arms:
             scale,
         )
 
-    by_phase, sds = (
-        np.array([phase.means for phase in job.phases] or [job.means or []], float),
-        None,
-    )
+    by_phase = np.array([phase.means for phase in job.phases] or [job.means or []], float)
+    sds = None
     if job.sd:
         scale = Scale.by_spread(by_phase, np.array(job.sd), job)
         sds = np.resize(job.sd, count) / abs(scale.unit)
@@ -167,10 +165,8 @@ def _from_past_test(job: BanditJob, notes: list[str]) -> Arms:
         scale = Scale.by_spread(worlds.mean(0), sds, job)
         seen, shape = scale.seen(worlds), np.sign(scale.unit) * test.shape
         environment = plausible.PlausibleAmounts(seen.mean(0), seen, sds / abs(scale.unit), shape)
-    horizon, past = (
-        job.horizon or int(evidence.visitors.sum()),
-        Past(evidence.visitors, test.reward_name, chance_equal),
-    )
+    horizon = job.horizon or int(evidence.visitors.sum())
+    past = Past(evidence.visitors, test.reward_name, chance_equal)
     return Arms(test.names, evidence.means, horizon, environment, scale, past)
 
 

@@ -68,10 +68,8 @@ def _limits(charts: BanditCharts) -> tuple[float, float]:
 @chart
 def sweep_of(axes: Axes, summary: BanditSummary, sweep: Sweep) -> None:
     order = np.argsort(sweep.values)
-    values, regrets = (
-        np.array(sweep.values)[order],
-        [summary.policies[sweep.names[at]].regret for at in order],
-    )
+    values = np.array(sweep.values)[order]
+    regrets = [summary.policies[sweep.names[at]].regret for at in order]
     margins = [Z_95 * (regret.se or 0) for regret in regrets]
     axes.errorbar(
         values,

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from outfold.ensembles.committee import ROWS_WORTH_SENDING, Committee
 from outfold.ensembles.cross_validation import CrossValidation, Fitted, predict
-from outfold.ensembles.insights.drivers import Drivers, seconds_for
+from outfold.ensembles.insights.drivers import Drivers, most_seconds
 from outfold.ensembles.jobs import EnsembleJob
 from outfold.ensembles.outputs import blended, calibrated, conclude, saved_model, write_test_models
 from outfold.ensembles.predictor import Predictor
@@ -40,11 +40,9 @@ def run(job: EnsembleJob, session: Session) -> Outcome:
         job, session, oof, training.outside.keys(), rows, bool(job.monotone), found.rivals
     )
 
-    by_name, blend, coverage = (
-        {model.name: model for model in fitted},
-        blended(rows, oof, weighing),
-        None,
-    )
+    by_name = {model.name: model for model in fitted}
+    blend = blended(rows, oof, weighing)
+    coverage = None
     model = replace(
         saved_model(rows, weighing, training.outside, blend, training.features),
         columns=training.columns,
@@ -76,7 +74,7 @@ def _train(job: EnsembleJob, session: Session, training: Training) -> Found:
     validation = CrossValidation(session.folder.put(training.dataset), training.rows, job.seed)
     if job.time_limit:
         reserved = SECONDS_A_CELL * training.features.matrix.size if job.interval else 0
-        reserved += seconds_for(training) / usable_cores()
+        reserved += most_seconds(job.time_limit) / usable_cores()
         return Search(session, training, validation, reserved).run()
     return Found(train_all(session, training, validation))
 

@@ -8,8 +8,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from outfold.jobs import Files, Job, Names, Settings, Source, Sources, listed, option
-from outfold.tables.options import FileOptions
+from outfold.jobs import Files, JobWithDates, Names, Settings, Source, Sources, listed, option
 from outfold_tasks.learners.model import Categories, Params
 
 
@@ -36,7 +35,7 @@ class Family(Settings):
     params: Params = Field(default_factory=dict)
 
 
-class BlendingJob(Job):
+class BlendingJob(JobWithDates):
     """What `ensemble` and `blend` share."""
 
     additions: ClassVar = {
@@ -83,14 +82,7 @@ class BlendingJob(Job):
     rounding: Literal["auto", "never"] = option(
         "auto", "auto|never", "round to targets that occur, where that lowers MAE or pinball loss"
     )
-    dates: Literal["dmy", "mdy"] | None = option(
-        None, "dmy|mdy", "the order of day and month, if a column does not show it"
-    )
     by_position: bool = option(False, "", "join prediction files by row order, having no id")
-
-    @property
-    def file_options(self) -> FileOptions:
-        return FileOptions(self.decimal, self.dates, self.sheet)
 
     @model_validator(mode="after")
     def _one_rule_for_folds(self) -> Self:

@@ -60,10 +60,8 @@ def saved_model(
     blend: Array,
     features: Features | None = None,
 ) -> SavedModel:
-    picked, values = (
-        weighing.methods[weighing.method],
-        {name: own.values for name, own in outside.items()},
-    )
+    picked = weighing.methods[weighing.method]
+    values = {name: own.values for name, own in outside.items()}
     return SavedModel(
         target=rows.target_name,
         id=rows.id_name,
@@ -100,11 +98,9 @@ def conclude(
     drivers: Drivers | None = None,
 ) -> Outcome:
     """Writes oof.parquet, weights.csv and importance.csv."""
-    picked, metric, blend = (
-        weighing.methods[weighing.method],
-        rows.metric,
-        blended(rows, oof, weighing),
-    )
+    picked = weighing.methods[weighing.method]
+    metric = rows.metric
+    blend = blended(rows, oof, weighing)
     scored = rows.scored([blend])
     observed = rows.observed.take(scored)
     _write_oof(folder, rows, oof | {"blend": blend}, weighing.held_out, made_here=bool(trained))
@@ -188,10 +184,9 @@ def _model_scores(rows: Rows, oof: dict[str, Array], scored: Array) -> dict[str,
 
 def _total_ratio(blend: Array, observed: Observed) -> float | None:
     total = float(observed.target @ observed.weights)
-    balanced = abs(total) < 0.05 * float(
-        np.abs(observed.target) @ observed.weights
-    )  # then a ratio means nothing
-    return None if balanced else float(observed.expected(blend) @ observed.weights) / total
+    if abs(total) < 0.05 * float(np.abs(observed.target) @ observed.weights):
+        return None  # gains and losses cancel, so a ratio means nothing
+    return float(observed.expected(blend) @ observed.weights) / total
 
 
 def _write_oof(

@@ -196,10 +196,8 @@ class Predictor(Engine):
         found |= {f"{FROM}{name}": values for name, values in by_column.items()}
         if self._metric.shape:
             likeliest = np.arange(rows.count), final.argmax(1)
-            found, final = (
-                {name: values[likeliest] for name, values in found.items()},
-                final[likeliest],
-            )
+            found = {name: values[likeliest] for name, values in found.items()}
+            final = final[likeliest]
         elif model.labels:
             final = final[:, 1]
         elif rows.exposure is not None:

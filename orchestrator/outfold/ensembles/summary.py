@@ -187,10 +187,8 @@ class BlendSummary(Summary):
 
     @classmethod
     def from_json(cls, values: Json) -> Self:
-        values, known = (
-            _renamed(values, values["metric"], "score"),
-            {field.name for field in fields(cls)},
-        )
+        values = _renamed(values, values["metric"], "score")
+        known = {field.name for field in fields(cls)}
         others = {key: values.pop(key) for key in list(values) if key not in known}
         return super().from_json(values | {"other_scores": others})
 

@@ -231,10 +231,8 @@ def _pick(
     if job.method:
         return job.method, f"{job.method} was asked for with --method."
     picked, names = picking.pick(influences, clusters), list(influences)
-    best, passed = (
-        min(names, key=lambda name: influences[name].mean()),
-        names[: names.index(picked)],
-    )
+    best = min(names, key=lambda name: influences[name].mean())
+    passed = names[: names.index(picked)]
     reason = f"{picked} has the best held-out score"
     if best != picked:
         reason = (

@@ -1,12 +1,11 @@
 """The options of `evaluate`."""
 
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, PlainSerializer
 
-from outfold.jobs import IN_MEMORY, Job, Names, Source, listed, option
-from outfold.tables.options import FileOptions
+from outfold.jobs import IN_MEMORY, JobWithDates, Names, Source, listed, option
 from outfold_tasks.bandits.policies import POLICIES
 
 UNIFORM, LEARNED, ONE_ARM = "uniform", "learned", "arm:"
@@ -36,7 +35,7 @@ Policies = Annotated[
 ]
 
 
-class EvaluateJob(Job):
+class EvaluateJob(JobWithDates):
     kind = "evaluate"
     queues = ("train", "bandit")
     files = ("log",)
@@ -62,13 +61,6 @@ class EvaluateJob(Job):
     lower_is_better: bool = option(False, "", "the reward is a cost")
     folds: int = option(5, "N", "cross-validation folds", ge=2, le=100)
     replications: int = option(64, "R", "shuffles of the log, for a replay", ge=2, le=10**6)
-    dates: Literal["dmy", "mdy"] | None = option(
-        None, "dmy|mdy", "the order of day and month, if a column does not show it"
-    )
-
-    @property
-    def file_options(self) -> FileOptions:
-        return FileOptions(self.decimal, self.dates, self.sheet)
 
     @property
     def used_queues(self) -> tuple[str, ...]:

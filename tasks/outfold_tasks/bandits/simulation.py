@@ -42,11 +42,9 @@ class Engine(NamedTuple):
 
 def _engine(request: Replicate, environment: Environment) -> Engine:
     policy = policy_named(request.policy, request.user_code)
-    settings, horizon, arms = (
-        policy.settings(request.options),
-        request.horizon,
-        len(environment.means),
-    )
+    settings = policy.settings(request.options)
+    horizon = request.horizon
+    arms = len(environment.means)
     if environment.is_unbounded:
         policy = policy.for_normal_rewards or policy
     # Feedback that would come after the end never comes.

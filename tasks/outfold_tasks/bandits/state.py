@@ -30,9 +30,8 @@ class State(NamedTuple):
     best: Array  # the highest offer so far in this round
 
     stale: Array  # [1] some record has been restarted, and its terms are out of date
-    contexts: (
-        Array  # [slot, feature, lane] what is known of each round's visitor, until its feedback
-    )
+    # [slot, feature, lane] what is known of each round's visitor, until its feedback.
+    contexts: Array
 
 
 class Tally(NamedTuple):
@@ -68,10 +67,8 @@ def new_state(
     """`shares` is [arm, lane]. With no `slots`, feedback is not queued, and nothing is forgotten."""
     arms, lanes = shares.shape
     pulls, first, second, earned, earned_squares, born = aligned(6, arms * lanes)
-    every, pulled = (
-        Tally(pulls, pulls, earned, earned_squares, first, second),
-        Tally(*aligned(6, lanes)),
-    )
+    every = Tally(pulls, pulls, earned, earned_squares, first, second)
+    pulled = Tally(*aligned(6, lanes))
     played = aligned(arms * lanes) if slots else pulls
     if slots or batch > 1:
         seen, total, squares = aligned(3, arms * lanes)

@@ -29,10 +29,8 @@ class Rebased:
 
 def rebase(predictions: Array, target: Array) -> Rebased:
     sample = slice(None, None, 1 + len(target) // 1000)
-    error, size = (
-        np.abs(target[sample] - predictions[sample].mean(1)).mean(),
-        np.abs(target[sample]).mean(),
-    )
+    error = np.abs(target[sample] - predictions[sample].mean(1)).mean()
+    size = np.abs(target[sample]).mean()
     if not 0 < LARGEST_LEVEL * error < size:
         return Rebased(predictions, target)
     shared, kept = predictions.mean(1), float(LARGEST_LEVEL * error / size)

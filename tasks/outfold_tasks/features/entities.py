@@ -23,9 +23,8 @@ PRIOR_ROWS = 1.0  # with no effect, added to each entity's own
 class Entity:
     column: int
     keys: Array  # sorted
-    statistics: (
-        Array  # [key, statistic], and last for any other. It ends with the means of `varying`.
-    )
+    # [key, statistic], and last for any other. It ends with the means of `varying`.
+    statistics: Array
     varying: list[int]  # the features that matter most, of those that change within an entity
     history: History | None
 

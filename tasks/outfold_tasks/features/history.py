@@ -22,10 +22,8 @@ class History:
     def values(self, places: Array, features: Array) -> Array:
         """[row, 6]: the label, the residual and the distance of the row before, and of the one after."""
         keys = _keys(places, features[:, self.feature])
-        after, values = (
-            np.searchsorted(self.keys, keys),
-            np.full((2, len(keys), 3), np.nan, np.float32),
-        )
+        after = np.searchsorted(self.keys, keys)
+        values = np.full((2, len(keys), 3), np.nan, np.float32)
         for own, near in zip(values, (after - 1, after), strict=True):
             found = np.flatnonzero((near >= 0) & (near < len(self.keys)))
             found = found[self.keys[near[found]].real == places[found]]

@@ -10,9 +10,8 @@ from outfold_tasks.values import Array
 
 SAMPLE = 30_000
 NEWTON_STEPS = 12
-PENALTY = (
-    0.003  # on the other inputs, as a share of the rows, so that the line takes what both explain
-)
+# On the other inputs, as a share of the rows, so that the line takes what both explain.
+PENALTY = 0.003
 
 
 @dataclass(frozen=True)
@@ -41,10 +40,8 @@ def fit_trend(fold: Fold, feature: int, alone: bool) -> Trend:
     centre = float(np.nanmean(along))
     line = np.nan_to_num(along - centre) / spread
     design = np.column_stack([line, np.ones(len(rows)), others - others.mean(0)])
-    shares, slopes = (
-        np.append([1e-9, 1e-9], np.full(others.shape[1], PENALTY)),
-        np.zeros(design.shape[1]),
-    )
+    shares = np.append([1e-9, 1e-9], np.full(others.shape[1], PENALTY))
+    slopes = np.zeros(design.shape[1])
     for _ in range(NEWTON_STEPS):
         gradient, hessian = fold.objective.derivatives(design @ slopes, rows)
         penalties = shares * hessian.sum()

@@ -109,9 +109,8 @@ class Learner(ABC):
     # The time to predict a row, over the time that training spent on one.
     predict_cost: ClassVar[float] = 0.05
     first_checkpoint: ClassVar[int] = 1
-    saves_each_checkpoint: ClassVar[bool] = (
-        False  # at a cost in space, so only the likely ones stay
-    )
+    # At a cost in space, so only the likely ones stay.
+    saves_each_checkpoint: ClassVar[bool] = False
 
     @abstractmethod
     def start(self, model: Model, fold: Fold, held_out: Array, seed: int) -> Fit:

@@ -34,11 +34,10 @@ class Boosting:
         self._held_out, self._watched = self._encoder.encode(held_out), []
         if not model.rounds:
             # XGBoost keeps its predictions for a matrix, and at a checkpoint adds only the new trees.
+            shape = len(held_out), *fold.objective.labels.shape[1:]
             watched = xgboost.DMatrix(
                 self._held_out,
-                np.zeros(
-                    (len(held_out), *fold.objective.labels.shape[1:])
-                ),  # only their shape is read
+                np.zeros(shape),  # only their shape is read
                 feature_types=self._matrix.feature_types,
                 enable_categorical=True,
                 nthread=1,

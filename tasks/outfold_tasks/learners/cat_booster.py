@@ -32,11 +32,9 @@ class SavedCat:
 
 class CatBoosting:
     def __init__(self, model: Model, fold: Fold, held_out: Array, seed: int) -> None:
-        self._levels, self._loss, self._fixed = (
-            fold.levels,
-            model.params["loss_function"],
-            model.rounds,
-        )
+        self._levels = fold.levels
+        self._loss = model.params["loss_function"]
+        self._fixed = model.rounds
         self._params = model.params | QUIET
         if not {"random_seed", "random_state"} & model.params.keys():
             self._params["random_seed"] = seed % 2**31

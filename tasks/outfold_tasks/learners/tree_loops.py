@@ -44,10 +44,8 @@ def walk(nodes: Nodes, first: int, row: Array) -> int:
     while nodes.tests[node] != LEAF:
         value, kind = row[nodes.tests[node] >> 2], nodes.tests[node] & 3
         if kind == CATEGORY:
-            bit, words = (
-                0 if np.isnan(value) else int(value) + 1,
-                nodes.sets[int(nodes.values[node])],
-            )
+            bit = 0 if np.isnan(value) else int(value) + 1
+            words = nodes.sets[int(nodes.values[node])]
             right = bit >> 5 < len(words) and (words[bit >> 5] >> (bit & 31)) & 1 == 1
         else:
             right = (value >= nodes.values[node]) | (np.isnan(value) & (kind == MISSING_RIGHT))
@@ -63,11 +61,9 @@ def sweep(nodes: Nodes, first: int, end: int, lanes: Array, at: Array) -> None:
         test, threshold = nodes.tests[node], nodes.values[node]
         if test == LEAF:
             continue
-        here, left, right = (
-            np.int32(node - first),
-            np.int32(nodes.lefts[node]),
-            np.int32(nodes.lefts[node] + 1),
-        )
+        here = np.int32(node - first)
+        left = np.int32(nodes.lefts[node])
+        right = np.int32(nodes.lefts[node] + 1)
         values = lanes[2 * (test >> 2) + (test & 1)]
         if test & 3 != CATEGORY:
             for row in range(len(at)):
@@ -80,10 +76,8 @@ def sweep(nodes: Nodes, first: int, end: int, lanes: Array, at: Array) -> None:
         for word in range(nodes.sets.shape[1]):
             bits = np.uint32(nodes.sets[int(threshold), word])
             for row in range(len(at) if bits else 0):
-                old, bit = (
-                    at[row],
-                    np.uint32(np.int32(max(values[row], np.float32(-1))) + 1 - 32 * word),
-                )
+                old = at[row]
+                bit = np.uint32(np.int32(max(values[row], np.float32(-1))) + 1 - 32 * word)
                 goes = (bit < np.uint32(32)) & (
                     np.uint32(bits >> (bit & np.uint32(31))) & np.uint32(1) != 0
                 )

@@ -41,10 +41,8 @@ class Walker:
         width = -(-min(len(encoded), BLOCK) // 16) * 16  # whole vectors
         lanes, at = NO_LANES, np.empty(len(encoded), np.int32)
         if len(encoded) >= tree_loops.FEWEST_ROWS:
-            lanes, at = (
-                aligned(2 * encoded.shape[1], width, kind=np.float32),
-                aligned(width, kind=np.int32),
-            )
+            lanes = aligned(2 * encoded.shape[1], width, kind=np.float32)
+            at = aligned(width, kind=np.int32)
         for start in range(0, len(encoded), BLOCK):
             rows = encoded[start : start + BLOCK]
             margins = saved.base[:, None].repeat(len(rows), axis=1)

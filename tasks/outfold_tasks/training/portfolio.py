@@ -45,6 +45,11 @@ def variation(shape: Shape, parent: Model, rng: np.random.Generator) -> tuple[st
     return name, model
 
 
+def seconds_for(rounds: int, rows: int, columns: int) -> float:
+    """Roughly, to train."""
+    return rounds * rows * (columns + 20) * SECONDS_A_ROUND
+
+
 def fitted_to_time(model: Model, rows: int, columns: int, seconds: float) -> Model:
     """For so many seconds a fold: by faster learning, and then by fewer rows."""
     cells = columns + 20
@@ -52,7 +57,7 @@ def fitted_to_time(model: Model, rows: int, columns: int, seconds: float) -> Mod
     if affordable < rows / 2:
         rows = max(2048, affordable)
         model = replace(model, rows=rows)
-    rounds = _power_of_two(seconds / (rows * cells * SECONDS_A_ROUND))
+    rounds = _power_of_two(seconds / seconds_for(1, rows, columns))
     return LEARNERS[model.learner].quickened(replace(model, most_rounds=None), rounds)
 
 

@@ -30,10 +30,8 @@ class Cluster:
         preflight.check(broker)
         self._broker, self._title, self._queues = broker, terms.title, queues
         self._client: Client = broker.client()
-        roster, store = (
-            Roster(living_workers(self._client)),
-            open_store(terms.store, self._client, terms.run),
-        )
+        roster = Roster(living_workers(self._client))
+        store = open_store(terms.store, self._client, terms.run)
         try:
             for queue in queues:
                 if not roster.suited(queue) and (refusals := roster.refusals(queue)):

@@ -79,10 +79,8 @@ class Intake:
                 self._stand_down(f"its last {self._deaths} steps killed their processes")
             with suppress(RedisError, ValidationError):
                 message = Message.model_validate(request.args[0])
-                board, holder = (
-                    Board(self._client, message.run),
-                    holder_of(request.id, self.me.name),
-                )
+                board = Board(self._client, message.run)
+                holder = holder_of(request.id, self.me.name)
                 board.release(message.ticket, holder)
                 board.tell(Report("died", message.ticket, holder))
 

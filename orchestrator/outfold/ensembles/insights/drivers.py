@@ -14,20 +14,20 @@ from outfold.ensembles.predictions import combine
 from outfold.ensembles.reading.training import Training
 from outfold.ensembles.saved_model import SavedModel
 from outfold_tasks.metrics.base import Observed
+from outfold_tasks.training import portfolio
 from outfold_tasks.values import Array, generator_for
 
 # The work is sized from the table and the models, never from the clock, so that its result repeats.
-LEAST_SECONDS, SECONDS_A_CELL, SHARE_OF_A_LIMIT = 0.8, 1e-6, 0.07  # on one core
-SECONDS_A_MODEL, SECONDS_A_ROUND = 1.5e-6, 1.5e-9  # for one row
+LEAST_SECONDS, SHARE_OF_TRAINING = 0.8, 0.05  # on one core
+SECONDS_A_MODEL, SECONDS_A_FEATURE, SECONDS_A_ROUND = 1.5e-6, 1e-8, 1.5e-9  # to predict one row
 MOST_MEASURED = 40  # columns; of more, those that move predictions most
 CURVES, POINTS = 6, 9
 FEWEST_ROWS, MOST_ROWS = 60, 20_000
 MOST_CELLS = 4_000_000  # of mixed rows at once
 
 
-def seconds_for(training: Training) -> float:
-    seconds = max(LEAST_SECONDS, SECONDS_A_CELL * training.features.matrix.size)
-    return min(seconds, SHARE_OF_A_LIMIT * (training.job.time_limit or np.inf))
+def most_seconds(time_limit: float | None) -> float:
+    return min(max(LEAST_SECONDS, 0.04 * time_limit), 0.07 * time_limit) if time_limit else np.inf
 
 
 @dataclass(frozen=True)
@@ -95,16 +95,23 @@ class Drivers:
             for fold in range(len(self.training.rows.fold_names))
         ]
 
+    @cached_property
+    def _seconds(self) -> float:
+        rows, columns = self.training.features.matrix.shape
+        rounds = sum(it.rounds * (len(it.by_fold) - 1) for it in self.fitted.values())
+        training = portfolio.seconds_for(rounds, rows, columns)
+        seconds = max(LEAST_SECONDS, SHARE_OF_TRAINING * training)
+        return min(seconds, most_seconds(self.training.job.time_limit))
+
     def _sample(self, share: float, times: int) -> tuple[Array, Observed]:
         """As many rows as that share of the work allows, each predicted so many times.
 
         Rare classes get more than their share of them, and weights that make up for it.
         """
         rows, members = self.training.rows, self.model.needed().values()
-        a_row = sum(SECONDS_A_MODEL + SECONDS_A_ROUND * member.rounds for member in members) or 1e-6
-        count = int(
-            np.clip(share * seconds_for(self.training) / a_row / times, FEWEST_ROWS, MOST_ROWS)
-        )
+        a_model = SECONDS_A_MODEL + SECONDS_A_FEATURE * len(self.training.features.levels)
+        a_row = sum(a_model + SECONDS_A_ROUND * member.rounds for member in members) or 1e-6
+        count = int(np.clip(share * self._seconds / a_row / times, FEWEST_ROWS, MOST_ROWS))
         index = generator_for(self.training.job.seed, "drivers").permutation(
             np.flatnonzero(self.scored)
         )

@@ -25,11 +25,9 @@ def fewest_models(
     halves = np.unique(rows.folds[index], return_inverse=True)[1] % 2
     if not halves.any():
         return None
-    metric, observed, greedy = (
-        rows.metric,
-        rows.tamed.take(index),
-        weighing.methods["greedy"].weights,
-    )
+    metric = rows.metric
+    observed = rows.tamed.take(index)
+    greedy = weighing.methods["greedy"].weights
     plain = [name for name in oof if not (name in trained and trained[name].layer)]
     order = sorted(plain, key=lambda name: (-greedy[name], -weighing.weights[name]))[:MOST_MODELS]
     margins = np.stack([metric.margins(oof[name][index]) for name in order], axis=-1)

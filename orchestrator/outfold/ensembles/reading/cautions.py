@@ -11,7 +11,7 @@ from outfold.ensembles.reading.rows import Rows
 from outfold.tables.table import Table
 from outfold_tasks import outliers
 from outfold_tasks.errors import some
-from outfold_tasks.values import Array
+from outfold_tasks.values import Array, mid_ranks
 
 SAMPLE = 5000
 GIVES_AWAY = 0.98  # of the variance of the target's ranks, or of whether it is 0
@@ -95,7 +95,7 @@ def about_features(features: Features, rows: Rows) -> list[str]:
             "is 0 for most rows. For expected totals, use --metric poisson or tweedie."
         )
     some_rows = live[:: 1 + len(live) // SAMPLE]
-    sample, clues = features.matrix[some_rows], [_ranks(target[some_rows])]
+    sample, clues = features.matrix[some_rows], [mid_ranks(target[some_rows])]
     if zeros > 0.05:
         clues.append((target[some_rows] > 0).astype(float))
     leaks = {
@@ -112,17 +112,11 @@ def about_features(features: Features, rows: Rows) -> list[str]:
     return found
 
 
-def _ranks(values: Array) -> Array:
-    _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return np.asarray((np.cumsum(counts) - counts / 2)[inverse] / len(values))
-
-
 def _bins(values: Array, levels: int) -> Array:
     if levels:
         return np.asarray(np.nan_to_num(values + 1), int)
-    return np.where(np.isnan(values), 0, 1 + _ranks(values) * min(BINS, len(values) // 2)).astype(
-        int
-    )
+    bins = 1 + mid_ranks(values) * min(BINS, len(values) // 2)
+    return np.where(np.isnan(values), 0, bins).astype(int)
 
 
 def _explained(clues: list[Array], bins: Array) -> float:

@@ -4,7 +4,7 @@ import numpy as np
 
 from outfold.columns.features import Features
 from outfold_tasks.features.additive import backfit
-from outfold_tasks.values import Array
+from outfold_tasks.values import Array, mid_ranks
 
 FEWEST_ENTITIES, FEWEST_LEVELS, LEAST_RECURRING = 30, 50, 0.3
 MOST_ROWS, MOST_OTHERS = 300_000, 60
@@ -17,8 +17,7 @@ LIKELY_EFFECT, LEAST_EFFECT, Z_CLEARLY = 0.01, 0.08, 3
 def find_entities(features: Features, target: Array, live: Array) -> list[int]:
     """The features, the strongest first. A number that is an amount fails: its neighbours are alike too."""
     rows = np.flatnonzero(live)
-    _, inverse, counts = np.unique(target[rows], return_inverse=True, return_counts=True)
-    ranks = (np.cumsum(counts) - counts / 2)[inverse] / len(rows)
+    ranks = mid_ranks(target[rows])
     own_values = [features.sources.index(name) for name in dict.fromkeys(features.sources)]
     many = [
         at
@@ -29,9 +28,8 @@ def find_entities(features: Features, target: Array, live: Array) -> list[int]:
     if not likely:
         return []
     # What the other columns explain is no effect of the entity's own.
-    others = [at for at, levels in enumerate(features.levels) if levels < FEWEST_LEVELS][
-        :MOST_OTHERS
-    ]
+    others = [at for at, levels in enumerate(features.levels) if levels < FEWEST_LEVELS]
+    del others[MOST_OTHERS:]
     rows, ranks = rows[:MOST_ROWS], ranks[:MOST_ROWS]
     matrix, levels = features.matrix[rows][:, others], [features.levels[at] for at in others]
     residuals = backfit(matrix, levels, (ranks - ranks.mean())[:, None])[1][:, 0]

@@ -57,10 +57,8 @@ def _beyond_chance(codes: Array, columns: list[Array]) -> bool:
     if len(distinct) < FEWEST_DISTINCT:
         return False
     observed = _pairs(codes) / (len(codes) * (len(codes) - 1))
-    distinct, sample = (
-        distinct[:: 1 + len(distinct) // SAMPLE],
-        slice(None, None, 1 + len(codes) // SAMPLE),
-    )
+    distinct = distinct[:: 1 + len(distinct) // SAMPLE]
+    sample = slice(None, None, 1 + len(codes) // SAMPLE)
     shares = [np.bincount(_codes(values[sample])) / len(values[sample]) for values in columns]
     alone = np.array([share @ share for share in shares])
     chance, earlier = 1.0, list[tuple[Array, int]]()

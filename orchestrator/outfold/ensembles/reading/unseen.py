@@ -11,8 +11,6 @@ from outfold_tasks.values import Array
 
 @dataclass(frozen=True)
 class TestRows:
-    """Rows to predict."""
-
     count: int
     ids: pa.ChunkedArray | None
     exposure: Array | None

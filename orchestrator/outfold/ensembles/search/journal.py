@@ -24,9 +24,8 @@ class RetiredPredictions:
 
 @dataclass(frozen=True)
 class Journal:
-    moves: list[Move] = field(
-        default_factory=list
-    )  # of the candidates that are left, each one's in order
+    # Of the candidates that are left, each one's in order.
+    moves: list[Move] = field(default_factory=list)
     retired: list[Retired] = field(default_factory=list)
     used: float = 0.0  # slot-seconds of the limit
 

@@ -13,9 +13,8 @@ from outfold_tasks.training.records import Split
 from outfold_tasks.values import generator_for
 
 MEGABYTES, TIMES_THE_TABLE = 90, 10  # that the kept models may fill
-SMALL_TABLE = (
-    25_000  # rows; it gains from more folds, since each model then learns from more of them
-)
+# Rows. It gains from more folds, since each model then learns from more of them.
+SMALL_TABLE = 25_000
 MOST_FOLDS = 20
 
 
@@ -53,7 +52,7 @@ class Plans:
         validation, name, model = self._for(entry, entries), move.name, move.proposal.model
         if move.kind == "try":
             entry.pilot = yield from validation.pilot(name, model, move.seconds or None)
-            entry.megabytes = entry.pilot.artifacts[0].path.stat().st_size / 1e6
+            entry.megabytes = entry.pilot.artifacts[0].size / 1e6
         elif move.kind == "finish":
             pilot = entry.pilot
             assert pilot
@@ -63,7 +62,7 @@ class Plans:
             reused = pilot if move.stretch == 1 else None
             fitted = yield from validation.fit(name, model, reused, move.seconds)
             entry.fitted, entry.stretch = replace(fitted, layer=move.proposal.layer), move.stretch
-            smallest = min(artifact.path.stat().st_size for artifact in fitted.predictors)
+            smallest = min(artifact.size for artifact in fitted.predictors)
             entry.megabytes = smallest / 1e6 / move.stretch
         else:
             first = entry.fitted
@@ -71,7 +70,7 @@ class Plans:
             model = replace(first.model, rounds=first.rounds)
             again = yield from self._repeat(entry.repeats + 1).fit(name, model, None, move.seconds)
             entry.fitted, entry.repeats = first.with_repeat(again), entry.repeats + 1
-        entry.stored = sum(artifact.path.stat().st_size for artifact in entry.artifacts) / 1e6
+        entry.stored = sum(artifact.size for artifact in entry.artifacts) / 1e6
 
     def _for(self, entry: Entry, entries: dict[str, Entry]) -> CrossValidation:
         if not (layer := entry.proposal.layer):

@@ -46,10 +46,8 @@ class Search:
         assert training.job.time_limit
         self._session, self._training, self._reserved = session, training, reserved
         self._limit, rows = training.job.time_limit, training.rows
-        self._plans, self._proposals = (
-            Plans(session.folder, training, validation),
-            Proposals(training),
-        )
+        self._plans = Plans(session.folder, training, validation)
+        self._proposals = Proposals(training)
         self._policy = Policy(self._plans.sizes, self._proposals)
         piloted = np.isin(rows.folds, validation.pilot_folds)
         self._field = Field(partial(standings.shares, rows, among=piloted))
@@ -118,17 +116,9 @@ class Search:
         )
         cells = len(rows.target) * math.prod(rows.metric.shape) * (max(5, len(fitted)) + 10)
         blending = SOLVERS[rows.metric.solver].seconds_a_cell * cells
-        after = (
-            TO_REPORT
-            + blending
-            + predicting
-            / (
-                self._slots
-                if self._plans.sizes.test_rows >= ROWS_WORTH_SENDING
-                else min(self._slots, usable_cores())
-            )
-            + self._reserved
-        )
+        sent = self._plans.sizes.test_rows >= ROWS_WORTH_SENDING
+        cores = self._slots if sent else min(self._slots, usable_cores())
+        after = TO_REPORT + blending + predicting / cores + self._reserved
         return min(
             self._session.started + self._limit - after, self._meter.started + self._allowance
         )
@@ -209,9 +199,7 @@ class Search:
         for entry in [
             it for it in entries.values() if not it.fitted and it.proposal.origin != "user"
         ]:
-            if (
-                entry.proposal.layer or entry.share == 0
-            ):  # the others may be finished by a later run
+            if entry.proposal.layer or entry.share == 0:  # a later run may finish the others
                 self._retire(entry)
         return Found([fitted for name, fitted in live.items() if name in kept], rivals)
 

@@ -142,11 +142,9 @@ class RandomArms(Environment):
 
     def game(self, order: Array, s: State) -> Catalogue:
         terms = draws.gamma_term(self.alpha), draws.gamma_term(self.beta)
-        means, gaps, places = (
-            aligned(order.size),
-            aligned(*order.shape),
-            np.ascontiguousarray(order.argsort(0)),
-        )
+        means = aligned(order.size)
+        gaps = aligned(*order.shape)
+        places = np.ascontiguousarray(order.argsort(0))
         return Catalogue(
             terms, float(self.turnover), order.ravel(), places, means, gaps, *aligned(4, s.lanes)
         )

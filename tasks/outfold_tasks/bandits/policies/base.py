@@ -47,9 +47,8 @@ class Policy:
     observe: Callable[[State, Ledger, Any, Array, Array, int, int], None] = remember
     # The numbers that it keeps for a lane, from the arms, the horizon, and its options as keywords.
     memory: Callable[..., float] | None = None
-    contextual: bool = (
-        False  # it reads the contexts, and keeps a matrix of their features for each arm
-    )
+    # It reads the contexts, and keeps a matrix of their features for each arm.
+    contextual: bool = False
     for_normal_rewards: "Policy | None" = None
     # The same choices, found faster for one replication with immediate feedback.
     alone: "Policy | None" = None

@@ -10,7 +10,7 @@ import numpy as np
 from outfold_tasks.bandits import draws
 from outfold_tasks.bandits.bookkeeping import restart
 from outfold_tasks.bandits.policies.base import Option, Policy
-from outfold_tasks.bandits.policies.indices import divergence, mean_of, offer
+from outfold_tasks.bandits.policies.indices import divergence, normal_index, offer
 from outfold_tasks.bandits.policies.klucb import (
     Contest,
     age_of,
@@ -51,9 +51,7 @@ def glr_klucb(s: State, detector: Detector, t: int) -> None:
     else:
         for arm in range(s.arms):
             for lane in range(s.lanes):
-                pulls, level = s.pulls[arm, lane], level_at(age_of(s, arm, lane, t))
-                mean = mean_of(pulls, s.seen[arm, lane], s.total[arm, lane])
-                offer(s, arm, lane, mean + math.sqrt(level / (2 * max(pulls, 1.0))))
+                offer(s, arm, lane, normal_index(s, arm, lane, level_at(age_of(s, arm, lane, t))))
 
 
 def look_for_change(

@@ -53,3 +53,10 @@ def kl_index(mean: float, level: float) -> float:
         step = (divergence(mean, q) - level) * q * (1 - q) / (q - mean)
         q -= step
     return q
+
+
+def normal_index(s: State, arm: int, lane: int, level: float) -> float:
+    """What `kl_index` is between normal distributions with an sd of 1/2."""
+    pulls = s.pulls[arm, lane]
+    mean = mean_of(pulls, s.seen[arm, lane], s.total[arm, lane])
+    return mean + math.sqrt(level / (2 * max(pulls, 1.0)))

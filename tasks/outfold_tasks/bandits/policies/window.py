@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from outfold_tasks.bandits.bookkeeping import record_at
 from outfold_tasks.bandits.policies.base import Option, Policy
-from outfold_tasks.bandits.policies.indices import mean_of, offer
+from outfold_tasks.bandits.policies.indices import normal_index, offer
 from outfold_tasks.bandits.policies.klucb import Contest, choose_by_level, kl_terms, new_contest
 from outfold_tasks.bandits.state import Ledger, State
 from outfold_tasks.values import Array, aligned
@@ -41,8 +42,7 @@ def slide(
             every.pulls[cell] -= 1
             every.seen[cell] -= 1
             every.total[cell] -= old_rewards[lane]
-            record = every.pulls[cell], every.seen[cell], every.total[cell], 0.0
-            every.first[cell], every.second[cell] = kl_terms(s, window, *record)
+            every.first[cell], every.second[cell] = kl_terms(s, window, *record_at(every, cell))
         old_cells[lane], old_rewards[lane] = cells[lane], rewards[lane]
 
 
@@ -55,9 +55,7 @@ def window_ucb(s: State, window: Window, t: int) -> None:
     level = math.log(min(t, len(window.cells)))
     for arm in range(s.arms):
         for lane in range(s.lanes):
-            pulls = s.pulls[arm, lane]
-            mean = mean_of(pulls, s.seen[arm, lane], s.total[arm, lane])
-            offer(s, arm, lane, mean + math.sqrt(level / (2 * max(pulls, 1.0))))
+            offer(s, arm, lane, normal_index(s, arm, lane, level))
 
 
 _BOUNDED = Policy(

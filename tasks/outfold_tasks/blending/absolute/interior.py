@@ -93,13 +93,11 @@ class _Path:
         return np.where(dust, 0.0, self.weights.clip(0))
 
     def _step(self, residuals: Array, imbalance: Array, products: Array) -> None:
-        primal, dual, under, over, bounds = (
-            self.primal,
-            self.dual,
-            self.under,
-            self.over,
-            self.bounds,
-        )
+        primal = self.primal
+        dual = self.dual
+        under = self.under
+        over = self.over
+        bounds = self.bounds
         ratios = primal / dual
         stiffness = 1 / (ratios[under] + ratios[over])
         factor = self._factor(stiffness, 1 / ratios[bounds])

@@ -24,14 +24,10 @@ class AbsoluteSolver(Solver):
 
     @cached_property
     def deviations(self) -> Deviations:
-        predictions, rates = (
-            self.problem.predictions,
-            self.metric.per_exposure(self.problem.observed),
-        )
-        tilt, weights = (
-            2 * self.metric.level - 1,
-            rates.weights / self.problem.observed.weights.mean(),
-        )
+        predictions = self.problem.predictions
+        rates = self.metric.per_exposure(self.problem.observed)
+        tilt = 2 * self.metric.level - 1
+        weights = rates.weights / self.problem.observed.weights.mean()
         if (weights == 1).all():
             return Deviations(predictions, rates.target, tilt)
         return Deviations(predictions * weights[:, None], rates.target * weights, tilt)

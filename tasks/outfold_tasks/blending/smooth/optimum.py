@@ -53,9 +53,8 @@ def _quadratic_minimum(
         return weights
     sizes = np.sqrt(strengths[real] / strengths[-1])
     root = directions[:, real].T * sizes[:, None]
-    root += root.mean(1, keepdims=True) * (
-        1 / kept - 1
-    )  # from the rebased weights to the real ones
+    # From the rebased weights to the real ones.
+    root += root.mean(1, keepdims=True) * (1 / kept - 1)
     pull = gradient @ directions[:, real] / sizes / strengths[-1]
     if not rules.nonnegative:
         return np.asarray(weights - np.linalg.lstsq(root, pull, rcond=RANK_TOLERANCE)[0])

@@ -30,10 +30,8 @@ class Surface:
         rebased = Rebased(problem.predictions, metric.labels(rates.target))
         if not metric.has_intercept:
             rebased = rebase(rebased.predictions, rebased.target)
-        columns, row_weights = (
-            _transposed(rebased.predictions),
-            rates.weights / problem.observed.weights.mean(),
-        )
+        columns = _transposed(rebased.predictions)
+        row_weights = rates.weights / problem.observed.weights.mean()
         level = np.zeros((*metric.shape, 1))
         surface = cls(
             metric, problem.observed, columns, level, rebased.target, row_weights, rebased
