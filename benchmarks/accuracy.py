@@ -14,6 +14,7 @@ PEERS = {
     "AutoGluon": (("autogluon", 60), ("autogluon-bagged", 60)),
     "AutoGluon best": (("autogluon-best", 300),),
     "CatBoost": (("catboost", 0),),
+    "FLAML": (("flaml", 60),),
 }
 
 
@@ -21,7 +22,7 @@ PEERS = {
 class Match:
     limit: int
     peer: str
-    most: float | None = None  # for the geometric mean, or against CatBoost the median
+    most: float | None = None  # for the geometric mean, or in the arena the median
     worst: float | None = None
 
 
@@ -43,6 +44,8 @@ SUITES = {
             Match(15, "AutoGluon"),
             Match(60, "AutoGluon"),
             Match(60, "AutoGluon best", 0.96, 1.003),
+            Match(60, "FLAML"),
+            Match(60, "CatBoost"),
             Match(300, "AutoGluon"),
         ),
     ),
@@ -92,7 +95,7 @@ def play(options, folder, match, tables):
         name: [table for table in ratios if table.tuned_on == tuned]
         for name, tuned in (("tuned on", True), ("kept out of tuning", False))
     }
-    middle = np.median if match.peer == "CatBoost" else np.mean
+    middle = np.median if match.peer == "CatBoost" and match.most else np.mean
     for name, chosen in parts.items():
         if chosen:
             figure(name, np.exp(middle(np.log([ratios[t] for t in chosen]))), most=match.most)

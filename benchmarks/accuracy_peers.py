@@ -44,17 +44,30 @@ def catboost(train, test, target: str, _seconds: float, metric: str):
     text = list(features.select_dtypes(exclude=["number", "bool"]).columns)
     features[text] = features[text].astype(object).fillna("").astype(str)
     known, new, predictions = features.iloc[: len(train)], features.iloc[len(train) :], []
-    kind = CatBoostRegressor if metric == "rmse" else CatBoostClassifier
+    kind = CatBoostClassifier if metric in ("logloss", "auc") else CatBoostRegressor
+    loss = {"loss_function": "MAE"} if metric == "mae" else {}
     for fold in range(8):
         held = np.arange(len(train)) % 8 == fold
-        model = kind(cat_features=text, verbose=0, allow_writing_files=False)
+        model = kind(cat_features=text, verbose=0, allow_writing_files=False, **loss)
         check = known[held], train[target][held]
         model.fit(known[~held], train[target][~held], eval_set=check, early_stopping_rounds=100)
-        predictions.append(model.predict(new) if metric == "rmse" else model.predict_proba(new))
+        predictions.append(
+            model.predict(new) if kind is CatBoostRegressor else model.predict_proba(new)
+        )
     return np.mean(predictions, axis=0)
 
 
+def flaml(train, test, target: str, seconds: float, metric: str):
+    """For amounts. It refits its best model on all the rows."""
+    from flaml import AutoML
+
+    search = AutoML(task="regression", metric=metric, time_budget=seconds, verbose=0)
+    search.fit(dataframe=train, label=target)
+    return search.predict(test.drop(columns=target))
+
+
 PEERS = {
+    "flaml": flaml,
     "autogluon": partial(autogluon, presets="medium_quality", num_bag_folds=0),
     "autogluon-bagged": partial(autogluon, presets="medium_quality", num_bag_folds=5),
     "autogluon-best": partial(autogluon, presets="best_quality"),

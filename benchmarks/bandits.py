@@ -5,7 +5,7 @@ import math
 import numba
 import numpy as np
 
-from common import best_of, figure, job, run_parts
+from common import figure, job, median_of, run_parts
 
 ADS = np.array([1703, 1295, 728, 1196, 2695, 126, 1112, 2091, 952, 489]) / 10_000
 POLICIES = ("ucb", "thompson", "klucb", "ucb-tuned", "moss", "epsilon-greedy", "ab-test", "random")
@@ -60,7 +60,7 @@ def plain_rate(policy, means, horizon):
     return (
         horizon
         * replications
-        / best_of(3, lambda: plain(number, means, horizon, replications, rng))
+        / median_of(3, lambda: plain(number, means, horizon, replications, rng))
     )
 
 

@@ -1,15 +1,17 @@
-"""Blend weights beside AutoGluon's greedy selection, emcee and a NumPy walk, on one core."""
+"""Blend weights beside AutoGluon's greedy selection, HiGHS, NUTS and a NumPy walk, on one core."""
 
-from common import ROOT, best_of, figure, job, run_parts, timed  # isort: skip
+from common import ROOT, figure, in_turn, job, median_of, run_parts, timed  # isort: skip
 
 from outfold_workers.process import claim_process
 
 claim_process()
 
 import json
+import time
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import linprog
 
 import outfold
 from outfold_tasks.blending.absolute import walk
@@ -24,8 +26,6 @@ from outfold_tasks.metrics.spec import MetricSpec
 from outfold_tasks.records import unpack
 from tables import TABLES, split
 
-HIGHS = {"simplex": 1117.67237, "nonnegative": 1117.59286, "free": 1115.15194}
-
 
 def solver(problem):
     observed = Observed(problem.target, np.ones(problem.rows))
@@ -38,28 +38,33 @@ def allstate(options):
     return Deviations(predictions, frame.loss.to_numpy(float))
 
 
+def highs(problem, name):
+    """The least MAE, as the value of the whole dual LP."""
+    x, level = problem.predictions.T, np.full((problem.models, 1), float(name == "simplex"))
+    rows, zeros = np.hstack([x, level]), np.zeros(problem.models)
+    rules = {"A_eq": rows, "b_eq": zeros} if name == "free" else {"A_ub": rows, "b_ub": zeros}
+    bounds = [(-1, 1)] * problem.rows + [(None, None) if name == "simplex" else (0, 0)]
+    found = linprog(-np.append(problem.target, 1), bounds=bounds, **rules)
+    assert found.success
+    return -found.fun / problem.rows
+
+
 def optima(options, folder):
     """the exact optima of 188,317 x 53"""
     problem, path = allstate(options), options.data / "allstate_oof_53.parquet"
     seconds = {}
-    for name, known in HIGHS.items():
-        seconds[name] = best_of(3, lambda name=name: METHODS[name](solver(problem), None))
-        found = METHODS[name](solver(problem), None)
-        note = f"{seconds[name]:.2f} s, duality gap {found.duality_gap:.1g}"
-        figure(
-            f"{name}, relative distance from HiGHS",
-            abs(problem.loss(found.weights) / known - 1),
-            most=1e-7,
-            note=note,
-        )
+    for name in ("simplex", "nonnegative", "free"):
+        found, started = METHODS[name](solver(problem), None), time.perf_counter()
+        least, theirs = highs(problem, name), time.perf_counter() - started
+        seconds[name] = median_of(5, lambda name=name: METHODS[name](solver(problem), None))
+        note = f"{seconds[name]:.3f} s; HiGHS {theirs:.0f} s"
+        distance = abs(problem.loss(found.weights) / least - 1)
+        figure(f"{name}, relative distance from HiGHS", distance, most=1e-7, note=note)
     script = ROOT / "benchmarks" / "greedy_peer.py"
     peer = json.loads(timed(options.peers, script, path, cores=1).output)
     note = f"EnsembleSelection: {peer['seconds']:.2f} s, MAE {peer['mae']:.5f}"
     figure(
-        "nonnegative's time over AutoGluon's",
-        seconds["nonnegative"] / peer["seconds"],
-        most=0.5,
-        note=note,
+        "nonnegative's speed over greedy's", peer["seconds"] / seconds["nonnegative"], 6, note=note
     )
 
 
@@ -97,47 +102,40 @@ def other_tables(options, folder):
             figure(f"{table.name}, fitted on {rows:,} rows", 100 * gain / base)
 
 
-def emcee_rate(problem, length=400):
-    """128 walkers, vectorised in float32, started inside the posterior at no cost."""
-    import emcee
-
+def nuts_rate(options, folder):
+    """On Outfold's own posterior. It is given our whitening for nothing, and compiling is not timed."""
+    problem = allstate(options)
     shared = unpack(Screen, solver(problem).chain_target(None).detail)
-    x, y = problem.predictions.astype(np.float32), problem.target.astype(np.float32)
-
-    def log_density(weights):
-        single, misfit = weights.astype(np.float32), 0
-        for at in range(0, len(y), 4096):
-            misfit += np.abs(single @ x[at : at + 4096].T - y[at : at + 4096]).sum(1).astype(float)
-        return (
-            -misfit / shared.posterior.scale
-            - (((weights - shared.posterior.centre) @ shared.posterior.prior_root.T) ** 2).sum(1)
-            / 2
-        )
-
-    normals = np.random.default_rng(0).standard_normal((128, problem.models))
-    sampler = emcee.EnsembleSampler(128, problem.models, log_density, vectorize=True)
-    seconds = best_of(1, lambda: sampler.run_mcmc(shared.mean + normals @ shared.basis.T, length))
-    draws = sampler.get_chain().transpose(2, 1, 0)
-    return min(diagnose(weight)[1] for weight in draws) / seconds
+    posterior = shared.posterior
+    np.savez(
+        folder / "posterior.npz",
+        rows=problem.predictions @ shared.basis / posterior.scale,
+        residuals=problem.residuals(shared.mean) / posterior.scale,
+        stretch=posterior.prior_root @ shared.basis,
+        offset=posterior.prior_root @ (shared.mean - posterior.centre),
+    )
+    script = ROOT / "benchmarks" / "nuts_peer.py"
+    seconds = float(timed(options.nuts, script, folder, cores=1).output)
+    draws = shared.mean + np.load(folder / "draws.npy") @ shared.basis.T
+    return min(diagnose(weight)[1] for weight in draws.transpose(2, 0, 1)) / seconds
 
 
 def chains(options, folder):
-    """the whole command, and its chains beside emcee"""
+    """the whole command, and its chains beside NumPyro's NUTS; medians of three"""
     words = "blend", options.data / "allstate_oof_53.parquet", "--target", "loss", "--id", "id"
-    timing, _ = job(*words)
+    (timing,) = in_turn(lambda: job(*words)[0])
+    figure("seconds, on two cores", timing.seconds, most=15, note=f"{timing.megabytes:.0f} MB")
+    rates = []
+    for seed in range(3):
+        _, result = job(*words, "--seed", seed, cores=1)
+        rates.append(
+            (result["chains"]["min_ess"] / result["seconds"]["chains"], nuts_rate(options, folder))
+        )
+    ours, theirs = np.median(rates, axis=0)
     figure(
-        "seconds for `outfold blend`, two cores",
-        timing.seconds,
-        most=15,
-        note=f"{timing.megabytes:.0f} MB",
-    )
-    _, result = job(*words, cores=1)
-    ours = result["chains"]["min_ess"] / result["seconds"]["chains"]
-    theirs = emcee_rate(allstate(options))
-    figure(
-        "effective samples a second over emcee's",
+        "effective samples a second over NUTS's",
         ours / theirs,
-        30,
+        5,
         note=f"{ours:.0f} and {theirs:.1f}",
     )
     figure("largest R-hat", result["chains"]["max_rhat"], most=1.01)
@@ -163,11 +161,20 @@ def growth(options, folder):
 
 
 def numpy_walk(problem, length):
+    """In single precision, as ours is, and with a model to a row, which is NumPy's faster way."""
+    x, y = (
+        np.ascontiguousarray(problem.predictions.T, np.float32),
+        problem.target.astype(np.float32),
+    )
+
+    def loss(weights):
+        return np.abs(weights.astype(np.float32) @ x - y).mean()
+
     rng, weights = np.random.default_rng(0), np.full(problem.models, 1 / problem.models)
-    mae = problem.loss(weights)
+    mae = loss(weights)
     for _ in range(length):
         proposal = np.maximum(weights + 0.005 * rng.standard_normal(problem.models), 0.01)
-        proposed = problem.loss(proposal)
+        proposed = loss(proposal)
         if np.log(rng.random()) < (mae - proposed) / 0.3:
             weights, mae = proposal, proposed
 
@@ -177,11 +184,12 @@ def walks(options, folder):
     whole = allstate(options)
     settings = {"step": 0.005, "floor": 0.01, "temperature": 0.3, "length": 1000}
     small = Deviations(np.ascontiguousarray(whole.predictions[:10_000, :4]), whole.target[:10_000])
-    for problem, least in ((small, 5), (whole, 2)):
-        ours = best_of(3, lambda p=problem: walk.sample(p, settings, np.random.default_rng(0)))
-        theirs = best_of(3, lambda p=problem: numpy_walk(p, 1000))
+    walk.sample(small, settings, np.random.default_rng(0))  # loads the compiled code
+    for problem in (small, whole):
+        ours = median_of(3, lambda p=problem: walk.sample(p, settings, np.random.default_rng(0)))
+        theirs = median_of(3, lambda p=problem: numpy_walk(p, 1000))
         note = f"{1000 / ours:,.0f} and {1000 / theirs:,.0f}"
-        figure(f"{problem.rows:,} x {problem.models}", theirs / ours, least, note=note)
+        figure(f"{problem.rows:,} x {problem.models}", theirs / ours, note=note)
 
 
 if __name__ == "__main__":

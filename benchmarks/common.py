@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -31,6 +32,7 @@ def arguments(description: str) -> argparse.Namespace:
     parser.add_argument("data", type=Path, help="the folder of real tables")
     parser.add_argument("--peers", default=sys.executable, help="a Python that has AutoGluon")
     parser.add_argument("--smpybandits", help="a Python that has it: see drift_peer.py")
+    parser.add_argument("--nuts", help="a Python that has NumPyro")
     parser.add_argument("--obp", help="a Python that has it: see logs_peer.py")
     parser.add_argument("--only", nargs="*", default=[], help="names of parts or tables")
     parser.add_argument("--keep", type=Path, help="a folder in which to keep each run's score")
@@ -88,13 +90,13 @@ def in_turn(*contestants, runs: int = 3) -> list[Timing]:
     ]
 
 
-def best_of(times: int, call) -> float:
+def median_of(times: int, call) -> float:
     spans = []
     for _ in range(times):
         started = time.perf_counter()
         call()
         spans.append(time.perf_counter() - started)
-    return min(spans)
+    return statistics.median(spans)
 
 
 def figure(name: str, value: float, least: float | None = None, most: float | None = None, note=""):

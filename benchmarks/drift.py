@@ -8,7 +8,7 @@ import numba
 import numpy as np
 
 from bandits import kl_index
-from common import best_of, figure, job, run_parts, timed
+from common import figure, job, median_of, run_parts, timed
 
 # Besson's thesis (2019), chapter 6, problem 1.
 MEANS = np.array(
@@ -88,7 +88,7 @@ def policies(options, folder):
         timing, result = job(*words, runs, cores=1)
         seconds, regret = timing.seconds / runs, result["policies"][policy]["regret"]["mean"]
         theirs = plain(number, 200, rng)
-        loop = best_of(3, lambda number=number: plain(number, 200, rng)) / 200
+        loop = median_of(3, lambda number=number: plain(number, 200, rng)) / 200
         note = f"{HORIZON / seconds / 1e6:.0f} M rounds/s; regret {regret:.0f}, plain {theirs:.0f}"
         figure(f"{policy} over the plain loop", loop / seconds, 5, note=note)
         if options.smpybandits:

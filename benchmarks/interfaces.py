@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pandas as pd
 
-from common import OUTFOLD, best_of, figure, job, run_parts, scratch, timed
+from common import OUTFOLD, figure, job, median_of, run_parts, scratch, timed
 from harness import Lab
 
 IMPORTS = sys.executable, "-c", "import numpy, pandas, scipy.optimize, numba, xgboost"
@@ -30,12 +30,12 @@ def small_jobs(options, folder):
     """in units of importing numpy, pandas, scipy.optimize, numba and xgboost"""
     made_up(500).to_csv(folder / "small.csv", index=False)
     ensemble = "ensemble", folder / "small.csv", "--target", "y"
-    unit = best_of(5, lambda: timed(*BARE_IMPORTS))
+    unit = median_of(5, lambda: timed(*BARE_IMPORTS))
     figure("seconds in a unit", unit)
-    figure("--help", best_of(5, lambda: timed(*OUTFOLD, "--help")) / unit, most=0.4)
-    warm = best_of(5, lambda: job(*SMALL_BANDIT))
+    figure("--help", median_of(5, lambda: timed(*OUTFOLD, "--help")) / unit, most=0.4)
+    warm = median_of(5, lambda: job(*SMALL_BANDIT))
     figure("two arms, 1,000 rounds", warm / unit, most=3, note=f"{warm:.2f} s")
-    figure("the default ensemble on 500 rows", best_of(3, lambda: job(*ensemble)) / unit, most=6)
+    figure("the default ensemble on 500 rows", median_of(3, lambda: job(*ensemble)) / unit, most=6)
     california = "ensemble", options.data / "california.csv", "--target", "median_house_value"
     figure("seconds for the default ensemble on 20,640 rows", job(*california)[0].seconds, most=35)
     cold = job(*SMALL_BANDIT, NUMBA_CACHE_DIR=str(folder / "numba"))[0].seconds
@@ -89,7 +89,7 @@ def report(options, folder):
         folder / "b",
     )
     for run, name in (("a", "53 models"), ("b", "100 arms")):
-        seconds = best_of(3, lambda run=run: timed(*OUTFOLD, "report", folder / run))
+        seconds = median_of(3, lambda run=run: timed(*OUTFOLD, "report", folder / run))
         figure(
             f"seconds, {name}",
             seconds,

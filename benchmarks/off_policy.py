@@ -8,7 +8,7 @@ from common import ROOT, figure, job, run_parts, timed
 from logs import simulated_log
 
 PEER = ROOT / "benchmarks" / "logs_peer.py"
-RUNS = 2
+RUNS = 3
 
 
 def evaluate(options, folder):
