@@ -185,11 +185,22 @@ def test_what_misleads_a_score_is_named():
             {"weight": "w"},
             "largest in row 1 .* about 1 of the 400",
         ),
-        (frame.assign(id=frame.id // 2), {"id": "id"}, "200 rows repeat another's 'id'"),
+        (
+            frame.assign(id=frame.id // 2),
+            {"id": "id", "fold_rule": "shuffle"},
+            "200 rows repeat another's 'id'",
+        ),
     ):
         with pytest.warns(OutfoldWarning) as caught:
             outfold.ensemble(table, "y", models=TREES, **SMALL | options)
         assert pd.Series([str(warning.message) for warning in caught]).str.contains(cause).any()
+
+
+def test_rows_of_one_id_share_a_fold():
+    frame = plain(400).assign(id=[None] * 4 + [f"c{n // 3}" for n in range(396)])
+    result = outfold.ensemble(frame, "y", id="id", models=TREES, **SMALL)
+    assert result.oof.groupby("id").fold.nunique().max() == 1
+    assert any("each id stays in one fold" in note for note in result.summary["notes"])
 
 
 def test_a_leak_is_a_python_warning_at_the_callers_line():

@@ -7,7 +7,7 @@ import numpy as np
 
 from outfold.columns.features import Features
 from outfold.ensembles.jobs import BlendingJob
-from outfold.ensembles.reading.rows import Rows
+from outfold.ensembles.reading.rows import Rows, repeated_ids
 from outfold.tables.table import Table
 from outfold_tasks import outliers
 from outfold_tasks.errors import some
@@ -58,13 +58,12 @@ def about_rows(table: Table, rows: Rows, job: BlendingJob) -> list[str]:
             f"Warning: {share:.0%} of the rows share the earliest --time, and are never scored. "
             "Choose a finer column."
         )
-    if rows.id_name and rows.groups is None and not rows.own_folds:
-        ids = table.labels(rows.id_name).codes[live]
-        if (repeats := np.count_nonzero(ids >= 0) - len(np.unique(ids[ids >= 0]))) > len(ids) / 20:
-            found.append(
-                f"Warning: {repeats:,} rows repeat another's {rows.id_name!r}, and may be in other "
-                f"folds. If new rows will have new ids, the score flatters: add --group {rows.id_name}."
-            )
+    ungrouped = rows.id_name if rows.groups is None and not rows.own_folds else None
+    if ungrouped and (repeats := repeated_ids(table.labels(ungrouped).codes[live])):
+        found.append(
+            f"Warning: {repeats:,} rows repeat another's {ungrouped!r}, and may be in other "
+            f"folds. If new rows will have new ids, the score flatters: add --group {ungrouped}."
+        )
     return found
 
 

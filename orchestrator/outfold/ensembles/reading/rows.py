@@ -20,6 +20,7 @@ from outfold_tasks.metrics.base import Metric, Observed
 from outfold_tasks.values import Array, generator_for
 
 MOST_FOLDS = 100
+FOLD_ROLES = {"group", "time", "fold-column"}
 STRETCHES = 60
 
 
@@ -128,6 +129,8 @@ def read_rows(
     observed = Observed(target.values, weights, exposure).take(live)
     metric = with_floor(metric, float(metric.per_exposure(observed).target.mean()))
     groups = _in_sorted_order(table, names["group"], "group")[0] if "group" in names else None
+    if job.fold_rule == "auto" and "id" in names and not names.keys() & FOLD_ROLES:
+        groups = _ids_as_groups(table, names["id"], live, job.folds, notes)
     times = _times(table, names["time"]) if "time" in names else None
     folds, fold_names = _folds(
         table, job, names, live, groups, times, _strata(metric, target.values, live)
@@ -177,6 +180,25 @@ def read_exposure(table: Table, name: str, trained: Notation | None = None) -> A
             f"The exposure {name!r} is negative in {table.where(exposure < 0)}. Correct it."
         )
     return exposure
+
+
+def repeated_ids(ids: Array) -> int:
+    """How many rows repeat another's id, or 0 if they are too few to flatter a score. Blank is -1."""
+    repeats = np.count_nonzero(ids >= 0) - np.count_nonzero(np.bincount(ids[ids >= 0]))
+    return int(repeats) if repeats > len(ids) / 20 else 0
+
+
+def _ids_as_groups(
+    table: Table, name: str, live: Array, folds: int, notes: list[str]
+) -> Array | None:
+    ids = table.labels(name).codes
+    if not (repeats := repeated_ids(ids[live])) or live.sum() - repeats < 4 * folds:
+        return None
+    notes.append(
+        f"{repeats:,} rows repeat another's {name!r}, so each id stays in one fold, as with --group. "
+        "If new rows will have these same ids, give --fold-rule shuffle."
+    )
+    return np.where(ids < 0, ids.max() + np.cumsum(ids < 0), ids)
 
 
 def _check_options(job: BlendingJob, metric: Metric) -> None:
@@ -256,7 +278,7 @@ def _folds(
     need(job.folds, live.sum(), "rows")
     rng = generator_for(job.seed, "folds")
     if groups is not None and times is None:
-        need(job.folds, len(np.unique(groups[live])), f"groups in {names['group']!r}")
+        need(job.folds, len(np.unique(groups[live])), f"groups in {job.group!r}")
         folds = fold_rules.by_group(groups, live, job.folds, rng, strata)
     elif times is not None:
         need(job.folds + 1, len(np.unique(times[live])), f"different times in {names['time']!r}")
