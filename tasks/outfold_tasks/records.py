@@ -36,7 +36,9 @@ def _plain(value: Any, arrays: dict[str, Array]) -> Any:
         return name
     if is_dataclass(value):
         items = ((field, getattr(value, field.name)) for field in fields(value))
-        kept = ((field, item) for field, item in items if item is not None or field.default is not None)
+        kept = (
+            (field, item) for field, item in items if item is not None or field.default is not None
+        )
         return {field.name: _plain(item, arrays) for field, item in kept}
     if isinstance(value, dict):
         return {key: _plain(item, arrays) for key, item in value.items()}

@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -5,6 +7,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 from scipy.optimize import linprog
 
+from outfold_tasks.blending.absolute.approach import approach
 from outfold_tasks.blending.absolute.deviations import Deviations
 from outfold_tasks.blending.absolute.optimum import optimum
 from outfold_tasks.blending.records import Problem
@@ -98,6 +101,26 @@ def test_optima_equal_highs_when_most_rows_are_folded_away(rules, quirks):
     check(*awkward(1, 4000, 4, quirks), rules)
 
 
+@settings(max_examples=60)
+@given(
+    quirks=st.sets(st.sampled_from(QUIRKS), max_size=3),
+    rules=st.sampled_from(RULES),
+    scale=st.sampled_from([1e-12, 1.0, 1e12]),
+)
+def test_optima_equal_highs_after_newtons_approach(quirks, rules, scale):
+    with patch(f"{optimum.__module__}.WORTH_APPROACHING", 0):
+        check(*awkward(4, 1000, 4, quirks), rules, scale)
+
+
+@pytest.mark.parametrize("rules", RULES)
+@pytest.mark.parametrize("tilt", [0, 0.8])
+def test_newtons_approach_leaves_few_residuals_to_cross_zero(rules, tilt):
+    problem = Deviations(*awkward(5, 30_000, 10, ()), tilt)
+    near = approach(problem, rules, np.full(10, 0.1), 3000)
+    exact = optimum(problem, rules).weights
+    assert np.count_nonzero(problem.residuals(near) * problem.residuals(exact) < 0) < 50
+
+
 @pytest.mark.parametrize("rules", RULES)
 def test_a_poor_hint_does_not_change_the_optimum(rules):
     problem = Deviations(*awkward(2, 20_000, 4, ()))
@@ -117,3 +140,17 @@ def test_greedy_selection_matches_its_plain_definition():
     assert solver_for(
         Problem(MetricSpec("mae"), problem.predictions, observed)
     ).greedy == pytest.approx(min(stages, key=problem.loss))
+
+
+@pytest.mark.parametrize("metric", ["logloss", "poisson", "rmse"])
+def test_trying_only_the_likeliest_models_changes_no_greedy_choice(metric):
+    rng = np.random.default_rng(0)
+    truth = rng.normal(size=(30_000, 1))
+    margins = truth + rng.normal(0, rng.uniform(0.2, 0.6, 40), (30_000, 40))
+    target = rng.poisson(np.exp(truth[:, 0])).clip(max=1 if metric == "logloss" else None)
+    spec = MetricSpec(metric, classes=2 * (metric == "logloss"), floor=1e-9)
+    problem = Problem(spec, margins, Observed(target * 1.0, np.ones(len(target))))
+    ranking, trying_all = solver_for(problem), solver_for(problem)
+    trying_all.contenders = lambda *_: slice(None)
+    assert len(ranking.contenders(np.ones(40), ranking.terms.sum(0))) == 6
+    assert ranking.greedy == pytest.approx(trying_all.greedy)

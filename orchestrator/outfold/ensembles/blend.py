@@ -1,14 +1,16 @@
 """users' out-of-fold files -> chains -> pick -> report"""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
 
 from outfold.ensembles.jobs import BlendJob
 from outfold.ensembles.outputs import blended, calibrated, conclude, saved_model, write_test_models
 from outfold.ensembles.pooling import is_run, pooled
 from outfold.ensembles.predictor import Predictor
 from outfold.ensembles.reading import cautions
+from outfold.ensembles.reading.model_columns import Form
 from outfold.ensembles.reading.outside import (
     common_id,
     read_outside,
@@ -26,14 +28,42 @@ from outfold_tasks.errors import InputError
 from outfold_tasks.values import Array
 
 
+@dataclass(frozen=True)
+class Inputs:
+    """Without the tables, whose cells would otherwise stay in memory beside their numbers."""
+
+    rows: Rows
+    oof: dict[str, Array]
+    forms: dict[str, Form]
+    test: TestRows | None
+
+
 def run(job: BlendJob, session: Session) -> Outcome:
-    notes = session.notes
     if any(map(is_run, job.oof)):
-        job = pooled(job, notes)
+        job = pooled(job, session.notes)
     elif job.truth is None and len(job.oof) > 1:
         raise InputError(
             "With a file for each model, name the file that has the target: --truth FILE."
         )
+    inputs = _read(job, session.notes)
+    pa.default_memory_pool().release_unused()
+    session.begin()
+
+    rows, oof, test = inputs.rows, inputs.oof, inputs.test
+    weighing = weigh(job, session, oof, oof.keys(), rows)
+    blend = blended(rows, oof, weighing)
+    model, coverage = saved_model(rows, weighing, oof, inputs.forms, blend), None
+    if job.interval:  # with no features, a range follows its prediction alone
+        ranges, coverage = calibrated(job.interval, rows, blend, np.ones(len(blend)))
+        model = replace(model, ranges=ranges)
+    model.save(session.draft)
+    if test:
+        Predictor(model, {}).predict(test, {}).save(session.draft)
+        write_test_models(session.draft, rows, test, test.outside)
+    return conclude(session.draft, rows, oof, weighing, {}, coverage)
+
+
+def _read(job: BlendJob, notes: list[str]) -> Inputs:
     tables, tests = (
         [read_table(source, job.file_options, notes) for source in sources]
         for sources in (job.oof, job.test)
@@ -58,20 +88,7 @@ def run(job: BlendJob, session: Session) -> Outcome:
     rows = replace(rows, outliers=_missed_by_all(rows, oof))
     notes += cautions.about_rows(truth, rows, job)
     notes.append(f"Read {len(oof):,} models' predictions of {scored.sum():,} rows.")
-    session.begin()
-
-    weighing = weigh(job, session, oof, oof.keys(), rows)
-
-    blend = blended(rows, oof, weighing)
-    model, coverage = saved_model(rows, weighing, models, blend), None
-    if job.interval:  # with no features, a range follows its prediction alone
-        ranges, coverage = calibrated(job.interval, rows, blend, np.ones(len(truth)))
-        model = replace(model, ranges=ranges)
-    model.save(session.draft)
-    if test:
-        Predictor(model, {}).predict(test, {}).save(session.draft)
-        write_test_models(session.draft, rows, test, test.outside)
-    return conclude(session.draft, rows, oof, weighing, {}, coverage)
+    return Inputs(rows, oof, {name: model.form for name, model in models.items()}, test)
 
 
 def _missed_by_all(rows: Rows, oof: dict[str, Array]) -> Array:

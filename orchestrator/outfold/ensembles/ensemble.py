@@ -35,7 +35,9 @@ def run(job: EnsembleJob, session: Session) -> Outcome:
     found = _train(job, session, training)
     fitted, tested = found.fitted, _predict_test(session, training, found.fitted)
     oof = {model.name: model.oof for model in fitted}
-    oof |= {name: model.values for name, model in training.outside.items()}
+    outside = {name: model.values for name, model in training.outside.items()}
+    forms = {name: model.form for name, model in training.outside.items()}
+    oof |= outside
     weighing = weigh(
         job, session, oof, training.outside.keys(), rows, bool(job.monotone), found.rivals
     )
@@ -44,7 +46,7 @@ def run(job: EnsembleJob, session: Session) -> Outcome:
     blend = blended(rows, oof, weighing)
     coverage = None
     model = replace(
-        saved_model(rows, weighing, training.outside, blend, training.features),
+        saved_model(rows, weighing, outside, forms, blend, training.features),
         columns=training.columns,
         members={name: own.member for name, own in by_name.items()},
     )

@@ -19,8 +19,7 @@ from outfold.ensembles.insights.drivers import Drivers
 from outfold.ensembles.insights.errors import find_errors, worst_rows
 from outfold.ensembles.insights.keeping import fewest_models
 from outfold.ensembles.predictions import combine
-from outfold.ensembles.reading.model_columns import column_names
-from outfold.ensembles.reading.outside import Outside
+from outfold.ensembles.reading.model_columns import Form, column_names
 from outfold.ensembles.reading.rows import Rows, lacking
 from outfold.ensembles.reading.unseen import TestRows
 from outfold.ensembles.saved_model import SavedModel
@@ -56,12 +55,12 @@ def blended(rows: Rows, oof: dict[str, Array], weighing: Weighing) -> Array:
 def saved_model(
     rows: Rows,
     weighing: Weighing,
-    outside: dict[str, Outside],
+    outside: dict[str, Array],
+    forms: dict[str, Form],
     blend: Array,
     features: Features | None = None,
 ) -> SavedModel:
     picked = weighing.methods[weighing.method]
-    values = {name: own.values for name, own in outside.items()}
     return SavedModel(
         target=rows.target_name,
         id=rows.id_name,
@@ -69,11 +68,11 @@ def saved_model(
         weights=picked.weights,
         intercept=picked.intercept,
         rounding=weighing.rounding,
-        typical=typical_rows(features, values, blend, rows.scored([blend])),
+        typical=typical_rows(features, outside, blend, rows.scored([blend])),
         labels=rows.labels,
         exposure=rows.exposure_name,
         exposure_notation=rows.exposure_notation,
-        forms={name: model.form for name, model in outside.items() if model.form != "plain"},
+        forms={name: form for name, form in forms.items() if form != "plain"},
     )
 
 

@@ -100,9 +100,7 @@ class BlendResult(PredictingResult[BlendSummary]):
                     amount(m.held_out_score),
                     "picked" if name == blend.method else "",
                 ]
-                for name, m in sorted(
-                    blend.methods.items(), key=lambda item: item[1].held_out_score
-                )
+                for name, m in blend.ranked_methods()
             ],
         )
         lines = [

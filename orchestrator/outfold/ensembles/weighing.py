@@ -34,6 +34,7 @@ from outfold_workers.executor import Step
 from outfold_workers.process import usable_cores
 
 MOST_FOLDS = 5
+BLOCK = 4096  # rows, which fit the processor's cache
 
 Fits = dict[str, Weights]  # by method
 
@@ -100,7 +101,9 @@ def weigh(
     contest = Contest(folded, names)
     if rivals and rivals.oof.keys() - oof.keys():
         contest = _contest(folded, rivals, {name: oof[name] for name in outside}, scored)
-    chains, fits, by_fold = _fit(job, session, folded, contest)
+    chains, fits, parts = _fit(job, session, folded, contest)
+    by_fold = [part.methods for part in parts]
+    share = float(np.mean([part.rows for part in parts])) / len(observed)
     if monotone:
         fits, *by_fold = (_without_negatives(own) for own in (fits, *by_fold))
 
@@ -157,7 +160,9 @@ def weigh(
         other_held_out=metric.other_scores(best, observed.take(held)),
         gain=Gain(single, gain, (gain - Z_95 * error, gain + Z_95 * error), single_score),
         intervals=intervals,
-        weight_intervals=intervals if sampled else _jackknife(methods[picked].weights, refits),
+        weight_intervals=intervals
+        if sampled
+        else _jackknife(methods[picked].weights, refits, share),
         chains=chains.summary,
         traces=chains.losses[:8, :: 1 + chains.losses.shape[1] // 300].tolist(),
         seconds={
@@ -188,7 +193,7 @@ def _contest(
 
 def _fit(
     job: BlendingJob, session: Session, folded: FoldedProblem, contest: Contest
-) -> tuple[Chains, Fits, list[Fits]]:
+) -> tuple[Chains, Fits, list[MethodWeights]]:
     """The chains, each method's weights on all rows, and those without each fold."""
     data, metric = session.folder.put(folded), folded.problem.metric
     wide = session.folder.put(contest.folded) if contest.models else data
@@ -198,19 +203,19 @@ def _fit(
         seed = seed_for(job.seed, "held out", fold)
         return Step(FitWeights(metric, fold, walk_of(job), seed, models), label, inputs)
 
-    def fit_methods() -> Plan[list[Fits]]:
+    def fit_methods() -> Plan[list[MethodWeights]]:
         (whole,) = yield [step("weights on all rows", None, None, data=data)]
         near = {} if contest.models else {"near": whole}
         parts = yield [
             step(f"weights without fold {fold}", fold, models, data=wide, **near)
             for fold, models in enumerate(contest.models or [None] * count)
         ]
-        return [artifact.read(MethodWeights).methods for artifact in (whole, *parts)]
+        return [artifact.read(MethodWeights) for artifact in (whole, *parts)]
 
     plans: list[Plan[Any]] = [run_chains(job, metric, data), fit_methods()]
-    chains, (fits, *by_fold) = session.run(Stage("blend", job.chains + count + 2), "mcmc", plans)
-    fits |= {"mcmc_mean": Weights(chains.draws.mean((0, 1))), "mcmc_best": Weights(chains.best)}
-    return chains, fits, by_fold
+    chains, (whole, *by_fold) = session.run(Stage("blend", job.chains + count + 2), "mcmc", plans)
+    sampled = {"mcmc_mean": Weights(chains.draws.mean((0, 1))), "mcmc_best": Weights(chains.best)}
+    return chains, whole.methods | sampled, by_fold
 
 
 def _pick(
@@ -244,14 +249,14 @@ def _pick(
 
 
 def _jackknife(
-    weights: dict[str, float], refits: list[dict[str, float]]
+    weights: dict[str, float], refits: list[dict[str, float]], share: float
 ) -> dict[str, tuple[float, float]] | None:
-    """From how far each weight moves when a fold is left out (Quenouille and Tukey)."""
+    """From how far each weight moves when it is fitted on that `share` of the rows (Shao and Wu 1989)."""
     moves = np.array([[own.get(name, 0.0) for name in weights] for own in refits])
     if len(refits) < 3 or not np.ptp(moves, axis=0).any():
         return None
     values = np.array(list(weights.values()))
-    margins = Z_95 * (len(refits) - 1) ** 0.5 * moves.std(0)
+    margins = Z_95 * (share / (1 - share)) ** 0.5 * moves.std(0)
     lows = np.maximum(values - margins, 0 if min(moves.min(), values.min()) >= 0 else -np.inf)
     return dict(
         zip(weights, zip(lows.tolist(), (values + margins).tolist(), strict=True), strict=True)
@@ -289,11 +294,16 @@ def _stacked(oof: dict[str, Array], metric: Metric, scored: Array) -> Array:
     """[row, (class,) model] margins."""
     index = np.flatnonzero(scored)
     stacked = np.empty((len(index), *metric.shape, len(oof)))
-    for at in range(0, len(index), 8192):  # in blocks that fit the processor's cache
-        part = slice(at, at + 8192)
+
+    def fill(at: int) -> None:
+        part = slice(at, at + BLOCK)
+        rows = part if len(index) == len(scored) else index[part]
         stacked[part] = np.moveaxis(
-            metric.margins(np.array([v[index[part]] for v in oof.values()])), 0, -1
+            metric.margins(np.array([v[rows] for v in oof.values()])), 0, -1
         )
+
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        list(pool.map(fill, range(0, len(index), BLOCK)))
     return stacked
 
 
@@ -306,12 +316,14 @@ def _folds(folds: Array, forward: bool) -> Array:
 
 def _held_out(folded: FoldedProblem, metric: Metric, by_fold: list[Array]) -> Array:
     """Each row's prediction, with weights and an intercept that were fitted without its fold."""
-    problem = folded.problem
-    by_weights = np.tensordot(np.array(by_fold), problem.predictions, (1, -1))
-    own = np.zeros(by_weights.shape[1:])
-    for fold, margins in enumerate(by_weights):
+    problem, weights = folded.problem, np.transpose(by_fold)
+    own = np.zeros(problem.predictions.shape[:-1])
+    if not metric.has_intercept:
+        for part in (slice(at, at + BLOCK) for at in range(0, len(own), BLOCK)):
+            margins = problem.predictions[part] @ weights
+            own[part] = margins[np.arange(len(margins)), folded.folds[part]]
+        return metric.from_margins(own)
+    for fold, margins in enumerate(np.tensordot(weights, problem.predictions, (0, -1))):
         rows, fitting = folded.folds == fold, learns_from(folded.folds, fold, folded.forward)
-        own[rows] = margins[rows]
-        if metric.has_intercept:
-            own[rows] += metric.balance(margins[fitting], problem.observed.take(fitting))
+        own[rows] = margins[rows] + metric.balance(margins[fitting], problem.observed.take(fitting))
     return metric.from_margins(own)

@@ -59,6 +59,7 @@ def fit_rewards(session: Session, log: Log, propensities: Array) -> Rewards:
     validation = _validation(
         session, log, metric, events.rewards, features, [*log.features.levels, log.arms]
     )
+    session.executor.keep_results("train")
     fitted = _fit(session, "rewards", validation, models)
 
     oof = {it.name: it.oof for it in fitted} | {AVERAGE: expected[np.arange(len(log)), events.arms]}

@@ -57,15 +57,23 @@ class Solver(ABC):
         whole = self.problem
         return type(self)(Problem(whole.metric, whole.predictions[rows], whole.observed.take(rows)))
 
+    def contenders(self, counts: Array, chosen: Array) -> Array | slice:
+        """The models worth trying next, after so many of each, whose terms add up to `chosen`."""
+        return slice(None)
+
     def select(self, steps: int) -> Array:
         """Add the model that helps most, with repeats, and keep the best stage (Caruana et al. 2004)."""
         terms, counts = self.terms, np.zeros(self.models)
         chosen, best_loss, best = np.zeros_like(terms[0]), np.inf, counts
-        width = max(512, 200_000 * self.rows // terms.size)  # a block of all models fits the cache
         for step in range(1, steps + 1):
-            losses = np.zeros(self.models)
+            tried = self.contenders(counts, chosen)
+            losses = np.full(self.models, np.inf)
+            losses[tried] = 0
+            cells = len(losses[tried]) * chosen.size // self.rows
+            width = max(512, 200_000 // cells)  # a block of them all fits the cache
             for rows in (slice(at, at + width) for at in range(0, self.rows, width)):
-                losses += self.total_losses(terms[..., rows] + chosen[..., rows], step, rows)
+                sums = terms[..., rows][tried] + chosen[..., rows]
+                losses[tried] += self.total_losses(sums, step, rows)
             choice = losses.argmin()
             chosen += terms[choice]
             counts[choice] += 1

@@ -8,18 +8,27 @@ from outfold_tasks.blending.posterior import Posterior, learn
 from outfold_tasks.values import Array
 
 BANDWIDTH = 0.4  # of the density of errors at zero, in local mean errors
+ENOUGH_ROWS = 100_000  # to measure a curvature
 
 
 def posterior_for(problem: Deviations, centre: Array) -> tuple[Posterior, Array]:
     """The posterior, and the curvature of the expected sum of absolute errors."""
-    residuals = problem.residuals(centre)
+    slope = (np.sign(problem.residuals(centre)) + problem.tilt) @ problem.predictions
+    sample = problem.thinned(max(ENOUGH_ROWS, 300 * problem.models))
+    curvature, relative_error = _curvature(sample, centre)
+    curvature *= problem.rows / sample.rows
+    noise = sample.predictions.T @ sample.predictions
+    noise *= (1 - problem.tilt**2) * problem.rows / sample.rows
+    return learn(centre, slope, noise, curvature, relative_error), curvature
+
+
+def _curvature(problem: Deviations, weights: Array) -> tuple[Array, float]:
+    """Of the expected sum of absolute errors. Also a typical error over a typical prediction."""
+    residuals = problem.residuals(weights)
     predicted = problem.target - residuals
     widths = BANDWIDTH * _local_spread(predicted, residuals)
     curvature = _gram(problem, widths**2 / (residuals**2 + widths**2) ** 1.5)
-    slope = (np.sign(residuals) + problem.tilt) @ problem.predictions
-    noise = _gram(problem, np.full(problem.rows, 1 - problem.tilt**2))
-    relative_error = widths.mean() / BANDWIDTH / (np.abs(predicted).mean() or 1)
-    return learn(centre, slope, noise, curvature, relative_error), curvature
+    return curvature, widths.mean() / BANDWIDTH / (np.abs(predicted).mean() or 1)
 
 
 def approximate(problem: Deviations, posterior: Posterior, curvature: Array) -> tuple[Array, Array]:
@@ -30,9 +39,9 @@ def approximate(problem: Deviations, posterior: Posterior, curvature: Array) -> 
     """
     mean, residuals = posterior.centre, problem.residuals(posterior.centre)
     basis = posterior.basis(curvature)
-    for _ in range(3):
+    for _ in range(2):
         progress.report("finding the posterior's shape")
-        widths = 1.25 * problem.row_norms(basis) + 1e-30 * posterior.scale
+        widths = 1.25 * problem.rough_norms(basis) + 1e-30 * posterior.scale
         for _ in range(3):
             pull = (
                 problem.predictions.T

@@ -10,6 +10,7 @@ import numpy as np
 
 from outfold_tasks.values import Array
 
+DIRECTIONS = 16
 BLOCK = 4096  # rows at a time, so that intermediate results stay in the processor's cache
 
 
@@ -38,13 +39,34 @@ class Deviations:
         return np.asarray(self.target - self.predictions @ weights)
 
     def loss(self, weights: Array) -> float:
-        residuals = self.residuals(weights)
+        return self.loss_of(self.residuals(weights))
+
+    def loss_of(self, residuals: Array) -> float:
         return float(np.abs(residuals).mean() + self.tilt * residuals.mean())
 
     def row_norms(self, basis: Array) -> Array:
         """The length of each row of `predictions @ basis`."""
         blocks = (self.predictions[at : at + BLOCK] @ basis for at in range(0, self.rows, BLOCK))
         return np.concatenate([np.sqrt(np.einsum("ij,ij->i", block, block)) for block in blocks])
+
+    def rough_norms(self, basis: Array) -> Array:
+        """Those lengths to about a fifth, from a few random directions and in one quick pass."""
+        if basis.shape[1] > DIRECTIONS:
+            normals = np.random.default_rng(0).standard_normal((basis.shape[1], DIRECTIONS))
+            basis = basis @ np.linalg.qr(normals)[0] * (basis.shape[1] / DIRECTIONS) ** 0.5
+        return self.row_norms(basis)
+
+    def thinned(self, rows: int) -> "Deviations":
+        """At least so many rows, evenly spread."""
+        return self.take(slice(None, None, max(1, self.rows // rows)))
+
+    @cached_property
+    def leverage(self) -> Array:
+        """How far each row's residual moves when the weights move by their own uncertainty."""
+        sample = self.thinned(60 * self.models).predictions
+        strengths, directions = np.linalg.eigh(sample.T @ sample)
+        floor = 1e-14 * strengths[-1] or 1.0
+        return self.rough_norms(directions / np.sqrt(np.maximum(strengths, floor))) + 1e-12
 
     @cached_property
     def errors(self) -> Array:

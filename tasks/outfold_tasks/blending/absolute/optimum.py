@@ -16,25 +16,51 @@ from outfold_tasks.values import Array
 
 EXACT = 1e-10  # the duality gap to reach, relative to the loss
 ROUGH = 1e-5  # enough for a starting point
+WORTH_APPROACHING = 5e7  # rows x models^2
 
 
 def optimum(problem: Deviations, rules: Constraints, near: Array | None = None) -> Weights:
-    weights, bound = _minimise(problem, rules, near, EXACT)
-    return Weights(weights, max(0.0, problem.loss(weights) - bound / problem.rows))
+    weights, bound, loss = _minimise(problem, rules, near, EXACT)
+    return Weights(weights, max(0.0, loss - bound / problem.rows))
+
+
+def _start(problem: Deviations, rules: Constraints, near: Array | None) -> tuple[Array, int] | None:
+    """Weights, and how many residuals the optimum may take across zero from there. None if most."""
+    rows, models = problem.rows, problem.models
+    if rows * models**2 > WORTH_APPROACHING and rows > 50 * models:
+        from outfold_tasks.blending.absolute.approach import approach  # imports more of SciPy
+
+        crossing = int(np.sqrt(models * rows))
+        if near is None:
+            sample, crossing = problem.thinned(8 * models + 300), rows // 10
+            near, _ = _solve(sample.predictions, sample.target, sample, rules, 1e-2)
+        return approach(problem, rules, near, crossing), 10 * models + 200
+    # A fit to a quarter of the rows moves about sqrt(3 x models x rows) residuals across zero.
+    band = int((5 if near is None else 2.5) * np.sqrt(models * rows)) + 500
+    if 2 * band > rows:
+        return None
+    if near is None:
+        near, *_ = _minimise(problem.take(slice(None, None, 4)), rules, None, ROUGH)
+    return near, band
 
 
 def _minimise(
     problem: Deviations, rules: Constraints, near: Array | None, tolerance: float
-) -> tuple[Array, float]:
-    # A fit to a quarter of the rows moves about sqrt(3 x models x rows) residuals across zero.
-    band = int((5 if near is None else 2.5) * np.sqrt(problem.models * problem.rows)) + 500
-    if 2 * band > problem.rows:
-        return _solve(problem.predictions, problem.target, problem, rules, tolerance)
-    if near is None:
-        near, _ = _minimise(problem.take(slice(None, None, 4)), rules, None, ROUGH)
+) -> tuple[Array, float, float]:
+    """The weights, a lower bound on the total loss, and their mean loss."""
+    start = _start(problem, rules, near)
+    if start and (found := _within_a_band(problem, rules, *start, tolerance)):
+        return found
+    weights, bound = _solve(problem.predictions, problem.target, problem, rules, tolerance)
+    return weights, bound, problem.loss(weights)
+
+
+def _within_a_band(
+    problem: Deviations, rules: Constraints, near: Array, band: int, tolerance: float
+) -> tuple[Array, float, float] | None:
     residuals = problem.residuals(near)
     signs = np.where(residuals > 0, 1.0, -1.0)
-    safety = np.abs(residuals) / _leverage(problem)
+    safety = np.abs(residuals) / problem.leverage
     inside, rounding = np.zeros(problem.rows, bool), 1e-14 * np.abs(problem.target).sum()
     while band < problem.rows:
         progress.report(f"solving on {band:,} rows")
@@ -43,14 +69,15 @@ def _minimise(
         x = np.vstack([problem.predictions[inside], sides @ problem.predictions])
         y = np.concatenate([problem.target[inside], sides @ problem.target])
         weights, bound = _solve(x, y, problem, rules, tolerance)
-        crossed = np.where(inside, 0, np.maximum(-signs * problem.residuals(weights), 0))
+        residuals = problem.residuals(weights)
+        crossed = np.where(inside, 0, np.maximum(-signs * residuals, 0))
         if 2 * crossed.sum() <= tolerance * max(bound, 0) + rounding:
-            return weights, bound
+            return weights, bound, problem.loss_of(residuals)
         if np.count_nonzero(crossed) > band / 10:
             band *= 2
         else:
             inside |= crossed > 0
-    return _solve(problem.predictions, problem.target, problem, rules, tolerance)
+    return None
 
 
 def _solve(
@@ -65,12 +92,3 @@ def _solve(
     x, y = np.vstack([x, tilt * x.sum(0)]), np.append(y, tilt * y.sum() + reach)
     weights, bound = solve(x, y, rules, tolerance * (1 - abs(tilt)) / 3)
     return weights, bound - reach
-
-
-def _leverage(problem: Deviations) -> Array:
-    """How far each row's residual moves when the weights move by their own uncertainty."""
-    sample = problem.predictions[:: max(1, problem.rows // (60 * problem.models))]
-    strengths, directions = np.linalg.eigh(sample.T @ sample)
-    floor = 1e-14 * strengths[-1] or 1.0
-    norms = problem.row_norms(directions / np.sqrt(np.maximum(strengths, floor)))
-    return np.asarray(norms + 1e-12)

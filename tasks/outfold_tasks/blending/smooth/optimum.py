@@ -5,9 +5,9 @@ than a little, no allowed weights can gain over twice what that step promises (B
 """
 
 import numpy as np
-from scipy.optimize import nnls
 
 from outfold_tasks import progress
+from outfold_tasks.blending.quadratic import Quadratic
 from outfold_tasks.blending.records import Weights
 from outfold_tasks.blending.smooth.surface import Surface
 from outfold_tasks.blending.solver import Constraints
@@ -16,7 +16,6 @@ from outfold_tasks.values import Array
 EXACT = 1e-10  # the gain still promised, relative to the loss
 SMALL_MOVE = 0.1
 MOST_ITERATIONS = 40
-RANK_TOLERANCE = 1e-14
 
 
 def optimum(surface: Surface, rules: Constraints, near: Array | None, loss: float) -> Weights:
@@ -29,7 +28,7 @@ def optimum(surface: Surface, rules: Constraints, near: Array | None, loss: floa
         here = change.rebased(weights)
         surface = surface.balanced(here)
         gradient, hessian = surface.derivatives(here)
-        goal = _quadratic_minimum(weights, gradient, hessian, rules, change.kept)
+        goal = Quadratic(hessian, rules, change.kept).minimum(weights, gradient)
         step = change.rebased(goal) - here
         promised = max(0.0, -float(gradient @ step + step @ hessian @ step / 2)) / surface.rows
         if promised <= EXACT * loss:
@@ -42,27 +41,3 @@ def optimum(surface: Surface, rules: Constraints, near: Array | None, loss: floa
             length /= 2
         weights = weights + length * (goal - weights)
     return Weights(weights, min(gap, loss))  # if classes can be separated, there is no minimum
-
-
-def _quadratic_minimum(
-    weights: Array, gradient: Array, hessian: Array, rules: Constraints, kept: float
-) -> Array:
-    """As least squares: the least |root @ (w - weights) + pull|."""
-    strengths, directions = np.linalg.eigh(hessian)
-    if not (real := strengths > RANK_TOLERANCE * max(strengths[-1], 0)).any():
-        return weights
-    sizes = np.sqrt(strengths[real] / strengths[-1])
-    root = directions[:, real].T * sizes[:, None]
-    # From the rebased weights to the real ones.
-    root += root.mean(1, keepdims=True) * (1 / kept - 1)
-    pull = gradient @ directions[:, real] / sizes / strengths[-1]
-    if not rules.nonnegative:
-        return np.asarray(weights - np.linalg.lstsq(root, pull, rcond=RANK_TOLERANCE)[0])
-    wanted, most = root @ weights - pull, 100 * len(weights)
-    if not rules.sum_to_one:
-        return np.asarray(nnls(root, wanted, maxiter=most)[0])
-    # The nearest point of a hull is a scaled solution of this (Lawson and Hanson 1974).
-    corners = root - wanted[:, None]
-    system = np.vstack([corners / (np.abs(corners).max() or 1), np.ones(len(weights))])
-    scaled = nnls(system, np.eye(len(system))[-1], maxiter=most)[0]
-    return np.asarray(scaled / scaled.sum())

@@ -15,6 +15,8 @@ from outfold_tasks.metrics.base import SmoothMetric
 from outfold_tasks.records import pack, unpack
 from outfold_tasks.values import Array
 
+CONTENDERS, WORTH_RANKING = 6, 1_000_000  # models, and cells
+
 
 class SmoothSolver(Solver):
     metric: SmoothMetric
@@ -32,6 +34,21 @@ class SmoothSolver(Solver):
     def total_losses(self, sums: Array, count: int, rows: slice) -> Array:
         sums *= 1 / count
         return self.surface.block_totals(sums, rows)
+
+    def contenders(self, counts: Array, chosen: Array) -> Array | slice:
+        """Once a step is small, a quadratic ranks the models almost as the loss does."""
+        surface, total = self.surface, counts.sum()
+        if total < 2 or self.models < 3 * CONTENDERS or self.terms.size < WORTH_RANKING:
+            return slice(None)
+        first, _ = self.metric.margin_slopes(surface.level + chosen / total, surface.labels)
+        gradient = self.terms.reshape(self.models, -1) @ (first * surface.row_weights).ravel()
+        moves = (np.eye(self.models) - counts / total) / (total + 1)
+        changes = moves @ gradient + np.vecdot(moves @ self._hessian, moves) / 2
+        return np.sort(np.argsort(changes, kind="stable")[:CONTENDERS])
+
+    @cached_property
+    def _hessian(self) -> Array:
+        return self.surface.derivatives(np.full(self.models, 1 / self.models))[1]
 
     def optimum(self, rules: Constraints, near: Array | None) -> Weights:
         from outfold_tasks.blending.smooth.optimum import optimum  # imports SciPy, which is slow
