@@ -10,6 +10,7 @@ import time
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -173,16 +174,19 @@ class Soak:
 
 
 def recoveries(journal, hits, until):
-    """Seconds from a fault to the next start of the step that it caught."""
-    starts, ends = journal[journal.event == "start"], journal[journal.event == "end"]
-    for worker, at in hits:
-        for caught in starts[
-            (starts.worker == worker) & starts.time.between(at - 10, at)
-        ].itertuples():
-            ended = ends[(ends.pid == caught.pid) & (ends.time > caught.time)].time.min()
-            again = starts[(starts.step == caught.step) & (starts.time > at)].time.min()
-            if not ended < at and again < until:
-                yield again - at
+    """For each step that began again, the seconds since the fault that last hit its worker."""
+    starts = journal[(journal.event == "start") & (journal.time < until)]
+    ends = journal[journal.event == "end"]
+    for _, tries in starts[starts.duplicated("step", keep=False)].groupby("step"):
+        for first, again in pairwise(tries.itertuples()):
+            ended = ends[(ends.pid == first.pid) & (ends.time > first.time)].time.min()
+            faults = [
+                at
+                for worker, at in hits
+                if worker == first.worker and at < np.fmin(ended, again.time)
+            ]
+            if faults and faults[-1] > first.time:
+                yield again.time - faults[-1]
 
 
 def soak(options, folder):

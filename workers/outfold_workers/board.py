@@ -83,6 +83,13 @@ class Report:
     text: str = ""
 
 
+@dataclass(frozen=True)
+class Sighting:
+    holder: str  # of its lease, if it has one
+    size: int  # of its result, if it has one
+    wanted: bool  # if not, Redis has lost its keys
+
+
 def holder_of(task_id: str, worker: str) -> str:
     return f"{task_id} {worker}"
 
@@ -128,12 +135,14 @@ class Board:
             pipeline.eval(RELEASE, 1, self._name("lease", ticket), STOP)
         pipeline.execute()
 
-    def look(self, tickets: Collection[str]) -> list[tuple[str, int]]:
-        """Each one's holder and its result's size, or nothing and 0."""
-        names = [self._name(kind, ticket) for ticket in tickets for kind in ("lease", "result")]
+    def look(self, tickets: Collection[str]) -> list[Sighting]:
+        kinds = "lease", "result", "wanted"
+        names = [self._name(kind, ticket) for ticket in tickets for kind in kinds]
         found = self._client.mget(names) if names else []
-        holders = ((holder or b"").decode().removeprefix(STOP) for holder in found[::2])
-        return list(zip(holders, (int(size or 0) for size in found[1::2]), strict=True))
+        return [
+            Sighting((holder or b"").decode().removeprefix(STOP), int(size or 0), bool(wanted))
+            for holder, size, wanted in zip(found[::3], found[1::3], found[2::3], strict=True)
+        ]
 
     def forget(self, tickets: Collection[str]) -> None:
         if tickets:

@@ -54,7 +54,7 @@ class Dispatcher:
         self._slots: dict[str, int] = {}
         self._others_running: Counter[str | None] = Counter()  # other jobs' steps, by queue
         self._waiting_for_home = 0
-        self._next_sweep = self._next_renewal = self._last_served = 0.0
+        self._next_sweep = self._next_renewal = self._last_served = self._shaken_until = 0.0
         self._no_room_since: float | None = None
 
     @property
@@ -96,7 +96,7 @@ class Dispatcher:
 
     def lose_contact(self, notice: str) -> None:
         self._news.append(Event("notice", text=notice))
-        self._next_renewal = 0
+        self._next_renewal, self._shaken_until = 0, time.monotonic() + 3 * GRACE_SECONDS
         for attempt in self._sent.values():
             attempt.missing_since = None
 
@@ -260,17 +260,15 @@ class Dispatcher:
         queued = self._sender.queued(attempts)
         found, now = self._board.look([attempt.ticket for attempt in attempts]), time.monotonic()
         self._next_sweep = now + SWEEP_SECONDS
-        for attempt, (holder, size) in zip(attempts, found, strict=True):
-            if size:
-                self._fetch(attempt, size)
-            elif holder:
-                self._started(attempt, holder.partition(" ")[2])
+        for attempt, seen in zip(attempts, found, strict=True):
+            if seen.size:
+                self._fetch(attempt, seen.size)
+            elif seen.holder:
+                self._started(attempt, seen.holder.partition(" ")[2])
             elif attempt.task_id in queued:
                 attempt.missing_since = None
-            elif now > (since := attempt.missing_since or now) + GRACE_SECONDS:
-                self._give_up(attempt)
             else:
-                attempt.missing_since = since
+                self._miss(attempt, now, steady=seen.wanted and now > self._shaken_until)
         self._land()
         self._transfers.renew()
         waiting = [it for it in self._sent.values() if it.task_id in queued and not it.started_at]
@@ -291,7 +289,11 @@ class Dispatcher:
         complaints = self.roster.complaints(self._queues, needs)
         self._news += [Event("notice", text=text) for text in complaints]
 
-    def _give_up(self, attempt: Attempt) -> None:
+    def _miss(self, attempt: Attempt, now: float, steady: bool) -> None:
+        """On a `steady` broker, a lease that has gone has run out, and only a report can still come."""
+        attempt.missing_since = attempt.missing_since or now
+        if now <= attempt.missing_since + (0 if steady and attempt.started_at else GRACE_SECONDS):
+            return
         event = Event("dropped", text="its message was lost")
         if attempt.started_at:
             event = Event("lost", text=f"{attempt.worker} fell silent")
