@@ -11,6 +11,7 @@ from harness import TESTS
 from harness import outfold as cli
 
 FORMAT_1 = TESTS / "fixtures" / "format-1"
+FORMAT_2 = TESTS / "fixtures" / "format-2"
 
 
 @pytest.mark.parametrize("kind", ["ensemble", "bandit"])
@@ -46,3 +47,13 @@ def test_a_format_1_blend_opens_and_is_kept_when_its_folder_is_used_again():
     outfold.blend(oof.drop(columns="blend"), "y", out="run", quiet=True)
     cli("report", "run/earlier/1")
     pd.testing.assert_series_equal(outfold.load("run/earlier/1").weights, weights)
+
+
+@pytest.mark.parametrize("name", ["run", "model.outfold"])
+def test_format_2_and_its_export_predict_and_explain(name):
+    model, rows = outfold.load(FORMAT_2 / name), pd.read_csv(FORMAT_2 / "rows.csv")
+    expected = pd.read_csv(FORMAT_2 / "run" / "predictions.csv")
+    pd.testing.assert_frame_equal(model.predict_table(rows), expected, rtol=1e-4)
+    assert model.explain(rows[:2]).sum(axis=1).tolist() == pytest.approx(
+        expected.y[:2].tolist(), 1e-4
+    )
