@@ -8,6 +8,7 @@ import outfold
 from harness import outfold as cli
 from harness import read_json
 from outfold import InputError
+from outfold.ensembles.reading.cautions import about_outside
 
 
 @pytest.fixture
@@ -142,3 +143,9 @@ def test_bad_prediction_files_are_refused(wide):
     ):
         with pytest.raises(InputError, match=message):
             outfold.blend(target="loss", truth=truth, **options)
+
+
+def test_one_weak_model_casts_no_doubt_on_the_others():
+    good = {"boosting": 411, "forest": 441}
+    assert not about_outside(good | {"neighbours": 836}, [*good, "neighbours"])
+    assert about_outside(good | {"in-sample": 250}, [*good, "in-sample"])

@@ -75,9 +75,10 @@ class Allocation:
         name = test.names[leader]
         verdict = f"{name} is clearly best for {test.reward_name}, however often you have looked."
         if not clear:
+            chance = "over 99%" if chances[leader] > 0.99 else f"{chances[leader]:.0%}"
             verdict = (
-                f"No arm is clearly best for {test.reward_name} yet: the intervals overlap. "
-                f"{name} is the likeliest, at {chances[leader]:.0%}; choosing it now would lose "
+                f"No arm is clearly best for {test.reward_name} yet, allowing for repeated looks. "
+                f"{name} is the likeliest, at {chance}; choosing it now would lose "
                 f"{amount(1000 * losses[leader], 2)} in 1,000 visitors, on average."
             )
         return cls(test.reward_name, arms, name if clear else None, verdict, notes)

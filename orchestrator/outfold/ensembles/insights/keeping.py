@@ -13,7 +13,8 @@ from outfold_tasks.blending.records import Problem
 from outfold_tasks.blending.solver import solver_for
 from outfold_tasks.values import Z_95, Array
 
-MOST_MODELS, SAMPLE = 10, 20_000
+MOST_MODELS = 10
+MOST_FITTED, MOST_SCORED = 10_000, 200_000  # rows
 
 
 def fewest_models(
@@ -21,7 +22,7 @@ def fewest_models(
 ) -> Keep | None:
     """They are added in order of weight, and weighed by greedy selection on the other half of the folds."""
     index = np.flatnonzero(rows.live & ~lacking(weighing.held_out))
-    index = index[:: 1 + len(index) // SAMPLE]
+    index = index[:: 1 + len(index) // MOST_SCORED]
     halves = np.unique(rows.folds[index], return_inverse=True)[1] % 2
     if not halves.any():
         return None
@@ -35,10 +36,11 @@ def fewest_models(
     clusters = np.arange(len(index)) if rows.groups is None else rows.groups[index]
     for count in range(1, min(len(order), len(oof) - 1) + 1):
         own, blend = margins[..., :count], np.empty(margins.shape[:-1])
-        for fitting in (halves == 0, halves == 1):
+        for half in (halves == 0, halves == 1):
+            fitting = np.flatnonzero(half)[:: 1 + half.sum() // MOST_FITTED]
             weights = solver_for(Problem(metric.spec, own[fitting], observed.take(fitting))).greedy
             intercept = metric.balance(own[fitting] @ weights, observed.take(fitting))
-            blend[~fitting] = own[~fitting] @ weights + intercept
+            blend[~half] = own[~half] @ weights + intercept
         predicted = metric.from_margins(blend)
         if weighing.rounding:
             predicted = weighing.rounding.apply(predicted)

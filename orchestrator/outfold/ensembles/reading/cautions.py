@@ -1,7 +1,7 @@
 """Things that are true of a training table, and that its owner should hear before trusting a score."""
 
 from collections.abc import Collection
-from itertools import pairwise
+from itertools import count, pairwise
 
 import numpy as np
 
@@ -73,8 +73,11 @@ def about_outside(errors: dict[str, float], outside: Collection[str]) -> list[st
     if trained := [name for name in ranked if name not in outside]:
         rival, margin = trained[0], BEATS_OURS
     else:
-        leaps = (b for a, b in pairwise(ranked) if errors[a] < BEATS_OTHERS * errors[b])
-        rival, margin = next(leaps, ranked[0]), BEATS_OTHERS
+        # One weak model among good ones is usual, so it takes a longer leap to suspect most of them.
+        margins = (BEATS_OTHERS ** (1 if 2 * n <= len(ranked) else 2) for n in count(1))
+        pairs = zip(pairwise(ranked), margins, strict=False)
+        leaps = ((b, margin) for (a, b), margin in pairs if errors[a] < margin * errors[b])
+        rival, margin = next(leaps, (ranked[0], 0))
     if not (suspects := [name for name in ranked if errors[name] < margin * errors[rival]]):
         return []
     return [
