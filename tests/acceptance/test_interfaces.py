@@ -43,6 +43,7 @@ def test_the_python_examples_run_in_a_script_with_no_main_guard():
 def test_the_commands_and_job_files_in_the_docs_are_valid():
     text = "\n".join(block for page in DOCS for block in blocks(page, "sh")).replace("\\\n", " ")
     commands = re.findall(r"^outfold (.*)", text, re.MULTILINE)
+    commands += re.findall(r"^\$ outfold (.*)", "".join(map(Path.read_text, DOCS)), re.MULTILINE)
     commands += [example.partition("outfold ")[2] for _, example in COMMANDS.values()]
     assert {
         parse(shlex.split(line, comments=True))["command"] for line in commands

@@ -1,7 +1,5 @@
 """Means, counts, quantiles, classes and ranges, as their users ask for them."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,34 +11,7 @@ from harness import outfold as cli
 from harness import read_json
 from outfold import InputError
 from outfold.sklearn import OutfoldClassifier, OutfoldRegressor
-
-SMALL = {"folds": 3, "chains": 4, "quiet": True}
-TREES = [{"rounds": 25, "params": {"max_depth": 2}}]
-
-
-def policies(rows, seed=0):
-    rng = np.random.default_rng(seed)
-    frame = pd.DataFrame(
-        {"id": np.arange(rows), "age": rng.normal(size=rows), "car": rng.normal(size=rows)}
-    )
-    frame["region"], frame["years"] = rng.choice(list("nsew"), rows), rng.uniform(0.05, 1, rows)
-    frame["rate"] = np.exp(-1 + 0.7 * frame.age + 0.5 * (frame.region == "n"))
-    frame["claims"] = rng.poisson(frame.rate * frame.years)
-    frame["cost"] = rng.gamma(2 * frame.claims + 1e-12, 400).round(2)
-    frame["size"] = 1000 * frame.rate * rng.gamma(2, 0.5, rows)
-    frame["churn"] = np.where(rng.random(rows) < frame.rate / (1 + frame.rate), "Yes", "No")
-    frame["tier"] = pd.cut(
-        frame.age + rng.normal(0, 0.5, rows), [-9, -0.5, 1, 9], labels=["low", "mid", "high"]
-    ).astype(str)
-    return frame
-
-
-def only(frame, *names):
-    return frame[["age", "car", "region", *names]]
-
-
-def notes_of(result):
-    return " ".join(result.summary["notes"])
+from policies import SMALL, TREES, notes_of, only, policies
 
 
 def test_claim_counts_with_an_exposure_through_the_command_line():
@@ -125,101 +96,6 @@ def test_rmsle_is_rmse_of_the_logarithm():
     assert result.held_out_score == pytest.approx(logs.held_out_score, 0.01)
 
 
-def test_churn_gets_calibrated_probabilities_and_its_own_labels(page):
-    train, new = policies(5000), policies(20_000, 1)
-    only(train, "id", "churn").to_csv("train.csv", index=False)
-    only(new, "id").to_csv("new.csv", index=False)
-    done = cli(
-        "ensemble",
-        "train.csv",
-        "--target",
-        "churn",
-        "--id",
-        "id",
-        "--test",
-        "new.csv",
-        "--out",
-        "run",
-    )
-    result = read_json("run/result.json")
-    oof = pd.read_parquet("run/oof.parquet")
-    found = pd.read_csv("run/predictions.csv")
-    assert list(found.columns) == ["id", "churn", "p_No", "p_Yes"]
-    assert (found.churn == np.where(found.p_Yes > 0.5, "Yes", "No")).all()
-    assert result["logloss"] == pytest.approx(reference.log_loss(oof.churn, oof.blend))
-    assert result["auc"] == pytest.approx(reference.roc_auc_score(oof.churn, oof.blend))
-    assert result["accuracy"] == pytest.approx(((oof.blend > 0.5) == (oof.churn == "Yes")).mean())
-    assert np.ptp((oof.churn == "Yes").groupby(oof.fold).sum()) <= 1
-    errors = (
-        ((new.churn == "Yes") - found.p_Yes).groupby(pd.qcut(found.p_Yes, 5), observed=True).mean()
-    )
-    assert errors.abs().max() < 0.03
-    assert "AUC 0." in done.stdout
-    page.goto(Path("run/report.html").absolute().as_uri())
-    assert "gets churn right" in page.inner_text("h1")
-
-
-@pytest.mark.parametrize("labels", [(False, True), (0, 1), (-1.5, 7.0), ("1", "2")])
-def test_labels_come_back_with_their_type(labels):
-    train = policies(300)
-    train["churn"] = train.churn.map(dict(zip(["No", "Yes"], labels, strict=True)))
-    result = outfold.ensemble(only(train, "churn"), "churn", test=train, models=TREES, **SMALL)
-    assert result.summary["classes"] == list(labels)
-    assert result.oof.churn.tolist() == train.churn.tolist()
-    assert {type(label) for label in result.predict(train).tolist()} == {type(labels[0])}
-    pd.testing.assert_frame_equal(result.predict_table(train), result.predictions)
-
-
-@pytest.mark.parametrize("models", [[], TREES])
-def test_several_classes_may_be_rare_misspelt_or_missing_from_a_fold(models):
-    train = only(policies(1200), "tier")
-    train.loc[[3], "tier"] = "odd"
-    train.loc[train.index[10:30], "tier"] = train.tier[10:30].str.upper()
-    result = outfold.ensemble(train, "tier", models=models, **SMALL)
-    classes = result.summary["classes"]
-    assert classes == ["high", "low", "mid", "odd"]
-    assert "the class 'odd' has under 3 rows" in notes_of(result)
-    blend = result.oof[[f"blend p_{label}" for label in classes]]
-    assert result.score == pytest.approx(reference.log_loss(result.oof.tier, blend))
-    assert result.held_out_score < 0.65 * result.baseline
-    assert result.predict_proba(train).sum(1) == pytest.approx(1)
-    assert (result.predict(train) == train.tier.str.lower()).mean() > 0.7
-
-    again = outfold.blend(result.oof.drop(columns=blend.columns), "tier", quiet=True, chains=4)
-    assert list(again.weights.index) == list(result.weights.index)
-    assert again.score == pytest.approx(result.score, 0.01)
-    assert again.predict_proba(result.oof) == pytest.approx(blend.to_numpy(), abs=0.05)
-
-
-def test_auc_ranks_models_and_methods_from_the_highest():
-    result = outfold.ensemble(only(policies(1500), "churn"), "churn", metric="auc", **SMALL)
-    assert result.score == pytest.approx(
-        reference.roc_auc_score(result.oof.churn, result.oof.blend)
-    )
-    assert result.baseline == pytest.approx(0.5)
-    assert result.leaderboard.auc.is_monotonic_decreasing
-    assert result.summary["gain"]["over"] == result.leaderboard.index[0]
-    assert 0.5 < result.summary["held_out_logloss"] < 0.65
-
-
-def test_outside_probabilities_are_recalibrated_whichever_way_they_are_written():
-    frame, rng = policies(6000), np.random.default_rng(1)
-    odds = [3 * frame.rate.to_numpy() ** 1.5 * rng.lognormal(0, 0.3, 6000) for _ in range(3)]
-    chances = [own / (1 + own) for own in odds]
-    columns = {
-        "a": chances[0],
-        "b": 1 - chances[1],
-        "c p_No": 1 - chances[2],
-        "c p_Yes": chances[2],
-    }
-    wide = frame[["churn"]].assign(**columns)
-    result = outfold.blend(wide, "churn", test=wide, quiet=True)
-    assert result.weights.to_dict() == pytest.approx(dict.fromkeys("abc", 0.21), abs=0.1)
-    assert "Read 'b' of the table as the probability of the first class" in notes_of(result)
-    assert np.abs(result.predictions.p_Yes - frame.rate / (1 + frame.rate)).mean() < 0.03
-    assert result.predict_proba(wide)[:, 1] == pytest.approx(result.predictions.p_Yes)
-
-
 def test_outside_counts_may_be_rates_or_amounts():
     frame, rng = policies(8000), np.random.default_rng(1)
     noisy = frame.rate.to_numpy() * rng.lognormal(0, 0.3, (2, 8000))
@@ -261,46 +137,6 @@ def test_the_default_metric_suits_the_target(target, options, metric):
     result = outfold.ensemble(only(frame, "years", target), target, **options, **SMALL)
     assert f"Metric: {metric}, because" in notes_of(result)
     assert result.summary[metric.partition(":")[0]] == result.score
-
-
-@pytest.mark.parametrize("metric", ["mae", "gamma"])
-def test_ranges_cover_and_follow_the_row(metric):
-    def table(rows, seed):
-        frame, rng = policies(rows, seed), np.random.default_rng(seed + 9)
-        return only(frame).assign(
-            y=100 * frame.rate * rng.lognormal(0, np.where(frame.car > 0, 0.5, 0.1))
-        )
-
-    train, new = table(6000, 0), table(30_000, 1)
-    result = outfold.ensemble(train, "y", metric=metric, interval=0.9, test=new, **SMALL)
-    found = result.predictions
-    assert list(found.columns) == ["y", "y_low", "y_high"]
-    inside = new.y.between(found.y_low, found.y_high)
-    assert inside.mean() == pytest.approx(0.9, abs=0.015)
-    for segment in (pd.qcut(found.y, 5), new.car > 0):
-        assert inside.groupby(segment, observed=True).mean().to_numpy() == pytest.approx(
-            0.9, abs=0.04
-        )
-    assert found.y.between(found.y_low, found.y_high).all()
-    pd.testing.assert_frame_equal(outfold.load(result.path).predict_table(new), found)
-
-
-@pytest.mark.parametrize(("target", "time_limit"), [("size", None), ("churn", 3)])
-def test_monotone_holds_for_the_whole_blend(target, time_limit):
-    train = only(policies(1500), target)
-    result = outfold.ensemble(
-        train, target, monotone=["age:up", "car:down"], time_limit=time_limit, **SMALL
-    )
-    assert (
-        min(min(method["weights"].values()) for method in result.summary["methods"].values()) >= 0
-    )
-    predict = result.predict if target == "size" else lambda rows: result.predict_proba(rows)[:, 1]
-    for name, sign in (("age", 1), ("car", -1)):
-        grid = np.array(
-            [predict(train[:40].assign(**{name: value})) for value in np.linspace(-3, 3, 25)]
-        )
-        assert (sign * np.diff(grid, axis=0) >= 0).all()
-    assert result.held_out_score < 0.97 * result.baseline
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from harness import OUTFOLD, fetch, free_port, outfold, read_json, wait_for
+from harness import OUTFOLD, ROOT, fetch, free_port, outfold, read_json, wait_for
 from outfold_workers.app import make_app
 from outfold_workers.broker import Broker
 
@@ -178,3 +178,12 @@ def test_only_a_worker_that_has_loaded_a_policy_runs_it(lab):
     )
     assert remote["policies"] == local["policies"]
     assert "received" not in bare.output
+
+
+def test_evaluate_gives_a_local_runs_bytes(lab):
+    lab.start_redis().start_worker("train", 2)
+    roles = "--arm", "offer", "--reward", "click", "--propensity", "p", "--context", "device"
+    words = "evaluate", ROOT / "data" / "log.csv", *roles, "--folds", 2
+    outfold(*words, "--out", "a")
+    outfold(*words, "--out", "b", "--broker", lab.url)
+    assert same_bytes(Path(), "oof.parquet")
