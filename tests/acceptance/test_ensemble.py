@@ -164,3 +164,9 @@ def test_bad_input_is_one_message_and_leaves_no_trace(job, words, message):
     assert message in refusal.stderr
     assert (refusal.stdout, refusal.stderr.count("\n")) == ("", 1)
     assert not Path("runs").exists()
+
+
+def test_every_column_that_the_test_file_lacks_is_named_at_once(job, claims):
+    claims.drop(columns=["loss", "filed"]).rename(columns={"region": "area"}).to_csv("test.csv")
+    refusal = outfold(*job, "--test", "test.csv", status=2).stderr
+    assert all(word in refusal for word in ("'filed'", "'region'", "'area'", "--drop"))

@@ -62,10 +62,11 @@ class Oddities:
             if n
         ]
         total = self.unseen.total()
+        categories = "category" if total == 1 else "categories"
         notes = {
             "Treated as missing": marked,
             "Warning: could not read, and treated as missing": unread,
-            f"{self.source} has {total:,} unseen categories, treated as missing": unseen,
+            f"{self.source} has {total:,} unseen {categories}, treated as missing": unseen,
         }
         return [f"{start}: {some(found)}." for start, found in notes.items() if found]
 
@@ -94,6 +95,7 @@ class Layout:
 
 
 def build(table: Table, columns: list[Column], oddities: Oddities) -> Features:
+    _refuse_absent(table, [column.name for column in columns])
     names = [table.find(column.name, "a feature of the model") for column in columns]
     if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(
@@ -157,6 +159,19 @@ def date_features(days: Array, column: Column) -> list[Array]:
     if column.origin:
         parts["day"] = rescaled(days, column)
     return [parts[part] for part in column.parts]
+
+
+def _refuse_absent(table: Table, wanted: list[str]) -> None:
+    """All at once: columns that new rows lack are often outcomes, which should not be features."""
+    if not (absent := [name for name in wanted if table.lookup(name) is None]):
+        return
+    unused = set(table.columns) - {table.lookup(name) for name in wanted}
+    spare = [name for name in table.columns if name in unused]
+    hint = f" Its other columns are {some(map(repr, spare), 12)}." if spare else ""
+    raise InputError(
+        f"{table.name} has no column {some(map(repr, absent), 12)}, which training used.{hint} Add or "
+        "rename what is missing. If it is not known when you predict, train with --drop for it."
+    )
 
 
 def _levels_of(column: Column) -> list[int]:
