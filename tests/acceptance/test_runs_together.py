@@ -52,3 +52,9 @@ def test_blend_takes_every_model_of_several_runs_with_their_test_predictions(cla
     assert (summary["metric"], summary["rows"]) == (first.summary["metric"], first.summary["rows"])
     assert summary[summary["metric"]] == pytest.approx(first.score)
     pd.testing.assert_frame_equal(outfold.load("c").predictions, first.predictions)
+
+
+def test_an_earlier_result_goes_by_its_runs_name(claims, quick):
+    outfold.ensemble(claims, "loss", out="run", **quick | {"models": WEAK})
+    outfold.ensemble(claims, "loss", out="run", **quick)
+    assert set(outfold.compare("run", "run/earlier/1").summary["runs"]) == {"run", "run/earlier/1"}
