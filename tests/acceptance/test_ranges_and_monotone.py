@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import outfold
-from policies import SMALL, only, policies
+from policies import SMALL, TREES, only, policies
 
 
 @pytest.mark.parametrize("metric", ["mae", "gamma"])
@@ -46,3 +46,9 @@ def test_monotone_holds_for_the_whole_blend(target, time_limit):
         )
         assert (sign * np.diff(grid, axis=0) >= 0).all()
     assert result.held_out_score < 0.97 * result.baseline
+
+
+def test_ranges_that_hold_only_the_zeros_say_so():
+    train = only(policies(3000)).assign(y=np.where(np.arange(3000) % 25, 0, np.arange(3000) + 0.5))
+    words = outfold.ensemble(train, "y", interval=0.9, models=TREES, **SMALL).path / "report.html"
+    assert "A higher --interval shows" in words.read_text()

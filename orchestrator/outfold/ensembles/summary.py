@@ -12,6 +12,7 @@ from outfold_tasks.metrics.spec import MetricSpec
 from outfold_tasks.records import Json
 
 UNSEEN = "On rows that it has not seen,"
+OVERFULL = 0.03  # by which ranges may pass their level without a word
 
 
 @dataclass(frozen=True)
@@ -138,6 +139,11 @@ class BlendSummary(Summary):
                 f"The {ranges.level * 100:g}% ranges hold {ranges.coverage:.1%} of out-of-fold targets, "
                 f"and are {amount(ranges.mean_width, 4)} wide on average."
             )
+            if ranges.coverage > ranges.level + OVERFULL:
+                found.append(
+                    "They hold more than was asked, as happens with few rows, or when most targets are "
+                    "the same, such as 0. A higher --interval shows how large the others get."
+                )
         return " ".join(found)
 
     def verdict(self) -> str:
