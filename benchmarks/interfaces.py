@@ -1,13 +1,14 @@
 """Start-up, reading, the report, and every job through every interface at three sizes."""
 
-import shutil
 import sys
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from common import OUTFOLD, figure, job, median_of, run_parts, scratch, timed
 from harness import Lab
+from logs import simulated_log
 
 IMPORTS = sys.executable, "-c", "import numpy, pandas, scipy.optimize, numba, xgboost"
 # scikit-learn is not one of Outfold's dependencies, and with it XGBoost's import takes far longer.
@@ -98,55 +99,98 @@ def report(options, folder):
         )
 
 
-def jobs_at_three_sizes(folder):
-    rng = np.random.default_rng(2)
-    for rows in (500, 5000, 50_000):
-        made_up(rows).to_csv(path := folder / f"train{rows}.csv", index=False)
-        yield f"ensemble, {rows:,} rows", "ensemble", path, {"target": "y"}
-    for rows in (500, 50_000, 500_000):
-        truth = rng.lognormal(size=(rows, 1))
-        frame = pd.DataFrame(truth * rng.lognormal(0, 0.3, (rows, 21))).add_prefix("m")
-        frame.to_parquet(path := folder / f"oof{rows}.parquet")
-        yield f"blend, {rows:,} x 20", "blend", path, {"target": "m0"}
-    for count in (100, 2000, 20_000):
-        yield (
-            f"bandit, {count:,} replications",
-            "bandit",
-            None,
-            {"means": "0.02,0.03,0.025,0.04", "replications": count},
-        )
+@dataclass(frozen=True)
+class Call:
+    """One piece of work, as a command and as Python. OUT stands for a fresh path."""
+
+    name: str
+    words: list
+    code: str
+    queued: bool = True  # whether it can use a cluster
+
+
+def job_call(name, kind, path=None, **settings):
+    source, given = [str(path)] if path else [], settings | {"out": "OUT"}
+    words = [word for key, value in given.items() for word in (f"--{key}", value)]
+    return Call(name, [kind, *source, *words], f"outfold.{kind}(*{source}, **{given})")
+
+
+def training_calls(folder, scale):
+    rng, frame = np.random.default_rng(2), made_up(rows := 500 * scale)
+    years = rng.uniform(0.1, 1, rows)
+    for name, columns, settings in (
+        ("amounts", {}, {}),
+        ("three classes", {"y": pd.qcut(frame.y, 3, ["a", "b", "c"])}, {}),
+        (
+            "counts with ranges",
+            {"y": rng.poisson(frame.y / 400 * years), "years": years},
+            {"exposure": "years", "interval": 0.9},
+        ),
+    ):
+        frame.assign(**columns).to_csv(path := folder / f"{name}.csv", index=False)
+        yield job_call(f"ensemble, {name}, {rows:,} rows", "ensemble", path, target="y", **settings)
+
+
+def blend_calls(folder, scale):
+    rng, rows = np.random.default_rng(2), 5000 * scale
+    frame = pd.DataFrame(rng.lognormal(size=(rows, 1)) * rng.lognormal(0, 0.3, (rows, 21)))
+    frame.add_prefix("m").to_parquet(path := folder / "oof.parquet")
+    yield job_call(f"blend, {rows:,} x 20", "blend", path, target="m0")
+
+
+def bandit_calls(folder, scale):
+    count, rows = 200 * scale, 5000 * scale
+    means = "0.02,0.03,0.025,0.04"
+    yield job_call(f"bandit, {count:,} replications", "bandit", means=means, replications=count)
+    simulated_log(rows, 5)[0].to_csv(path := folder / "log.csv", index=False)
+    roles = {"arm": "arm", "reward": "click"}
+    name = f"evaluate, {rows:,} rows"
+    yield job_call(name, "evaluate", path, propensity="p", context="x*", **roles)
+    words = ["allocate", "--events", path, "--arm", "arm", "--reward", "click"]
+    code = f"outfold.allocate(events={str(path)!r}, **{roles})"
+    yield Call(f"allocate, {rows:,} events", words, code, queued=False)
+
+
+def predict_calls(folder, scale):
+    if not (run := folder / "run").exists():
+        made_up(5000).to_csv(folder / "train.csv", index=False)
+        timed(*OUTFOLD, "ensemble", folder / "train.csv", "--target", "y", "--out", run)
+    for name, method, options, rows in (
+        ("predict", "predict", [], 2000 * scale),
+        ("predict --explain", "explain", ["--explain"], 20 * scale),
+    ):
+        made_up(rows).to_csv(path := folder / "new.csv", index=False)
+        words = ["predict", run, path, "--out", "OUT.csv", *options]
+        code = f"outfold.load({str(run)!r}).{method}({str(path)!r})"
+        yield Call(f"{name}, {rows:,} rows", words, code, queued=False)
+
+
+def both_ways(call, **environment):
+    for command in (
+        [*OUTFOLD, *call.words],
+        [sys.executable, "-c", f"import outfold; {call.code}"],
+    ):
+        with scratch() as out:
+            words = (str(word).replace("OUT", str(out / "out")) for word in command)
+            yield timed(*words, **environment)
 
 
 def matrix(options, folder):
     """seconds and peak MB of the submitting process and its children; Celery's workers are running"""
-    print(
-        f"{'':30}"
-        + "".join(f"{name:>18}" for name in ("CLI", "Python", "CLI, Celery", "Python, Celery"))
-    )
+    ways = "CLI", "Python", "CLI, Celery", "Python, Celery"
+    print(" " * 44 + "".join(f"{name:>18}" for name in ways))
     with Lab(folder) as lab:
         lab.start_redis()
-        for name, kind, path, settings in jobs_at_three_sizes(folder):
-            worker, cells = lab.start_worker(slots=2), []
-            for where in ({}, {"broker": lab.url}):
-                with scratch() as out:
-                    given = settings | where | {"out": str(out)}
-                    source = [str(path)] if path else []
-                    words = [word for key, value in given.items() for word in (f"--{key}", value)]
-                    cells.append(timed(*OUTFOLD, kind, *source, *words))
-                    shutil.rmtree(out)
-                    cells.append(
-                        timed(
-                            sys.executable,
-                            "-c",
-                            f"import outfold; outfold.{kind}(*{source}, **{given})",
-                        )
-                    )
+        for calls in (training_calls, blend_calls, bandit_calls, predict_calls):
+            worker = lab.start_worker(slots=2)
+            for call in (call for scale in (1, 10, 100) for call in calls(folder, scale)):
+                cells = list(both_ways(call))
+                if call.queued:
+                    cells += both_ways(call, OUTFOLD_BROKER=lab.url)
+                spans = "".join(f"{cell.seconds:9.1f} s{cell.megabytes:7.0f}" for cell in cells)
+                print(f"{call.name:44}{spans}", flush=True)
             worker.popen.terminate()
             worker.finish()
-            print(
-                f"{name:30}" + "".join(f"{c.seconds:9.1f} s{c.megabytes:7.0f}" for c in cells),
-                flush=True,
-            )
 
 
 if __name__ == "__main__":
