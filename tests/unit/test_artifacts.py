@@ -13,7 +13,7 @@ from outfold_tasks.records import Json
 from outfold_tasks.values import Array
 from outfold_workers import artifacts
 from outfold_workers.broker import Broker
-from outfold_workers.cache import Cache
+from outfold_workers.serving.cache import Cache
 
 ARRAYS = arrays.arrays(
     st.sampled_from(["f4", "f8", "i8", "u1", "?"]), arrays.array_shapes(min_side=0)
@@ -101,7 +101,7 @@ def test_a_bad_url_is_refused_without_repeating_it(url):
 def test_a_broker_prints_without_its_password_and_checks_certificates():
     broker = Broker.parse("rediss://me:secret@host:1/2")
     assert "secret" not in f"{broker} {broker!r}"
-    assert str(broker) == "rediss://host:1/2?ssl_cert_reqs=required&ssl_check_hostname=true"
+    assert str(broker) == "rediss://host:1/2?ssl_check_hostname=true&ssl_cert_reqs=required"
 
 
 @given(st.text(min_size=1), st.sampled_from(["", "me"]))
