@@ -16,6 +16,7 @@ PEERS = {
     "CatBoost": (("catboost", 0),),
     "FLAML": (("flaml", 60),),
 }
+ONE_CORE = "one core"  # Outfold itself, for twice as long
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ SUITES = {
         (
             Match(6, "AutoGluon", 0.97, 1.015),
             Match(15, "AutoGluon"),
+            Match(15, ONE_CORE),
             Match(60, "AutoGluon"),
             Match(60, "AutoGluon best", 0.96, 1.003),
             Match(60, "FLAML"),
@@ -67,18 +69,18 @@ def peer(options, store, table, metric, files, name, seconds):
     return kept(path, lambda: timed(options.peers, *words).output.splitlines()[-1])["score"]
 
 
-def outfold(store, table, metric, files, limit):
+def outfold(store, table, metric, files, limit, cores=None):
     def compute():
         with scratch() as out:
             words = "ensemble", files[0], "--target", table.target, "--test", files[1], "--out", out
-            timing = timed(*OUTFOLD, *words, "--metric", metric, "--time-limit", limit)
+            timing = timed(*OUTFOLD, *words, "--metric", metric, "--time-limit", limit, cores=cores)
             found = pd.read_csv(out / "predictions.csv")
             megabytes = sum(path.stat().st_size for path in out.rglob("*")) / 1e6
         predicted = found.iloc[:, 1:] if metric in ("logloss", "auc") else found[table.target]
         error = score(metric, predicted.to_numpy(), pd.read_parquet(files[1])[table.target])
         return json.dumps({"score": error, "seconds": timing.seconds, "megabytes": megabytes})
 
-    return kept(store / f"outfold-{table.name}-{metric}-{limit}.json", compute)
+    return kept(store / f"outfold-{table.name}-{metric}-{limit}-{cores}.json", compute)
 
 
 def play(options, folder, match, tables):
@@ -86,7 +88,12 @@ def play(options, folder, match, tables):
     print(f"\n### --time-limit {match.limit} over {match.peer}", flush=True)
     for table, metric in tables.items():
         files = split(table, options.data, folder)
-        best = min(peer(options, store, table, metric, files, *run) for run in PEERS[match.peer])
+        if match.peer == ONE_CORE:
+            best = outfold(store, table, metric, files, 2 * match.limit, cores=1)["score"]
+        else:
+            best = min(
+                peer(options, store, table, metric, files, *run) for run in PEERS[match.peer]
+            )
         ours = outfold(store, table, metric, files, match.limit)
         ratios[table] = ours["score"] / best
         note = f"peer {best:.5g}; {ours['seconds']:.1f} s, {ours['megabytes']:.0f} MB"
