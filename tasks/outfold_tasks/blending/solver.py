@@ -14,6 +14,7 @@ from outfold_tasks.values import Array
 
 GREEDY_STEPS = 25
 CENTRE_BAGS, BAG_ROWS = 6, 20_000
+TILE_MODELS, TILE_ROWS = 8, 16_384  # fits the cache, and is read in long runs
 
 
 @dataclass(frozen=True)
@@ -57,29 +58,35 @@ class Solver(ABC):
         whole = self.problem
         return type(self)(Problem(whole.metric, whole.predictions[rows], whole.observed.take(rows)))
 
-    def contenders(self, counts: Array, chosen: Array) -> Array | slice:
+    def contenders(self, counts: Array, chosen: Array) -> Array:
         """The models worth trying next, after so many of each, whose terms add up to `chosen`."""
-        return slice(None)
+        return np.arange(self.models)
 
     def select(self, steps: int) -> Array:
         """Add the model that helps most, with repeats, and keep the best stage (Caruana et al. 2004)."""
         terms, counts = self.terms, np.zeros(self.models)
         chosen, best_loss, best = np.zeros_like(terms[0]), np.inf, counts
         for step in range(1, steps + 1):
-            tried = self.contenders(counts, chosen)
-            losses = np.full(self.models, np.inf)
-            losses[tried] = 0
-            cells = len(losses[tried]) * chosen.size // self.rows
-            width = max(512, 200_000 // cells)  # a block of them all fits the cache
-            for rows in (slice(at, at + width) for at in range(0, self.rows, width)):
-                sums = terms[..., rows][tried] + chosen[..., rows]
-                losses[tried] += self.total_losses(sums, step, rows)
+            losses = self._losses(self.contenders(counts, chosen), chosen, step)
             choice = losses.argmin()
             chosen += terms[choice]
             counts[choice] += 1
             if losses[choice] < best_loss:
                 best_loss, best = losses[choice], counts / step
         return best
+
+    def _losses(self, tried: Array, chosen: Array, count: int) -> Array:
+        """Of each model when added to `chosen`; infinite for those that are not tried."""
+        losses = np.full(self.models, np.inf)
+        losses[tried] = 0
+        width = max(512, TILE_ROWS * self.rows // chosen.size)
+        height = max(TILE_MODELS, TILE_MODELS * width // self.rows)
+        for rows in (slice(at, at + width) for at in range(0, self.rows, width)):
+            for models in (tried[at : at + height] for at in range(0, len(tried), height)):
+                sums = self.terms[models, ..., rows]
+                sums += chosen[..., rows]
+                losses[models] += self.total_losses(sums, count, rows)
+        return losses
 
     @cached_property
     def greedy(self) -> Array:

@@ -35,11 +35,11 @@ class SmoothSolver(Solver):
         sums *= 1 / count
         return self.surface.block_totals(sums, rows)
 
-    def contenders(self, counts: Array, chosen: Array) -> Array | slice:
+    def contenders(self, counts: Array, chosen: Array) -> Array:
         """Once a step is small, a quadratic ranks the models almost as the loss does."""
         surface, total = self.surface, counts.sum()
         if total < 2 or self.models < 3 * CONTENDERS or self.terms.size < WORTH_RANKING:
-            return slice(None)
+            return super().contenders(counts, chosen)
         first, _ = self.metric.margin_slopes(surface.level + chosen / total, surface.labels)
         gradient = self.terms.reshape(self.models, -1) @ (first * surface.row_weights).ravel()
         moves = (np.eye(self.models) - counts / total) / (total + 1)
