@@ -4,11 +4,11 @@ from arviz_stats.base import array_stats
 from scipy import stats
 
 from outfold_tasks.blending import picking
-from outfold_tasks.blending.absolute import walk
+from outfold_tasks.blending.absolute import hmc, screening, walk
 from outfold_tasks.blending.absolute.screening import Screen, Screened
 from outfold_tasks.blending.diagnostics import diagnose
 from outfold_tasks.blending.metropolis import random_walk
-from outfold_tasks.blending.records import Problem, Walk
+from outfold_tasks.blending.records import Chain, Problem, Walk
 from outfold_tasks.blending.solver import solver_for
 from outfold_tasks.metrics.base import Observed
 from outfold_tasks.metrics.spec import MetricSpec
@@ -121,6 +121,23 @@ def test_the_screened_energy_equals_the_plain_one_near_and_far():
         plain = plain_energy(data, shared, weights) - shared.total_at_mean / shared.posterior.scale
         assert point.energy == pytest.approx(plain, abs=1e-4)
         assert point.loss == pytest.approx(problem.loss(weights), rel=1e-8)
+
+
+@pytest.mark.parametrize("radius", [2.5, 3.5])
+def test_draws_are_those_of_the_true_energy_even_when_unlikely_rows_cross(monkeypatch, radius):
+    data = table(30_000, 12)
+    shared = unpack(Screen, data.chain_target(None).detail)
+    start = Chain(*[None] * 5, position=np.zeros(12), step_size=0.6)
+
+    def chain(likely):
+        monkeypatch.setattr(screening, "LIKELY_RADIUS", likely)
+        screened = Screened(data.deviations, shared)
+        return hmc.sample(screened, 12, 1000, np.random.default_rng(0), start)
+
+    found, true = chain(radius), chain(np.inf)
+    assert np.array_equal(found.draws, true.draws)
+    assert found.losses == pytest.approx(true.losses, rel=1e-10, abs=0)
+    assert 0.5 < found.acceptance == true.acceptance < 1
 
 
 def test_the_prior_widens_when_the_best_weights_lie_far_from_greedys():

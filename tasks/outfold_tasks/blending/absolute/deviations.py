@@ -3,6 +3,7 @@
 The tilt is 0 for absolute error, and 2 level - 1 for twice a quantile's pinball loss.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -44,21 +45,23 @@ class Deviations:
     def loss_of(self, residuals: Array) -> float:
         return float(np.abs(residuals).mean() + self.tilt * residuals.mean())
 
-    def row_norms(self, basis: Array) -> Array:
-        """The length of each row of `predictions @ basis`."""
-        blocks = (self.predictions[at : at + BLOCK] @ basis for at in range(0, self.rows, BLOCK))
-        return np.concatenate([np.sqrt(np.einsum("ij,ij->i", block, block)) for block in blocks])
+    def projected(self, basis: Array) -> Iterator[tuple[slice, Array, Array]]:
+        """`predictions @ basis`, a block at a time: its place, its rows, and their lengths."""
+        for rows in (slice(at, at + BLOCK) for at in range(0, self.rows, BLOCK)):
+            block = self.predictions[rows] @ basis
+            yield rows, block, np.sqrt(np.einsum("ij,ij->i", block, block))
 
     def rough_norms(self, basis: Array) -> Array:
         """Those lengths to about a fifth, from a few random directions and in one quick pass."""
         if basis.shape[1] > DIRECTIONS:
             normals = np.random.default_rng(0).standard_normal((basis.shape[1], DIRECTIONS))
             basis = basis @ np.linalg.qr(normals)[0] * (basis.shape[1] / DIRECTIONS) ** 0.5
-        return self.row_norms(basis)
+        return np.concatenate([lengths for _, _, lengths in self.projected(basis)])
 
     def thinned(self, rows: int) -> "Deviations":
         """At least so many rows, evenly spread."""
-        return self.take(slice(None, None, max(1, self.rows // rows)))
+        stride = max(1, self.rows // rows)
+        return Deviations(self.predictions[::stride], self.target[::stride], self.tilt)
 
     @cached_property
     def leverage(self) -> Array:

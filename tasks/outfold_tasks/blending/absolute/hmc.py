@@ -1,6 +1,8 @@
 """The default sampler: Metropolis-Hastings with Hamiltonian proposals (Neal 2011)."""
 
 import math
+from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 
@@ -8,16 +10,20 @@ from outfold_tasks import progress
 from outfold_tasks.blending.absolute.screening import Point, Screened
 from outfold_tasks.blending.metropolis import accepts
 from outfold_tasks.blending.records import Chain
+from outfold_tasks.values import Array
 
 WARM_UP = 80
 TARGET_ACCEPTANCE = 0.8
 # A quarter turn of a standard normal's orbit ends independent of where it began.
 PATH_LENGTH = math.pi / 2
 MOST_LEAPS = 40
+BATCH = 50  # draws that are confirmed together
+
+Energy = Callable[[Array], Point]
 
 
 def transition(
-    target: Screened, point: Point, step: float, rng: np.random.Generator
+    target: Screened, energy: Energy, point: Point, step: float, rng: np.random.Generator
 ) -> tuple[Point, float]:
     """The next point, and the probability that the proposal had."""
     path = PATH_LENGTH * rng.uniform(0.8, 1.2)
@@ -30,7 +36,7 @@ def transition(
     for leap in range(1, leaps + 1):
         momentum -= step * target.gradient(position)
         position += (step if leap < leaps else step / 2) * momentum
-    proposal = target.at(position)
+    proposal = energy(position)
     after = proposal.energy + float(momentum @ momentum) / 2
     chance = math.exp(min(0.0, before - after)) if math.isfinite(after) else 0.0
     return (proposal if accepts(before, after, rng.random()) else point), chance
@@ -43,20 +49,47 @@ def sample(
     if earlier:
         assert earlier.position is not None
         assert earlier.step_size
-        point, step = target.at(earlier.position), earlier.step_size
+        position, step = earlier.position, earlier.step_size
     else:
-        point, step = target.at(2 * rng.standard_normal(models)), models**-0.25
-        for number in range(WARM_UP):
-            point, chance = transition(target, point, step, rng)
-            step *= math.exp((chance - TARGET_ACCEPTANCE) / math.sqrt(2 + number))
-    points, accepted = [], 0
-    for number in range(length):
-        progress.report(f"draw {number}/{length}")
-        following, _ = transition(target, point, step, rng)
-        if following is not point:
-            accepted += 1
-        points.append(point := following)
+        position, step = _warm_up(target, models, rng)
+    points: list[Point] = []
+    accepted = 0
+    while len(points) < length:
+        progress.report(f"draw {len(points)}/{length}")
+        batch = _batch(target, position, step, min(BATCH, length - len(points)), rng)
+        accepted += sum(following is not point for point, following in pairwise(batch))
+        points += batch[1:]
+        position = batch[-1].position
     draws = target.weights(np.array([point.position for point in points]))
     losses = np.array([point.loss for point in points])
     best = draws[losses.argmin()]
-    return Chain(draws, losses, best, float(losses.min()), accepted / length, point.position, step)
+    return Chain(draws, losses, best, float(losses.min()), accepted / length, position, step)
+
+
+def _warm_up(target: Screened, models: int, rng: np.random.Generator) -> tuple[Array, float]:
+    point, step = target.likely_at(2 * rng.standard_normal(models)), models**-0.25
+    for number in range(WARM_UP):
+        point, chance = transition(target, target.likely_at, point, step, rng)
+        step *= math.exp((chance - TARGET_ACCEPTANCE) / math.sqrt(2 + number))
+    return point.position, step
+
+
+def _batch(
+    target: Screened, start: Array, step: float, length: int, rng: np.random.Generator
+) -> list[Point]:
+    """The start and so many draws, just as the true energy gives them.
+
+    What the likely energy refuses, the true one does too. So the two chains are the same unless one
+    of the draws is not confirmed, and then the same random numbers are used again.
+    """
+    state = rng.bit_generator.state
+
+    def draw(energy: Energy) -> list[Point]:
+        rng.bit_generator.state, points = state, [energy(start)]
+        for _ in range(length):
+            points.append(transition(target, energy, points[-1], step, rng)[0])
+        return points
+
+    points = draw(target.likely_at)
+    confirmed = target.confirms(np.array([point.position for point in points]))
+    return points if confirmed else draw(target.at)

@@ -15,6 +15,8 @@ from outfold_tasks.values import Array
 
 # Gradients only steer proposals, so they may skip rows that cross less often than this many sigmas.
 STEERING_RADIUS = 2.5
+# Rows beyond this so seldom cross that they are checked afterwards, for many points in one pass.
+LIKELY_RADIUS = 5.0
 
 
 @dataclass(frozen=True)
@@ -33,19 +35,23 @@ class Screen:
 def screen(problem: Deviations, posterior: Posterior, mean: Array, basis: Array) -> Screen:
     residuals = problem.residuals(mean)
     signs = np.where(residuals > 0, 1.0, -1.0)
-    radii = np.abs(residuals) / (problem.row_norms(basis) + 1e-30 * posterior.scale)
+    margins = np.abs(residuals) / posterior.scale
     reach = np.sqrt(problem.models) + 5  # |u| is about sqrt(models), give or take 0.7
+    radii, blocks = np.empty(problem.rows), []
+    for part, block, lengths in problem.projected(basis / posterior.scale):
+        radii[part] = margins[part] / (lengths + 1e-30)
+        kept = radii[part] < reach
+        blocks.append((block[kept] * signs[part][kept, None]).astype(np.float32))
     near = np.flatnonzero(radii < reach)
-    near = near[np.argsort(radii[near], kind="stable")]
-    rows = problem.predictions[near] @ basis * (signs[near, None] / posterior.scale)
+    order = np.argsort(radii[near], kind="stable")
     return Screen(
         posterior=posterior,
         mean=mean,
         basis=basis,
         reach=float(reach),
-        radii=radii[near],
-        rows=rows.astype(np.float32),
-        margins=(np.abs(residuals[near]) / posterior.scale).astype(np.float32),
+        radii=radii[near[order]],
+        rows=np.concatenate(blocks)[order],
+        margins=margins[near[order]].astype(np.float32),
         linear=-((signs + problem.tilt) @ problem.predictions) @ basis / posterior.scale,
         total_at_mean=float(np.abs(residuals).sum() + problem.tilt * residuals.sum()),
     )
@@ -66,6 +72,7 @@ class Screened:
         steering = np.searchsorted(screen.radii, STEERING_RADIUS)
         self._steering_rows = np.ascontiguousarray(screen.rows[:steering].T)
         self._steering_margins = screen.margins[:steering]
+        self._likely = int(np.searchsorted(screen.radii, LIKELY_RADIUS))
         self._prior_curvature = self._stretch.T @ self._stretch
         self._slope_at_mean = screen.linear + self._offset @ self._stretch
 
@@ -73,17 +80,33 @@ class Screened:
         return np.asarray(self._screen.mean + positions @ self._screen.basis.T)
 
     def at(self, position: Array) -> Point:
-        screen, scale = self._screen, self._screen.posterior.scale
+        screen = self._screen
         if (length := (position @ position) ** 0.5) < screen.reach:
-            count = screen.radii.searchsorted(length, "right")
-            crossings = screen.rows[:count] @ position.astype(np.float32) - screen.margins[:count]
-            misfit = screen.linear @ position + 2 * float(np.maximum(crossings, 0).sum())
-        else:
-            total = self._problem.loss(self.weights(position)) * self._problem.rows
-            misfit = (total - screen.total_at_mean) / scale
+            return self._from_rows(position, int(screen.radii.searchsorted(length, "right")))
+        total = self._problem.loss(self.weights(position)) * self._problem.rows
+        return self._point(position, (total - screen.total_at_mean) / screen.posterior.scale)
+
+    def likely_at(self, position: Array) -> Point:
+        """Its energy is never above the true one, and equal to it wherever `confirms` says so."""
+        count = self._screen.radii.searchsorted((position @ position) ** 0.5, "right")
+        return self._from_rows(position, min(int(count), self._likely))
+
+    def confirms(self, positions: Array) -> bool:
+        screen, length = self._screen, np.linalg.norm(positions, axis=1).max()
+        unlikely = slice(self._likely, screen.radii.searchsorted(length, "right"))
+        moves = positions.astype(np.float32) @ screen.rows[unlikely].T
+        return bool(length < screen.reach and (moves <= screen.margins[unlikely]).all())
+
+    def _from_rows(self, position: Array, count: int) -> Point:
+        screen = self._screen
+        crossings = screen.rows[:count] @ position.astype(np.float32) - screen.margins[:count]
+        hinges = float(np.maximum(crossings, 0).sum())
+        return self._point(position, screen.linear @ position + 2 * hinges)
+
+    def _point(self, position: Array, misfit: float) -> Point:
         away = self._offset + self._stretch @ position
-        loss = (screen.total_at_mean + misfit * scale) / self._problem.rows
-        return Point(position, float(misfit + away @ away / 2), float(loss))
+        total = self._screen.total_at_mean + misfit * self._screen.posterior.scale
+        return Point(position, float(misfit + away @ away / 2), float(total / self._problem.rows))
 
     def gradient(self, position: Array) -> Array:
         crossed = position.astype(np.float32) @ self._steering_rows > self._steering_margins
