@@ -41,6 +41,8 @@ from outfold_workers.process import usable_cores
 MODELS_CORRELATED = 10
 CALIBRATION_BINS = 20
 MAIN_COLUMNS = 2
+# Predictions hardly compress, and trying takes most of the time that writing them does.
+PLAIN = {"use_dictionary": False, "compression": "none", "write_statistics": False}
 
 
 def blended(rows: Rows, oof: dict[str, Array], weighing: Weighing) -> Array:
@@ -208,7 +210,7 @@ def _write_oof(
     absent = lacking(predictions["blend"])
     for name, own in (("oof", columns), ("held_out", details)):
         table = pa.table(own) if made_here or not absent.any() else pa.table(own).filter(~absent)
-        parquet.write_table(table, folder / f"{name}.parquet", use_dictionary=name != "oof")
+        parquet.write_table(table, folder / f"{name}.parquet", **(PLAIN if name == "oof" else {}))
 
 
 def write_test_models(
@@ -217,7 +219,7 @@ def write_test_models(
     roles = {rows.id_name: test.ids, rows.exposure_name: test.exposure}
     columns = {name: values for name, values in roles.items() if name and values is not None}
     table = pa.table(columns | _model_columns(rows, test.exposure, predictions))
-    parquet.write_table(table, folder / "test_models.parquet", use_dictionary=False)
+    parquet.write_table(table, folder / "test_models.parquet", **PLAIN)
 
 
 def _model_columns(
