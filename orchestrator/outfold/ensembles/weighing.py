@@ -109,31 +109,36 @@ def weigh(
 
     # Methods are compared on the tamed target, and their scores are given on the real one.
     held = np.flatnonzero(folded.folds != NO_FOLD)
-    held_out, influences, methods = {}, {}, {}
-    for name in (name for name in NAMES if name in fits):
-        held_out[name] = _held_out(contest.folded, metric, [own[name].weights for own in by_fold])[
-            held
-        ]
-        influences[name] = metric.influence(held_out[name], tamed.take(held))
+    held_observed, held_tamed = observed.take(held), tamed.take(held)
+
+    def judged(name: str) -> tuple[Array, Array, MethodScore]:
+        own = _held_out(contest.folded, metric, [fit[name].weights for fit in by_fold])[held]
         margins = problem.predictions @ fits[name].weights
         intercept = metric.balance(margins, observed)
-        methods[name] = MethodScore(
+        score = MethodScore(
             score=metric.score(metric.from_margins(margins + intercept), observed),
-            held_out_score=metric.score(held_out[name], observed.take(held)),
+            held_out_score=metric.score(own, held_observed),
             weights=dict(zip(names, fits[name].weights.tolist(), strict=True)),
             intercept=np.ravel(intercept).tolist() if metric.has_intercept else None,
             duality_gap=fits[name].duality_gap,
         )
+        return own, metric.influence(own, held_tamed), score
+
+    held_out, influences, methods = {}, {}, {}
+    tried = [name for name in NAMES if name in fits]
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        for name, found in zip(tried, pool.map(judged, tried), strict=True):
+            held_out[name], influences[name], methods[name] = found
     clusters = np.arange(len(held)) if rows.groups is None else rows.groups[scored][held]
     picked, reason = _pick(job, session, influences, clusters, chains.summary)
     best, rounding = held_out[picked], None
     if job.rounding == "auto" and not job.method:
-        rounding = find_rounding(metric, best, tamed.take(held), clusters)
+        rounding = find_rounding(metric, best, held_tamed, clusters)
     if rounding:
         best = rounding.apply(best)
         session.note(
             f"Predictions are rounded to targets that occur, which takes the held-out {metric.label} from "
-            f"{methods[picked].held_out_score:.5g} to {metric.score(best, observed.take(held)):.5g}. "
+            f"{methods[picked].held_out_score:.5g} to {metric.score(best, held_observed):.5g}. "
             "To keep them as they are, give --rounding never."
         )
     all_held_out = np.full((len(scored), *metric.shape), np.nan)
@@ -143,9 +148,9 @@ def weigh(
         session.note(f"Without the far targets, the held-out {metric.label} is {without:.5g}.")
 
     single = min(names, key=losses.__getitem__)
-    baseline = metric.influence(oof[single][scored][held], tamed.take(held))
-    gain, error = picking.paired_gain(baseline, metric.influence(best, tamed.take(held)), clusters)
-    single_score = metric.score(oof[single][scored][held], observed.take(held))
+    baseline = metric.influence(oof[single][scored][held], held_tamed)
+    gain, error = picking.paired_gain(baseline, metric.influence(best, held_tamed), clusters)
+    single_score = metric.score(oof[single][scored][held], held_observed)
     lows, highs = np.quantile(chains.draws, [0.025, 0.975], axis=(0, 1)).tolist()
     intervals = dict(zip(names, zip(lows, highs, strict=True), strict=True))
     refits = [dict(zip(contest.names, own[picked].weights, strict=True)) for own in by_fold]
@@ -156,8 +161,8 @@ def weigh(
         methods=methods,
         rounding=rounding,
         held_out=all_held_out,
-        held_out_score=metric.score(best, observed.take(held)),
-        other_held_out=metric.other_scores(best, observed.take(held)),
+        held_out_score=metric.score(best, held_observed),
+        other_held_out=metric.other_scores(best, held_observed),
         gain=Gain(single, gain, (gain - Z_95 * error, gain + Z_95 * error), single_score),
         intervals=intervals,
         weight_intervals=intervals
