@@ -1,12 +1,12 @@
 """Loaded models that predict the same rows together, on all cores."""
 
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 
 from outfold.ensembles.layers import Layer
+from outfold.ensembles.threads import all_cores
 from outfold_tasks.features.rows import FeatureRows
 from outfold_tasks.metrics.base import Metric
 from outfold_tasks.training.records import LoadedFold
@@ -29,7 +29,7 @@ class Committee:
         cores = usable_cores()
         count = min(-(-len(rows) // (BLOCK * cores)) * cores, len(rows) // SMALLEST_BLOCK)
         blocks = np.array_split(np.arange(len(rows)), count)
-        with ThreadPoolExecutor(cores) as pool:
+        with all_cores() as pool:
             parts = list(pool.map(lambda index: self._block(rows.take(index)), blocks))
         return {name: np.concatenate([part[name] for part in parts]) for name in self.members}
 

@@ -1,7 +1,6 @@
 """What `ensemble` and `blend` write about their out-of-fold predictions."""
 
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -31,12 +30,12 @@ from outfold.ensembles.summary import (
     Coverage,
     ModelScore,
 )
+from outfold.ensembles.threads import all_cores
 from outfold.ensembles.weighing import Weighing
 from outfold.runs.summary import Outcome
 from outfold.tables.writing import write_csv
 from outfold_tasks.metrics.base import Metric, Observed
 from outfold_tasks.values import Z_95, Array
-from outfold_workers.process import usable_cores
 
 MODELS_CORRELATED = 10
 CALIBRATION_BINS = 20
@@ -179,7 +178,7 @@ def _model_scores(rows: Rows, oof: dict[str, Array], scored: Array) -> dict[str,
         whole, *by_fold = (rows.metric.score(values[index], observed) for index, observed in parts)
         return ModelScore(whole, float(np.std(by_fold, ddof=1)))
 
-    with ThreadPoolExecutor(usable_cores()) as pool:
+    with all_cores() as pool:
         return dict(zip(oof, pool.map(score, oof.values()), strict=True))
 
 

@@ -1,7 +1,6 @@
 """chains -> pick: from out-of-fold predictions to weights. `ensemble` and `blend` both end here."""
 
 from collections.abc import Collection
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,6 +13,7 @@ from outfold.ensembles.reading.rows import Rows
 from outfold.ensembles.rounding import Rounding, find_rounding
 from outfold.ensembles.shortlist import Rivals
 from outfold.ensembles.summary import ChainsSummary, Gain, MethodScore
+from outfold.ensembles.threads import all_cores
 from outfold.runs.progress import Stage
 from outfold.runs.scheduler import Plan
 from outfold.runs.session import Session
@@ -31,7 +31,6 @@ from outfold_tasks.metrics.base import Metric
 from outfold_tasks.values import Z_95, Array, seed_for
 from outfold_workers.artifacts import Artifact
 from outfold_workers.executor import Step
-from outfold_workers.process import usable_cores
 
 MOST_FOLDS = 5
 BLOCK = 4096  # rows, which fit the processor's cache
@@ -86,7 +85,7 @@ def weigh(
     observed = rows.observed.take(scored)
     tamed = replace(observed, target=_within_reach(oof, rows)[scored])
     problem = Problem(metric.spec, _stacked(oof, metric, scored), tamed)
-    with ThreadPoolExecutor(usable_cores()) as pool:
+    with all_cores() as pool:
         losses = dict(
             zip(
                 names,
@@ -126,7 +125,7 @@ def weigh(
 
     held_out, influences, methods = {}, {}, {}
     tried = [name for name in NAMES if name in fits]
-    with ThreadPoolExecutor(usable_cores()) as pool:
+    with all_cores() as pool:
         for name, found in zip(tried, pool.map(judged, tried), strict=True):
             held_out[name], influences[name], methods[name] = found
     clusters = np.arange(len(held)) if rows.groups is None else rows.groups[scored][held]
@@ -188,7 +187,7 @@ def _contest(
         fitting[scored] = learns_from(folded.folds, fold, folded.forward)
         return [*rivals.shortlist(rows=fitting), *outside]
 
-    with ThreadPoolExecutor(usable_cores()) as pool:
+    with all_cores() as pool:
         shortlists = list(pool.map(chosen, range(folded.folds.max() + 1)))
     names, oof = sorted({name for own in shortlists for name in own}), rivals.oof | outside
     margins = _stacked({name: oof[name] for name in names}, rivals.rows.metric, scored)
@@ -307,7 +306,7 @@ def _stacked(oof: dict[str, Array], metric: Metric, scored: Array) -> Array:
             metric.margins(np.array([v[rows] for v in oof.values()])), 0, -1
         )
 
-    with ThreadPoolExecutor(usable_cores()) as pool:
+    with all_cores() as pool:
         list(pool.map(fill, range(0, len(index), BLOCK)))
     return stacked
 
