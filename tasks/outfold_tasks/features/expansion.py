@@ -81,6 +81,8 @@ class Expander:
 
     def inputs(self, features: Array) -> Array:
         """[row, feature] to [row, input]."""
+        if 0 < len(features) <= BLOCK:  # a network turns it back, so it is not copied
+            return self._block(features).T
         inputs = np.empty((len(features), len(self.sources)), np.float32)
         for at in range(0, len(features), BLOCK):
             inputs[at : at + BLOCK] = self._block(features[at : at + BLOCK]).T

@@ -1,6 +1,5 @@
 """Choosing a network's inputs: numbers at unit scale, and categories as indicators or places."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +14,6 @@ MOST_VECTORS = 10_000  # for one category
 KNOTS = np.linspace(0, 1, 33)
 MOST_WAVES = 150  # over all columns
 MOST_CELLS = 100_000_000  # of expanded training rows; past this, the rows are thinned
-BLOCK = 8192  # rows expanded at once
 
 
 @dataclass(frozen=True)
@@ -67,10 +65,6 @@ def fit_inputs(fold: Fold, waves: int, straight: bool) -> TrainingInputs:
         embedded=[at + 1 for at, it in placed if it.places is not None],
         vectors=vectors,
     )
-
-
-def blocks(rows: int) -> Iterator[slice]:
-    return (slice(at, at + BLOCK) for at in range(0, rows, BLOCK))
 
 
 def _curve(values: Array, straight: bool) -> Array:

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from outfold_tasks.errors import InputError, suggest
+from outfold_tasks.features.expansion import BLOCK
 from outfold_tasks.features.fold import Fold
-from outfold_tasks.features.network_inputs import blocks
 from outfold_tasks.learners.base import Candidate, Fit, Learner, Loaded, Shape, one_of
 from outfold_tasks.learners.descent import Descent, SavedNetwork
 from outfold_tasks.learners.model import Model, Params
@@ -43,8 +43,8 @@ class Network(Learner):
         weights = network.at(rounds)
 
         def every_output(features: Array) -> Array:
-            inputs = (network.inputs(features[rows]) for rows in blocks(len(features)))
-            return np.concatenate([network.outputs(weights, own) for own in inputs])
+            blocks = (features[at : at + BLOCK] for at in range(0, len(features), BLOCK))
+            return np.concatenate([network.outputs(weights, network.inputs(it)) for it in blocks])
 
         def outputs(features: Array) -> Array:
             return network.picked(every_output(features), features)
