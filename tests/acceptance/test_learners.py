@@ -15,6 +15,7 @@ OTHERS = [
     {"learner": "lightgbm", "categories": "target", "params": {"learning_rate": 0.2}},
     {"learner": "catboost", "params": {"learning_rate": 0.3, "depth": 3}},
     {"learner": "forest", "rounds": 15},
+    {"learner": "gp"},
 ]
 RIDGE = (ROOT / "docs/learners.md").read_text().split("```py\n")[1].split("```")[0]
 
@@ -39,6 +40,7 @@ def test_each_learner_serves_each_kind_of_metric(claims, quick, metric):
         ("lightgbm", {"n_estimators": 8}, "Give `rounds`"),
         ("catboost", {"dept": 4}, "CatBoost refuses.*dept"),
         ("forest", {"features": 3}, "a share"),
+        ("gp", {"scale": 3}, "its own settings"),
         ("lightgmb", {}, "Did you mean 'lightgbm'"),
     ],
 )
@@ -46,6 +48,13 @@ def test_a_bad_parameter_is_refused_before_any_work(claims, learner, params, cau
     with pytest.raises(outfold.InputError, match=cause):
         outfold.ensemble(claims, "loss", models=[{"learner": learner, "params": params}], out="run")
     assert not Path("run").exists()
+
+
+def test_export_says_what_a_gp_remembers(claims, quick):
+    result = outfold.ensemble(claims, "loss", id="id", **quick | {"models": [{"learner": "gp"}]})
+    assert "means of three similar rows" in cli("export", result.path, "--out", "gp.outfold").stderr
+    exported, run = (outfold.load(path).predict(claims) for path in ("gp.outfold", result.path))
+    assert np.array_equal(exported, run)
 
 
 def test_an_extra_that_is_not_installed_is_named(claims, monkeypatch):

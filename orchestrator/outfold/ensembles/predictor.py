@@ -22,6 +22,7 @@ from outfold.predicting import BASE, FROM, Engine, Parts
 from outfold.tables.table import Table, loosely
 from outfold_tasks.errors import InputError, suggest
 from outfold_tasks.features.rows import FeatureRows
+from outfold_tasks.learners import LEARNERS
 from outfold_tasks.metrics.base import Metric, metric_for
 from outfold_tasks.records import from_json, to_json, unpack
 from outfold_tasks.training.records import FoldModel
@@ -79,7 +80,8 @@ class Predictor(Engine):
         )
         if any(fold.derivation.entities for fold in self.folds.values()):
             found.append("each entity's past targets")
-        return found
+        learners = {LEARNERS[fold.learner] for fold in self.folds.values()}
+        return found + sorted(learner.remembers for learner in learners if learner.remembers)
 
     def table(self, table: Table, oddities: Oddities, explain: bool = False) -> pa.Table:
         rows = self.read(table, oddities)

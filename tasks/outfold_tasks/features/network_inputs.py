@@ -27,7 +27,8 @@ class TrainingInputs:
     vectors: int
 
 
-def fit_inputs(fold: Fold, waves: int, straight: bool) -> TrainingInputs:
+def fit_inputs(fold: Fold, waves: int, straight: bool, embed: bool = True) -> TrainingInputs:
+    """A large category gets places among learned vectors, if `embed` and not `straight`."""
     features, expansions, honest_means = fold.features(), [], {}
     vectors = 0
     waves = min(waves, MOST_WAVES // max(1, fold.levels.count(0)))
@@ -37,7 +38,7 @@ def fit_inputs(fold: Fold, waves: int, straight: bool) -> TrainingInputs:
         values, means = features[:, column], None
         if levels > ONE_HOT_LEVELS:
             means, honest_means[column] = target_means(values, levels, fold)
-        if means is not None and not straight:
+        if means is not None and embed and not straight:
             ranks = common_levels(values, levels, MOST_VECTORS, fewest_rows=2)
             places = vectors + np.nan_to_num(ranks + 1)  # the rare levels share the first
             expansions.append(Expansion(gaps, means=means, places=places))

@@ -28,6 +28,7 @@ LEARNERS = Learners(
         "xgboost": "outfold_tasks.learners.trees:XGBOOST",
         "network": "outfold_tasks.learners.network:NETWORK",
         "forest": "outfold_tasks.learners.forest:FOREST",
+        "gp": "outfold_tasks.learners.gp.learner:GP",
         "lightgbm": "outfold_tasks.learners.extras:LIGHTGBM",
         "catboost": "outfold_tasks.learners.extras:CATBOOST",
     }

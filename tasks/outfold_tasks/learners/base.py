@@ -111,6 +111,7 @@ class Learner(ABC):
     first_checkpoint: ClassVar[int] = 1
     # At a cost in space, so only the likely ones stay.
     saves_each_checkpoint: ClassVar[bool] = False
+    remembers: ClassVar[str | None] = None  # of the table, for `export` to warn of
 
     @abstractmethod
     def start(self, model: Model, fold: Fold, held_out: Array, seed: int) -> Fit:

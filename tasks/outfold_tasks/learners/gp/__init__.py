@@ -1,0 +1,1 @@
+"""Local Gaussian processes: a smooth surface through each neighbourhood of the table."""

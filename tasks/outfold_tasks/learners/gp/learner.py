@@ -1,0 +1,43 @@
+"""The `gp` learner. It follows smooth relations from few rows, and errs unlike trees and networks."""
+
+import numpy as np
+
+from outfold_tasks.errors import InputError
+from outfold_tasks.features.fold import Fold
+from outfold_tasks.learners.base import Candidate, Fit, Learner, Loaded, Shape, one_of
+from outfold_tasks.learners.gp.fitting import SavedProcess, Surfacing
+from outfold_tasks.learners.model import Model
+from outfold_tasks.records import Packed, unpack
+from outfold_tasks.values import Array
+
+SMALL, LARGE = 5000, 50_000  # rows: it comes early on a small table, and is not tried on a large
+
+
+class GaussianProcess(Learner):
+    patience, most_rounds = 0, 1
+    predict_cost = 0.05
+    remembers = "the features of its training rows, as means of three similar rows"
+
+    def start(self, model: Model, fold: Fold, held_out: Array, seed: int) -> Fit:
+        return Surfacing(fold, held_out, seed)
+
+    def load(self, saved: Packed, rounds: int) -> Loaded:
+        return Loaded(unpack(SavedProcess, saved).outputs)
+
+    def check(self, model: Model, trial: Fold) -> None:
+        if model.params or model.rounds:
+            raise InputError("A gp learns its own settings. Remove its `params` and `rounds`.")
+
+    def defaults(self, shape: Shape) -> list[Candidate]:
+        if shape.rows > LARGE:
+            return []
+        model = shape.model("gp", shape.styles[0 if shape.robust else 2], "fair", {})
+        rank = 7.5 if shape.metric.classifies else 2.1 if shape.rows <= SMALL else 4.5
+        return [Candidate("gp", model, rank, on_trial=True, needs_time=True)]
+
+    def variation(self, shape: Shape, rng: np.random.Generator) -> tuple[str, Model]:
+        loss = one_of(rng, ("fair", "absolute"))
+        return "gp", shape.model("gp", one_of(rng, shape.styles), loss, {})
+
+
+GP = GaussianProcess()
