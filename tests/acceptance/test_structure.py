@@ -6,6 +6,7 @@ import pytest
 
 import outfold
 from harness import outfold as cli
+from outfold.ensembles import trials
 
 QUICK = {"folds": 3, "chains": 2, "quiet": True}
 FEW = [{"rounds": 40, "params": {"max_depth": 3, "eta": 0.2}}]
@@ -34,6 +35,17 @@ def test_a_panel_and_a_text_are_found_by_themselves_and_predicted_from_the_folde
     again = outfold.load(result.path)
     assert again.predict(test) == pytest.approx(result.predictions.y, abs=1e-5)
     assert again.predict(test[:1].assign(note=None, customer=1)).shape == (1,)
+
+
+def test_on_a_large_table_only_the_models_that_help_are_finished(monkeypatch):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(900, 2)), columns=["a", "b"])
+    frame["y"] = frame.a * frame.b + rng.normal(0, 0.1, 900)
+    every = outfold.ensemble(frame, "y", out="run", **QUICK)
+    monkeypatch.setattr(trials, "LARGE", 900)
+    few = outfold.ensemble(frame, "y", out="run", **QUICK)
+    assert "linear" in set(every.weights.index) - set(few.weights.index)
+    assert few.held_out_score < 1.02 * every.held_out_score
 
 
 def test_short_texts_can_be_named():
