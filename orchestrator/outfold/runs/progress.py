@@ -21,6 +21,14 @@ class Stage:
     reused: float = 0
     computed: float = 0
     started: float = field(default_factory=time.monotonic)
+    compiling: bool = False  # a step is, so the time so far says nothing of the pace
+    _paced_from: tuple[float, float] | None = None  # the time and the work done after that step
+
+    def count(self, size: float) -> None:
+        """A step has been computed."""
+        self.steps, self.computed = self.steps + 1, self.computed + size
+        if self.compiling:
+            self.compiling, self._paced_from = False, (time.monotonic(), self.computed)
 
     @property
     def fraction(self) -> float:
@@ -38,7 +46,9 @@ class Stage:
     def seconds_left(self) -> float | None:
         now = time.monotonic()
         left = max(self.total - self.reused - self.computed, 0)
-        estimate = (now - self.started) * left / self.computed if self.computed else None
+        since, before = self._paced_from or (self.started, 0)
+        work = 0 if self.compiling else self.computed - before
+        estimate = (now - since) * left / work if work else None
         if self.deadline is None:
             return estimate
         return min(self.deadline - now, estimate or float("inf")) if now < self.deadline else None

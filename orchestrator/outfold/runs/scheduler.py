@@ -11,6 +11,7 @@ from outfold.runs.folder import RunFolder
 from outfold.runs.progress import Stage
 from outfold.runs.summary import StepCounts
 from outfold_tasks.errors import JobFailed
+from outfold_tasks.progress import COMPILING
 from outfold_workers.artifacts import Artifact
 from outfold_workers.executor import Event, Executor, Step
 
@@ -174,6 +175,7 @@ class Scheduler:
 
     def _handle(self, stage: Stage, event: Event) -> None:
         if event.kind == "notice":
+            stage.compiling |= event.text == COMPILING
             self._notice(event.text)
             return
         step, waiters = self._open[event.key]
@@ -189,8 +191,7 @@ class Scheduler:
             self._record(step, artifact)
             self._count_delay(step.key, artifact.seconds())
             self.counts.computed += 1
-            stage.steps += 1
-            stage.computed += step.size
+            stage.count(step.size)
             for waiting in waiters:
                 waiting.missing -= 1
                 if not waiting.missing:

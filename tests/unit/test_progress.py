@@ -1,0 +1,17 @@
+import time
+
+from outfold.runs.progress import Stage
+
+
+def test_the_time_left_does_not_count_compiling():
+    stage = Stage("simulate", total=100, started=time.monotonic() - 60, compiling=True)
+    stage.count(1)
+    assert stage.seconds_left is None
+    stage.count(1)
+    assert stage.seconds_left < 60
+
+
+def test_the_time_left_follows_the_pace_so_far():
+    stage = Stage("simulate", total=100, started=time.monotonic() - 60)
+    stage.count(25)
+    assert 180 <= stage.seconds_left < 200
