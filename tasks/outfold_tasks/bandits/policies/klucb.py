@@ -39,6 +39,15 @@ def kl_terms(
     return max(1.0, mean_of(pulls, seen, total)), 0.0
 
 
+def line_through(pulls: float, mean: float, guess: float) -> Terms:
+    """The index is concave in the level, so its tangent at any `guess` lies above it."""
+    usable = (pulls > 0) & (mean + 1e-4 < guess) & (guess < 1)
+    p, q = (mean, guess) if usable else (0.25, 0.5)
+    rise = q * (1 - q) / (q - p)
+    first, second = q - rise * divergence(p, q), rise / max(pulls, 1.0)
+    return (first, second) if usable else (max(1.0, mean), 0.0)
+
+
 def klucb(s: State, contest: Contest, t: int) -> None:
     choose_by_level(s, contest, math.log(t), False)
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from outfold_tasks.bandits.bookkeeping import record_at
+from outfold_tasks.bandits.bookkeeping import scatter_terms
 from outfold_tasks.bandits.policies.base import Option, Policy
-from outfold_tasks.bandits.policies.indices import normal_index, offer
-from outfold_tasks.bandits.policies.klucb import Contest, choose_by_level, kl_terms, new_contest
+from outfold_tasks.bandits.policies.indices import mean_of, normal_index, offer
+from outfold_tasks.bandits.policies.klucb import Contest, choose_by_level, kl_terms, line_through, new_contest
 from outfold_tasks.bandits.state import Ledger, State
 from outfold_tasks.values import Array, aligned
 
@@ -36,13 +36,23 @@ def slide(
 ) -> None:
     every, length = ledger.every, len(window.cells)
     old_cells, old_rewards = window.cells[due % length], window.rewards[due % length]
+    contest, clock = window.contest, math.log(min(t, length))
     for lane in range(s.lanes):
         cell = old_cells[lane]
         if due - length >= ledger.born[cell]:
             every.pulls[cell] -= 1
             every.seen[cell] -= 1
             every.total[cell] -= old_rewards[lane]
-            every.first[cell], every.second[cell] = kl_terms(s, window, *record_at(every, cell))
+        contest.pulls[lane] = every.pulls[cell]
+        contest.mean[lane] = mean_of(every.pulls[cell], every.seen[cell], every.total[cell])
+        contest.runner_up[lane] = every.first[cell] + clock * every.second[cell]
+    pulled = ledger.pulled
+    for lane in range(s.lanes):
+        pulled.first[lane], pulled.second[lane] = line_through(
+            contest.pulls[lane], contest.mean[lane], contest.runner_up[lane]
+        )
+    scatter_terms(s, ledger, old_cells)
+    for lane in range(s.lanes):
         old_cells[lane], old_rewards[lane] = cells[lane], rewards[lane]
 
 
