@@ -26,16 +26,19 @@ class Contest(NamedTuple):
     mean: Array
     level: Array
     margin: Array  # positive if it surely leads
+    chosen: Array  # the index of the arm chosen, or a bound on it
+    first: Array  # its line, on the way back
+    second: Array
 
 
 def new_contest(s: State) -> Contest:
-    return Contest(*aligned(5, s.lanes))
+    return Contest(*aligned(8, s.lanes))
 
 
 def kl_terms(
     s: State, own: object, pulls: float, seen: float, total: float, squares: float
 ) -> Terms:
-    """After a pull, all that is known is "at most 1"."""
+    """After a pull, all that is known is "at most 1", until the line is drawn again."""
     return max(1.0, mean_of(pulls, seen, total)), 0.0
 
 
@@ -54,6 +57,8 @@ def klucb(s: State, contest: Contest, t: int) -> None:
 
 def choose_by_level(s: State, contest: Contest, clock: float, by_age: bool) -> None:
     """Lines are in `clock`: the level itself, or with `by_age` the round, and the level is by age."""
+    if not by_age and s.arms > 2:  # of two, the leader seldom changes
+        redraw_lines(s, contest)
     for lane in range(s.lanes):
         contest.runner_up[lane] = 0.0
     for arm in range(s.arms):
@@ -62,12 +67,9 @@ def choose_by_level(s: State, contest: Contest, clock: float, by_age: bool) -> N
             contest.runner_up[lane] = max(contest.runner_up[lane], min(bound, s.best[lane]))
             offer(s, arm, lane, bound)
     for lane in range(s.lanes):
-        leader = s.choice[lane]
-        contest.pulls[lane] = s.pulls[leader, lane]
-        contest.mean[lane] = mean_of(
-            s.pulls[leader, lane], s.seen[leader, lane], s.total[leader, lane]
-        )
-        contest.level[lane] = age_of(s, leader, lane, clock) if by_age else clock
+        gather_choice(s, contest, lane)
+        contest.level[lane] = age_of(s, s.choice[lane], lane, clock) if by_age else clock
+        contest.chosen[lane] = s.best[lane]
     for lane in range(s.lanes):
         rival, mean = contest.runner_up[lane] + 1e-9, contest.mean[lane]
         level = level_at(contest.level[lane]) if by_age else contest.level[lane]
@@ -75,7 +77,26 @@ def choose_by_level(s: State, contest: Contest, clock: float, by_age: bool) -> N
         contest.margin[lane] = 1.0 if rival < mean else room if rival < 1 else -1.0
     for lane in range(s.lanes):
         if not contest.margin[lane] > 0:
-            settle(s, lane, clock, by_age)
+            contest.chosen[lane] = settle(s, lane, clock, by_age)
+
+
+def gather_choice(s: State, contest: Contest, lane: int) -> None:
+    arm = s.choice[lane]
+    contest.pulls[lane] = s.pulls[arm, lane]
+    contest.mean[lane] = mean_of(s.pulls[arm, lane], s.seen[arm, lane], s.total[arm, lane])
+
+
+def redraw_lines(s: State, contest: Contest) -> None:
+    """For the arms chosen last, whose indices have hardly moved."""
+    for lane in range(s.lanes):
+        gather_choice(s, contest, lane)
+    for lane in range(s.lanes):
+        contest.first[lane], contest.second[lane] = line_through(
+            contest.pulls[lane], contest.mean[lane], contest.chosen[lane]
+        )
+    for lane in range(s.lanes):
+        arm = s.choice[lane]
+        s.first[arm, lane], s.second[arm, lane] = contest.first[lane], contest.second[lane]
 
 
 def age_of(s: State, arm: int, lane: int, t: float) -> float:
@@ -87,7 +108,7 @@ def level_at(age: float) -> float:
     return 3 * draws.log(age)
 
 
-def settle(s: State, lane: int, clock: float, by_age: bool) -> None:
+def settle(s: State, lane: int, clock: float, by_age: bool) -> float:
     """Solve for the index of each arm that might lead, and renew its line as the tangent there."""
     first = leader = int(np.int64(s.choice[lane]))
     best = solved_mean = solved_level = index = -1.0
@@ -107,6 +128,7 @@ def settle(s: State, lane: int, clock: float, by_age: bool) -> None:
         if index > best or (index == best and arm < leader):
             leader, best = arm, index
     s.choice[lane] = leader
+    return best
 
 
 KLUCB = Policy(

@@ -9,7 +9,13 @@ import numpy as np
 from outfold_tasks.bandits.bookkeeping import scatter_terms
 from outfold_tasks.bandits.policies.base import Option, Policy
 from outfold_tasks.bandits.policies.indices import mean_of, normal_index, offer
-from outfold_tasks.bandits.policies.klucb import Contest, choose_by_level, kl_terms, line_through, new_contest
+from outfold_tasks.bandits.policies.klucb import (
+    Contest,
+    choose_by_level,
+    kl_terms,
+    line_through,
+    new_contest,
+)
 from outfold_tasks.bandits.state import Ledger, State
 from outfold_tasks.values import Array, aligned
 
