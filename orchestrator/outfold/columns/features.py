@@ -95,8 +95,7 @@ class Layout:
 
 
 def build(table: Table, columns: list[Column], oddities: Oddities) -> Features:
-    _refuse_absent(table, [column.name for column in columns])
-    names = [table.find(column.name, "a feature of the model") for column in columns]
+    names = _names_in(table, [column.name for column in columns])
     if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(
             f"{table.name} has one column {twice[0]!r} for two features. Add the other."
@@ -161,11 +160,12 @@ def date_features(days: Array, column: Column) -> list[Array]:
     return [parts[part] for part in column.parts]
 
 
-def _refuse_absent(table: Table, wanted: list[str]) -> None:
-    """All at once: columns that new rows lack are often outcomes, which should not be features."""
-    if not (absent := [name for name in wanted if table.lookup(name) is None]):
-        return
-    unused = set(table.columns) - {table.lookup(name) for name in wanted}
+def _names_in(table: Table, wanted: list[str]) -> list[str]:
+    """Those that it lacks are refused together: they are often outcomes, which should not be features."""
+    found = {name: table.lookup(name) for name in wanted}
+    if not (absent := [name for name, own in found.items() if own is None]):
+        return [table.find(own, "a feature of the model") for own in found.values() if own]
+    unused = table.columns.keys() - found.values()
     spare = [name for name in table.columns if name in unused]
     hint = f" Its other columns are {some(map(repr, spare), 12)}." if spare else ""
     raise InputError(
