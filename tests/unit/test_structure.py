@@ -83,6 +83,16 @@ def test_ratios_and_text_each_find_their_own_signal():
     assert error(table(mood, text=True), "linear") < 0.55 * error(table(mood), "linear")
 
 
+@pytest.mark.parametrize("name", ["net-periodic", "gp"])
+def test_smooth_models_gain_from_a_ratio_even_if_some_are_infinite(name):
+    rng = np.random.default_rng(0)
+    features = rng.lognormal(size=(900, 4))
+    features[::50, 1], features[::100, 0] = 0, 0
+    target = np.sin(12 * np.arctan2(features[:, 0], features[:, 1])) + rng.normal(0, 0.05, 900)
+    data, model = dataset(features, target, [0] * 4), defaults(target, [0] * 4)[name]
+    assert train(data, model).losses.min() < 0.8 * train(data, model, ratios=False).losses.min()
+
+
 def test_a_forest_tells_rows_apart_that_differ_in_one_missing_value():
     features = np.column_stack([np.where(np.arange(600) % 2, np.nan, -5), NOISE[:600]])
     data = dataset(features, np.arange(600) % 2 * 10.0, [0, 0])

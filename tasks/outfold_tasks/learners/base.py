@@ -41,6 +41,11 @@ class Shape:
         """Its loss ignores how far a miss is. Others follow noise sooner, and need smaller steps."""
         return self.metric.ignores_distance
 
+    @property
+    def has_ratios(self) -> bool:
+        """Enough numbers for combinations of them to be worth trying."""
+        return self.levels.count(0) > 2
+
     def with_trends(self, model: Model) -> dict[str, Model]:
         """By a word for each: growing by a share of the target, and by an amount."""
         if self.time is None or self.metric.shape:

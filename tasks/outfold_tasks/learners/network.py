@@ -76,8 +76,9 @@ class Network(Learner):
 
         gentle = {} if shape.robust and shape.rows >= 5000 else {"eta": 0.01}
         smooth, linear = model(strong, SMOOTH), model(strong, {"layers": 0, "eta": 0.03})
+        periodic = replace(model(medium, PERIODIC | gentle), ratios=shape.has_ratios)
         found = [
-            Candidate("net-periodic", model(medium, PERIODIC | gentle), 2),
+            Candidate("net-periodic", periodic, 2),
             Candidate("net-smooth", smooth, 4),
             Candidate("linear", linear, 7),
         ]
@@ -103,7 +104,8 @@ class Network(Learner):
             "scale_rate": round(one_of(rng, (0.02, 0.05)) / eta, 1),
             "dropout": one_of(rng, (0, 0, 0, 0.15)),
         }
-        return "net", shape.model("network", style, loss, params)
+        ratios = shape.has_ratios and rng.random() < 0.5
+        return "net", replace(shape.model("network", style, loss, params), ratios=ratios)
 
 
 NETWORK = Network()

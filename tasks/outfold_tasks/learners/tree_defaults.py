@@ -31,7 +31,7 @@ def default_trees(shape: Shape) -> list[Candidate]:
         found.append(Candidate("xgb-entities", model, 0.5, on_trial=True))
     for word, model in shape.with_trends(shallow).items():
         found.append(Candidate(f"xgb-{word}", model, 0.7, on_trial=True))
-    if shape.levels.count(0) > 2:
+    if shape.has_ratios:
         found[0] = replace(found[0], rank=2.2)
         found.append(
             Candidate("xgb-ratios", _with_ratios(usual), 0.9, on_trial=True, needs_time=True)

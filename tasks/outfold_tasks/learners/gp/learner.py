@@ -1,5 +1,7 @@
 """The `gp` learner. It follows smooth relations from few rows, and errs unlike trees and networks."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from outfold_tasks.errors import InputError
@@ -32,12 +34,14 @@ class GaussianProcess(Learner):
         if shape.rows > LARGE:
             return []
         model = shape.model("gp", shape.styles[0 if shape.robust else 2], "fair", {})
+        model = replace(model, ratios=shape.has_ratios)
         rank = 7.5 if shape.metric.classifies else 2.1 if shape.rows <= SMALL else 4.5
         return [Candidate("gp", model, rank, on_trial=True, needs_time=True)]
 
     def variation(self, shape: Shape, rng: np.random.Generator) -> tuple[str, Model]:
         loss = one_of(rng, ("fair", "absolute"))
-        return "gp", shape.model("gp", one_of(rng, shape.styles), loss, {})
+        model = shape.model("gp", one_of(rng, shape.styles), loss, {})
+        return "gp", replace(model, ratios=shape.has_ratios and rng.random() < 0.5)
 
 
 GP = GaussianProcess()
