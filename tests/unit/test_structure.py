@@ -83,7 +83,7 @@ def test_ratios_and_text_each_find_their_own_signal():
     assert error(table(mood, text=True), "linear") < 0.55 * error(table(mood), "linear")
 
 
-@pytest.mark.parametrize("name", ["net-periodic", "gp"])
+@pytest.mark.parametrize("name", ["net-ratios", "gp"])
 def test_smooth_models_gain_from_a_ratio_even_if_some_are_infinite(name):
     rng = np.random.default_rng(0)
     features = rng.lognormal(size=(900, 4))

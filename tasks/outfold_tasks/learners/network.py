@@ -76,12 +76,16 @@ class Network(Learner):
 
         gentle = {} if shape.robust and shape.rows >= 5000 else {"eta": 0.01}
         smooth, linear = model(strong, SMOOTH), model(strong, {"layers": 0, "eta": 0.03})
-        periodic = replace(model(medium, PERIODIC | gentle), ratios=shape.has_ratios)
+        periodic = model(medium, PERIODIC | gentle)
         found = [
             Candidate("net-periodic", periodic, 2),
             Candidate("net-smooth", smooth, 4),
             Candidate("linear", linear, 7),
         ]
+        if shape.has_ratios:  # where they are noise it learns rows by heart, so it is a model apart
+            found.append(
+                Candidate("net-ratios", replace(periodic, ratios=True), 3.2, on_trial=True)
+            )
         if shape.entities:
             entities = replace(
                 model(strong, PERIODIC | {"frequency": 0, "decay": 0.03}), entities=shape.entities

@@ -35,7 +35,7 @@ class GaussianProcess(Learner):
             return []
         model = shape.model("gp", shape.styles[0 if shape.robust else 2], "fair", {})
         model = replace(model, ratios=shape.has_ratios)
-        rank = 7.5 if shape.metric.classifies else 2.1 if shape.rows <= SMALL else 4.5
+        rank = 7.5 if shape.metric.classifies else 2.3 if shape.rows <= SMALL else 4.5
         return [Candidate("gp", model, rank, on_trial=True, needs_time=True)]
 
     def variation(self, shape: Shape, rng: np.random.Generator) -> tuple[str, Model]:
