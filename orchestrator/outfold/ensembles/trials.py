@@ -16,7 +16,7 @@ LARGE = 100_000  # rows x outputs, from which the pilots judge well and the othe
 
 def train_all(session: Session, training: Training, validation: CrossValidation) -> list[Fitted]:
     defaults = [found for found in training.defaults() if not found.needs_time]
-    large = training.shape.rows * math.prod(training.rows.metric.shape) >= LARGE
+    large = training.rows.live.sum() * math.prod(training.rows.metric.shape) >= LARGE
     on_trial = [found for found in defaults if found.on_trial or large]
     certain = training.own_models() | {it.name: it.model for it in defaults if it not in on_trial}
 
