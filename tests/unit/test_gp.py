@@ -73,3 +73,10 @@ def test_thousands_of_equal_rows_are_no_trouble():
     target = features[:, 0] + np.random.default_rng(0).normal(0, 0.1, 6000)
     predicted = train(dataset(features, target, [0]), GP).held_out(1)
     assert predicted == pytest.approx(features[::3, 0], abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "tried"), [(50_000, 60, True), (50_001, 5, False), (10_000, 500, False)]
+)
+def test_it_is_not_tried_on_a_long_or_a_wide_table(rows, columns, tried):
+    assert ("gp" in defaults(np.arange(float(rows)), [0] * columns)) == tried

@@ -13,6 +13,7 @@ from outfold_tasks.records import Packed, unpack
 from outfold_tasks.values import Array
 
 SMALL, LARGE = 5000, 50_000  # rows: it comes early on a small table, and is not tried on a large
+MOST_CELLS = 3_000_000  # nor on a wide one, since the clock cannot cut its one round short
 
 
 class GaussianProcess(Learner):
@@ -31,7 +32,7 @@ class GaussianProcess(Learner):
             raise InputError("A gp learns its own settings. Remove its `params` and `rounds`.")
 
     def defaults(self, shape: Shape) -> list[Candidate]:
-        if shape.rows > LARGE:
+        if shape.rows > LARGE or shape.rows * shape.columns > MOST_CELLS:
             return []
         model = shape.model("gp", shape.styles[0 if shape.robust else 2], "fair", {})
         model = replace(model, ratios=shape.has_ratios)
