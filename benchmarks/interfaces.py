@@ -2,11 +2,12 @@
 
 import sys
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from common import OUTFOLD, figure, job, median_of, run_parts, scratch, timed
+from common import OUTFOLD, figure, in_turn, job, median_of, run_parts, scratch, timed
 from harness import Lab
 from logs import simulated_log
 
@@ -50,8 +51,8 @@ def reading(options, folder):
         file.write(block)
         while file.tell() < 1e9:
             file.write(block.partition("\n")[2])
-    ours, theirs, serial = (
-        min((timed(sys.executable, "-c", code, path) for _ in range(2)), key=lambda t: t.seconds)
+    readers = (
+        partial(timed, sys.executable, "-c", code, path)
         for code in (
             "import sys; from outfold.tables.reading import read_table; read_table(sys.argv[1])",
             "import sys, pandas; pandas.read_csv(sys.argv[1])",
@@ -59,6 +60,7 @@ def reading(options, folder):
             "import sys, pandas; pandas.read_csv(open(sys.argv[1], 'rb'))",
         )
     )
+    ours, theirs, serial = in_turn(*readers)
     note = "; ".join(f"{t.seconds:.1f} s and {t.megabytes:.0f} MB" for t in (ours, theirs))
     figure("time over pandas.read_csv", ours.seconds / theirs.seconds, most=0.5, note=note)
     figure(
