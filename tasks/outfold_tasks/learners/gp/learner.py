@@ -18,7 +18,6 @@ MOST_CELLS = 3_000_000  # nor on a wide one, since the clock cannot cut its one 
 
 class GaussianProcess(Learner):
     patience, most_rounds = 0, 1
-    predict_cost = 0.05
     remembers = "the features of its training rows, as means of three similar rows"
 
     def start(self, model: Model, fold: Fold, held_out: Array, seed: int) -> Fit:
