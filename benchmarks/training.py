@@ -11,8 +11,8 @@ import pandas as pd
 
 from common import OUTFOLD, ROOT, figure, in_turn, job, run_parts, scratch, timed
 from harness import Lab
+from outfold.ensembles.inputs.training import read_training
 from outfold.ensembles.jobs import EnsembleJob
-from outfold.ensembles.reading.training import read_training
 from outfold_tasks.training.records import Train
 from outfold_tasks.training.steps import train
 

@@ -9,9 +9,9 @@ from types import SimpleNamespace
 import numpy as np
 
 from outfold.ensembles.cross_validation import Pilot
-from outfold.ensembles.search.field import Field
-from outfold.ensembles.search.moves import Proposal
-from outfold.ensembles.search.policy import Clock, Policy, Sizes
+from outfold.ensembles.selection.field import Field
+from outfold.ensembles.selection.moves import Proposal
+from outfold.ensembles.selection.policy import Clock, Policy, Sizes
 from outfold_tasks.learners.model import Model
 
 SIZES = Sizes(20_000, 0, pilots=1, fits=5, predicting_fits=5, repeat_fits=10, megabytes=1e9)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, Unpack, ca
 
 from outfold.bandits.job import AllocateJob
 from outfold.bandits.policies import functions_as_a_plugin
-from outfold.ensembles.arrays import with_columns
+from outfold.ensembles.inputs.arrays import with_columns
 from outfold.job_file import make_job
 from outfold.jobs import listed
 from outfold.kinds import KINDS
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
     from outfold.bandits.allocation import Allocation
     from outfold.bandits.results import BanditResult
-    from outfold.ensembles.comparison import Comparison
+    from outfold.ensembles.inspection.comparison import Comparison
     from outfold.ensembles.results import BlendResult
     from outfold.evaluations.results import EvaluateResult
     from outfold.exports import Model
@@ -181,7 +181,7 @@ def allocate(counts: Data | None = None, **options: Unpack[AllocateOptions]) -> 
 
 def compare(*runs: PathLike | BlendResult, metric: str | None = None) -> Comparison:
     """Score finished runs on the same held-out rows, each paired with the best."""
-    from outfold.ensembles.comparison import Comparison  # imports pandas, which is slow
+    from outfold.ensembles.inspection.comparison import Comparison  # imports pandas, which is slow
 
     found = Comparison.of(runs, metric)
     warn(found.notes)

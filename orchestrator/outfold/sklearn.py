@@ -9,9 +9,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, check_X_y, validate_data
 
-from outfold.ensembles.arrays import aligned
+from outfold.ensembles.inputs.arrays import aligned
+from outfold.ensembles.inputs.targets import parse_metric
 from outfold.ensembles.jobs import EnsembleJob
-from outfold.ensembles.reading.targets import parse_metric
 from outfold.ensembles.results import BlendResult
 from outfold.job_file import make_job
 from outfold.launch import run_job

@@ -53,7 +53,7 @@ class StepKind:
         return self.function.partition(":")[0]
 
 
-TREES = ("outfold_tasks.learners.booster",)
+TREES = ("outfold_tasks.learners.xgboost.booster",)
 OPTIMUM = ("outfold_tasks.blending.absolute.optimum",)
 
 STEPS = {

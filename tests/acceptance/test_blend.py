@@ -8,7 +8,7 @@ import outfold
 from harness import outfold as cli
 from harness import read_json
 from outfold import InputError
-from outfold.ensembles.reading.cautions import about_outside
+from outfold.ensembles.inputs.cautions import about_outside
 
 
 @pytest.fixture

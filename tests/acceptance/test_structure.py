@@ -6,7 +6,7 @@ import pytest
 
 import outfold
 from harness import outfold as cli
-from outfold.ensembles import trials
+from outfold.ensembles.selection import trials
 
 QUICK = {"folds": 3, "chains": 2, "quiet": True}
 FEW = [{"rounds": 40, "params": {"max_depth": 3, "eta": 0.2}}]

@@ -13,8 +13,8 @@ import pytest
 import outfold
 from harness import ENVIRONMENT, OUTFOLD
 from harness import outfold as cli
-from outfold.ensembles import standings
-from outfold.ensembles.search import policy, proposals
+from outfold.ensembles.blending import shares as standings
+from outfold.ensembles.selection import policy, proposals
 
 
 def test_running_again_changes_nothing_and_a_higher_limit_goes_on(job, tmp_path):

@@ -5,8 +5,8 @@ import pytest
 import xgboost
 
 from outfold_tasks.features.encoder import Encoder
-from outfold_tasks.learners.flat_trees import flatten
-from outfold_tasks.learners.tree_walking import Walker
+from outfold_tasks.learners.xgboost.flat_trees import flatten
+from outfold_tasks.learners.xgboost.tree_walking import Walker
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,7 @@ def keys():
         ("bandits/policies/thompson.py", {"thompson"}),
         ("bandits/draws.py", {"ucb", "thompson"}),
         ("bandits/environments/normal.py", set()),
-        ("learners/booster.py", {"xgboost"}),
+        ("learners/xgboost/booster.py", {"xgboost"}),
         ("features/categories.py", {"xgboost", "network"}),
         ("blending/absolute/hmc.py", {"chain"}),
         ("metrics/losses.py", {"xgboost", "network", "chain"}),

@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import minimize
 from sklearn import metrics as reference
 
-from outfold.ensembles.reading.targets import parse_metric
+from outfold.ensembles.inputs.targets import parse_metric
 from outfold_tasks import folds
 from outfold_tasks.blending.methods import FREE, NONNEGATIVE, SIMPLEX
 from outfold_tasks.blending.records import Problem

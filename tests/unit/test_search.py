@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from outfold.ensembles.cross_validation import _pooled_losses
-from outfold.ensembles.search.journal import Journal, Meter
+from outfold.ensembles.selection.journal import Journal, Meter
 from simulated_search import SIZES, proposal, simulate
 
 

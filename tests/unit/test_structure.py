@@ -8,7 +8,7 @@ import pytest
 
 from outfold.columns.features import Features
 from outfold.columns.texts import bag_of, is_prose
-from outfold.ensembles.reading.entities import find_entities
+from outfold.ensembles.inputs.entities import find_entities
 from outfold.tables.labels import Labels
 from outfold_tasks import folds
 from outfold_tasks.features.history import fit_history

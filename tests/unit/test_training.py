@@ -12,8 +12,8 @@ from outfold_tasks.features.crosses import fit_crosses
 from outfold_tasks.features.rows import FeatureRows
 from outfold_tasks.learners import LEARNERS
 from outfold_tasks.learners.model import Model
-from outfold_tasks.learners.perceptron import Pass, Weights
-from outfold_tasks.learners.soap import Soap
+from outfold_tasks.learners.network.perceptron import Pass, Weights
+from outfold_tasks.learners.network.soap import Soap
 from outfold_tasks.metrics import losses, transforms
 from outfold_tasks.training import portfolio
 from small_folds import MAE, dataset, defaults, table, train, whole_fold

@@ -129,7 +129,7 @@ def _load_plugins(paths: Sequence[str]) -> None:
 
 def compare(runs: Sequence[str] = (), metric: str | None = None, **options: bool) -> None:
     from outfold.cli.terminal import show_parts
-    from outfold.ensembles.comparison import Comparison
+    from outfold.ensembles.inspection.comparison import Comparison
 
     found = Comparison.of(runs, metric)
     _tell(found.notes)

@@ -5,21 +5,27 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from outfold.ensembles.jobs import BlendJob
-from outfold.ensembles.outputs import blended, calibrated, conclude, saved_model, write_test_models
-from outfold.ensembles.pooling import is_run, pooled
-from outfold.ensembles.predictor import Predictor
-from outfold.ensembles.reading import cautions
-from outfold.ensembles.reading.model_columns import Form
-from outfold.ensembles.reading.outside import (
+from outfold.ensembles.blending.weighing import weigh
+from outfold.ensembles.inputs import cautions
+from outfold.ensembles.inputs.model_columns import Form
+from outfold.ensembles.inputs.outside import (
     common_id,
     read_outside,
     read_test_exposure,
     read_test_predictions,
 )
-from outfold.ensembles.reading.rows import Rows, read_rows
-from outfold.ensembles.reading.unseen import TestRows, ids_of
-from outfold.ensembles.weighing import weigh
+from outfold.ensembles.inputs.rows import Rows, read_rows
+from outfold.ensembles.inputs.unseen import TestRows, ids_of
+from outfold.ensembles.jobs import BlendJob
+from outfold.ensembles.model.predictor import Predictor
+from outfold.ensembles.pooling import is_run, pooled
+from outfold.ensembles.report.outputs import (
+    blended,
+    calibrated,
+    conclude,
+    saved_model,
+    write_test_models,
+)
 from outfold.runs.session import Session
 from outfold.runs.summary import Outcome
 from outfold.tables.reading import read_table

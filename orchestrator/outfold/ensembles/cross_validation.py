@@ -9,9 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
-from outfold.ensembles.layers import Layer
-from outfold.ensembles.reading.rows import Rows
-from outfold.ensembles.saved_model import Member
+from outfold.ensembles.inputs.rows import Rows
+from outfold.ensembles.model.saved_model import Member
+from outfold.ensembles.model.stacker import Layer
 from outfold.runs.scheduler import Plan
 from outfold_tasks.learners.model import Model
 from outfold_tasks.training.records import LoadedFold, Predict, Predicted, Split, Train, Trained

@@ -2,18 +2,24 @@
 
 from dataclasses import replace
 
-from outfold.ensembles.committee import ROWS_WORTH_SENDING, Committee
+from outfold.ensembles.blending.spread import SECONDS_A_CELL, fit_spread
+from outfold.ensembles.blending.weighing import weigh
 from outfold.ensembles.cross_validation import CrossValidation, Fitted, predict
-from outfold.ensembles.insights.drivers import Drivers, most_seconds
+from outfold.ensembles.inputs.training import Training, read_training
+from outfold.ensembles.inspection.importance import Drivers, most_seconds
 from outfold.ensembles.jobs import EnsembleJob
-from outfold.ensembles.outputs import blended, calibrated, conclude, saved_model, write_test_models
-from outfold.ensembles.predictor import Predictor
-from outfold.ensembles.reading.training import Training, read_training
-from outfold.ensembles.recall import fit_recall
-from outfold.ensembles.search.running import Found, Search
-from outfold.ensembles.spread import SECONDS_A_CELL, fit_spread
-from outfold.ensembles.trials import train_all
-from outfold.ensembles.weighing import weigh
+from outfold.ensembles.model.duplicates import fit_recall
+from outfold.ensembles.model.members import ROWS_WORTH_SENDING, Committee
+from outfold.ensembles.model.predictor import Predictor
+from outfold.ensembles.report.outputs import (
+    blended,
+    calibrated,
+    conclude,
+    saved_model,
+    write_test_models,
+)
+from outfold.ensembles.selection.running import Found, Search
+from outfold.ensembles.selection.trials import train_all
 from outfold.runs.finished import FinishedRun
 from outfold.runs.progress import Stage
 from outfold.runs.scheduler import Plan, together

@@ -99,7 +99,7 @@ class BlendingJob(JobWithDates):
 class EnsembleJob(BlendingJob):
     kind = "ensemble"
     queues = ("train", "mcmc")
-    preload = ("outfold_tasks.learners.tree_walking",)
+    preload = ("outfold_tasks.learners.xgboost.tree_walking",)
     files = ("train", "test", "oof", "oof_test", "plugin")
 
     train: Source = option(..., "TRAIN", "the training table")

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from outfold.ensembles.inputs.model_columns import column_names
 from outfold.ensembles.jobs import BlendJob
-from outfold.ensembles.reading.model_columns import column_names
-from outfold.ensembles.saved_model import SavedModel
+from outfold.ensembles.model.saved_model import SavedModel
 from outfold.runs.finished import open_finished
 from outfold.runs.folder import RunFolder
 from outfold_tasks.errors import InputError, some

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from outfold.ensembles.summary import BlendCharts, BlendSummary
+from outfold.ensembles.report.summary import BlendCharts, BlendSummary
 from outfold.reports.wording import TextTable, amount
 from outfold.results import PredictingResult, frame
 
@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 
 class BlendResult(PredictingResult[BlendSummary]):
     summary_type, charts_type = BlendSummary, BlendCharts
-    report_module = "outfold.ensembles.report"
-    engine_type = "outfold.ensembles.predictor:Predictor"
+    report_module = "outfold.ensembles.report.page"
+    engine_type = "outfold.ensembles.model.predictor:Predictor"
 
     @property
     def method(self) -> str:

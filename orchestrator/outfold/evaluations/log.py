@@ -11,7 +11,7 @@ from outfold.bandits.contexts import read_contexts
 from outfold.bandits.past_test import Events, read_events
 from outfold.columns.features import Features
 from outfold.columns.kinds import Column
-from outfold.ensembles.reading.outside import align
+from outfold.ensembles.inputs.outside import align
 from outfold.evaluations.job import LEARNED, UNIFORM, EvaluateJob
 from outfold.tables.reading import read_table
 from outfold.tables.table import Table, loosely, matching

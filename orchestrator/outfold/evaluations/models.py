@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from outfold.ensembles import standings
+from outfold.ensembles.blending import shares as standings
 from outfold.ensembles.cross_validation import CrossValidation, Fitted
-from outfold.ensembles.reading.rows import Rows
-from outfold.ensembles.reading.training import dataset_of
+from outfold.ensembles.inputs.rows import Rows
+from outfold.ensembles.inputs.training import dataset_of
 from outfold.evaluations.log import Log
 from outfold.runs.progress import Stage
 from outfold.runs.scheduler import just

@@ -7,7 +7,7 @@ import numpy as np
 
 from outfold.tables.writing import FORMULA
 from outfold_tasks.features.encoder import Encoder
-from outfold_tasks.learners.flat_trees import flatten
+from outfold_tasks.learners.xgboost.flat_trees import flatten
 from outfold_tasks.records import Json, Packed, pack
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from outfold_tasks.registry import Registry
 if TYPE_CHECKING:
     from outfold_tasks.learners.base import Learner
 
-CUSTOM = "outfold_tasks.learners.custom"
+CUSTOM = "outfold_tasks.learners.plugin"
 FROM = "@"  # between the name of a user's learner and the digest of its file
 
 
@@ -25,9 +25,9 @@ class Learners(Registry["Learner"]):
 
 LEARNERS = Learners(
     {
-        "xgboost": "outfold_tasks.learners.trees:XGBOOST",
-        "network": "outfold_tasks.learners.network:NETWORK",
-        "forest": "outfold_tasks.learners.forest:FOREST",
+        "xgboost": "outfold_tasks.learners.xgboost.learner:XGBOOST",
+        "network": "outfold_tasks.learners.network.learner:NETWORK",
+        "forest": "outfold_tasks.learners.forest.learner:FOREST",
         "gp": "outfold_tasks.learners.gp.learner:GP",
         "lightgbm": "outfold_tasks.learners.extras:LIGHTGBM",
         "catboost": "outfold_tasks.learners.extras:CATBOOST",

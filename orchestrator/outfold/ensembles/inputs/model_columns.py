@@ -1,0 +1,88 @@
+"""Which columns of a table hold one outside model's predictions, and in what form."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from outfold.ensembles.inputs.targets import Label
+from outfold.tables.table import Table, loosely
+from outfold_tasks.metrics.base import Metric, Observed
+from outfold_tasks.metrics.links import logistic
+from outfold_tasks.values import Array
+
+# As Outfold has them; for the row's whole exposure; of the other of two classes; or as log-odds.
+Form = Literal["plain", "exposed", "complement", "margin"]
+
+
+@dataclass(frozen=True)
+class ModelColumns:
+    table: Table
+    names: list[str]  # one, or one a class
+
+    def values(self, required: bool = False) -> Array:
+        table = self.table
+        columns = [
+            table.required_numbers(name, "prediction") if required else table.numbers(name).values
+            for name in self.names
+        ]
+        if len(columns) <= 2:
+            return columns[-1]
+        stacked = np.column_stack(columns)
+        return np.asarray(stacked / stacked.sum(1, keepdims=True))  # they may have been rounded
+
+
+def find_models(table: Table, names: list[str], labels: list[Label]) -> dict[str, ModelColumns]:
+    """By name. `xgb p_cat` and `xgb p_dog`, if they add up to 1, are the model `xgb`."""
+    by_prefix: dict[str, dict[int, str]] = {}
+    for name in names:
+        for code, label in enumerate(labels):
+            pattern = rf"(?:(.*?)[\W_]+)??(?:(?:p|prob|proba|class)[\W_]*)?{re.escape(str(label))}"
+            if match := re.fullmatch(pattern, name, re.IGNORECASE):
+                by_prefix.setdefault(match[1] or "", {})[code] = name
+    found, taken = {}, set()
+    for prefix, by_code in by_prefix.items():
+        columns = [name for _, name in sorted(by_code.items())]
+        totals = np.sum([table.likely_numbers(name).values for name in columns], axis=0)
+        if len(columns) == len(labels) and np.mean(np.abs(totals - 1) < 0.02) > 0.5:
+            found[prefix or "probabilities"] = ModelColumns(table, columns)
+            taken.update(columns)
+    if len(labels) <= 2:
+        found |= {name: ModelColumns(table, [name]) for name in names if name not in taken}
+    return found
+
+
+def column_names(model: str, labels: list[Label]) -> list[str]:
+    """As Outfold writes them: one, or one for each of several classes."""
+    return [f"{model} p_{label}" for label in labels] if len(labels) > 2 else [model]
+
+
+def named(models: dict[str, ModelColumns], name: str) -> ModelColumns | None:
+    alike = [columns for key, columns in models.items() if loosely(key) == loosely(name)]
+    return models.get(name) or (alike[0] if len(alike) == 1 else None)
+
+
+def converted(values: Array, form: Form, exposure: Array | None) -> Array:
+    """As Outfold has predictions: for one unit of exposure, and of the second of two classes."""
+    if form == "exposed":
+        assert exposure is not None
+        return np.asarray(values / np.where(exposure > 0, exposure, 1))
+    return 1 - values if form == "complement" else logistic(values) if form == "margin" else values
+
+
+def likely_form(values: Array, metric: Metric, observed: Observed) -> Form:
+    """The usual form, unless the other is clearly what fits. All of these rows have a prediction."""
+    if metric.classifies and not metric.shape:
+        if metric.higher_is_better and not 0 <= values.min() <= values.max() <= 1:
+            return "margin"
+        forms: tuple[Form, Form] = ("plain", "complement")
+    elif observed.exposure is not None:
+        forms = ("exposed", "plain")
+    else:
+        return "plain"
+    usual, other = (
+        metric.influence(converted(values, f, observed.exposure), observed) for f in forms
+    )
+    gains = usual - other
+    return forms[1] if gains.mean() > 3 * gains.std() / len(gains) ** 0.5 else forms[0]

@@ -1,0 +1,227 @@
+"""Everything that an ensemble job needs from its files."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from outfold.columns.features import Features, build_noting
+from outfold.columns.kinds import Column, learn_columns
+from outfold.ensembles.inputs import cautions, grid
+from outfold.ensembles.inputs.constraints import Constraints
+from outfold.ensembles.inputs.entities import find_entities
+from outfold.ensembles.inputs.outside import (
+    Outside,
+    common_id,
+    read_outside,
+    read_test_predictions,
+)
+from outfold.ensembles.inputs.repeats import find_repeats
+from outfold.ensembles.inputs.rows import Rows, read_exposure, read_rows
+from outfold.ensembles.inputs.unseen import TestRows, ids_of
+from outfold.ensembles.jobs import EnsembleJob, Family
+from outfold.runs.preloading import finish_imports
+from outfold.tables.reading import read_new_rows, read_table
+from outfold.tables.table import Table, matching
+from outfold_tasks import outliers, plugins
+from outfold_tasks.errors import InputError
+from outfold_tasks.features.fold import PARTS, SLICES
+from outfold_tasks.features.rows import FeatureRows
+from outfold_tasks.learners import LEARNERS
+from outfold_tasks.learners.base import Candidate, Shape
+from outfold_tasks.learners.model import Model
+from outfold_tasks.training import portfolio
+from outfold_tasks.training.records import Dataset
+from outfold_tasks.values import Array, generator_for
+
+
+@dataclass(frozen=True)
+class Training:
+    job: EnsembleJob
+    families: list[Family]  # the job's, with constraints on features and not columns
+    rows: Rows
+    columns: list[Column]
+    features: Features
+    dataset: Dataset
+    signs: list[int] | None  # [feature], if predictions must be monotone
+    outside: dict[str, Outside]
+    needs: dict[str, Path | None]  # of a worker: libraries, and plug-ins with their files
+    test: TestRows | None = None
+
+    @cached_property
+    def shape(self) -> Shape:
+        rows, features = self.rows, self.features
+        target = rows.metric.per_exposure(rows.tamed.take(rows.live)).target
+        timed = rows.time_name in features.sources
+        return replace(
+            portfolio.shape_of(target, features.levels, rows.metric),
+            entities=find_entities(features, rows.target, rows.live),
+            time=features.sources.index(rows.time_name or "") if timed else None,
+        )
+
+    @property
+    def uses_defaults(self) -> bool:
+        return self.job.with_defaults or not self.job.models
+
+    def own_models(self, generation: int = 0) -> dict[str, Model]:
+        """The user's. Later generations hold further draws from their ranges."""
+        models = grid.expand(self.families, self.job.seed, generation)
+        bound = {
+            name: self.bound(m) for name, m in grid.completed(models, self.rows.metric).items()
+        }
+        if free := [name for name, model in bound.items() if not model]:
+            raise InputError(
+                f"The model {free[0]!r} cannot be made monotone. Leave it out, or --monotone."
+            )
+        return {self.unused(name): model for name, model in bound.items() if model}
+
+    def defaults(self) -> list[Candidate]:
+        if not self.uses_defaults:
+            return []
+        own = self.own_models()
+        return [
+            replace(found, name=self.unused(found.name, own), model=model)
+            for found in portfolio.default(self.shape)
+            if (model := self.bound(found.model))
+        ]
+
+    def bound(self, model: Model) -> Model | None:
+        """Made monotone if the job asks for that; None if it cannot be."""
+        if not self.signs:
+            return model
+        if model.entities or model.ratios or model.trend in np.flatnonzero(self.signs):
+            return None
+        return LEARNERS[model.learner].monotone(model, self.signs)
+
+    def unused(self, name: str, others: Collection[str] = ()) -> str:
+        taken = {self.rows.target_name, self.rows.id_name, "fold", "blend", *self.outside, *others}
+        return f"{name} (model)" if name in taken else name
+
+
+def read_training(job: EnsembleJob, notes: list[str]) -> Training:
+    files = {plugins.load(path): path for path in job.plugin}
+    families = grid.with_learners(job.models, files)
+    table = read_table(job.train, job.file_options, notes)
+    outside_tables = [read_table(source, job.file_options, notes) for source in job.oof]
+    id_name = common_id([table, *outside_tables], job.id, notes) if job.oof else job.id
+    implied = grid.implied_metrics(families, job.seed)
+    rows = read_rows(table, job, id_name, job.fold_column, outside_tables, notes, implied)
+    _check_monotone(job, rows)
+
+    categorical = matching([table], job.categorical, "--categorical")
+    texts = matching([table], job.text, "--text")
+    if both := texts & (categorical | rows.reserved):
+        raise InputError(f"--text names {min(both)!r}, which has another role. Give it one.")
+    columns = learn_columns(table.take(rows.live), rows.reserved, categorical, texts, notes)
+    constraints = Constraints(table, rows.reserved, columns, job.monotone)
+    columns = constraints.columns_for(families)
+    features = build_noting(table, columns, notes)
+    if not any(_varies(values[rows.live]) for values in features.rows.identities().T):
+        raise InputError(
+            f"{table.name} has no usable feature: every column but the target is constant, empty, "
+            "an id or left out. Add features, or name codes with --categorical and prose with --text."
+        )
+    rows = _with_repeats_together(job, rows, features, notes)
+    slices = rows.shuffled(SLICES, generator_for(job.seed, "inner folds"))
+    if rows.outliers.any():
+        wild = outliers.unforeseeable(rows.outliers, features.matrix, slices % PARTS, rows.live)
+        rows = replace(rows, outliers=wild)
+    notes += cautions.about_rows(table, rows, job) + cautions.about_features(features, rows)
+
+    outside = read_outside(outside_tables, table, rows, job.by_position, notes) if job.oof else {}
+    rows.scored(model.values for model in outside.values())
+    training = Training(
+        job=job,
+        families=[constraints.translated(family, features) for family in families],
+        rows=rows,
+        columns=columns,
+        features=features,
+        dataset=dataset_of(features.rows, features.levels, rows, slices),
+        signs=constraints.required_signs(features),
+        outside=outside,
+        needs={need: files.get(need) for it in families if (need := LEARNERS[it.learner].needs)},
+    )
+    if job.models:
+        finish_imports()  # XGBoost reports a misspelt parameter by a warning
+        grid.check(training.own_models(), table, rows, training.dataset)
+    return (
+        training
+        if job.test is None
+        else replace(training, test=_read_test(training, outside_tables, notes))
+    )
+
+
+def dataset_of(features: FeatureRows, levels: list[int], rows: Rows, slices: Array) -> Dataset:
+    tamed = replace(rows.tamed, target=np.where(rows.live, rows.tamed.target, 0.0))
+    raw_target = np.where(rows.live, rows.target, 0.0)
+    return Dataset(
+        features.matrix,
+        levels,
+        tamed,
+        raw_target,
+        rows.folds,
+        slices,
+        rows.forward,
+        features.texts,
+        rows.purge,
+    )
+
+
+def _read_test(training: Training, outside_tables: list[Table], notes: list[str]) -> TestRows:
+    job, rows = training.job, training.rows
+    table = read_new_rows(job.test, job.file_options, rows.id_name, notes)
+    features = build_noting(table, training.columns, notes).rows
+    if rows.id_name:
+        table.find(rows.id_name, "--id")
+    exposure = (
+        read_exposure(table, rows.exposure_name, rows.exposure_notation)
+        if rows.exposure_name
+        else None
+    )
+    tests = [read_table(source, job.file_options, notes) for source in job.oof_test]
+    outside = read_test_predictions(
+        training.outside, outside_tables, tests, table, rows, exposure, job.by_position, notes
+    )
+    return TestRows(len(table), ids_of(table, rows.id_name), exposure, features, outside)
+
+
+def _check_monotone(job: EnsembleJob, rows: Rows) -> None:
+    for conflict, what in (
+        (job.oof, "--oof, whose models it cannot bind"),
+        (job.method == "free", "--method free, whose weights may be negative"),
+        (rows.metric.shape, "more than two classes"),
+    ):
+        if job.monotone and conflict:
+            raise InputError(f"--monotone does not go with {what}. Leave one of them out.")
+
+
+def _with_repeats_together(
+    job: EnsembleJob, rows: Rows, features: Features, notes: list[str]
+) -> Rows:
+    if (copies := find_repeats(features, rows.target, rows.live)) is None:
+        return rows
+    live, distinct = rows.live, len(np.unique(copies[rows.live]))
+    if (
+        job.fold_rule == "auto"
+        and rows.groups is None
+        and not rows.own_folds
+        and distinct >= job.folds
+    ):
+        notes.append(
+            f"{live.sum() - distinct:,} rows repeat another's features, far beyond chance, so each "
+            "shares a fold with its copies, and held-out scores are for rows that are no copy."
+        )
+        rows = replace(rows, groups=copies, copies=True)
+        return replace(rows, folds=rows.shuffled(job.folds, generator_for(job.seed, "folds")))
+    if split := len(np.unique([copies[live], rows.folds[live]], axis=1).T) - distinct:
+        notes.append(
+            f"Warning: {split:,} rows or more have a copy in another fold, so the held-out score is "
+            "better than new rows will get, unless those repeat too. The default folds keep copies together."
+        )
+    return rows
+
+
+def _varies(values: Array) -> bool:
+    return not np.array_equal(values, np.full_like(values, values[0]), equal_nan=True)

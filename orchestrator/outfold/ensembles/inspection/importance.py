@@ -1,0 +1,152 @@
+"""Each column's importance and effect. A fold's rows go through that fold's own models."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from outfold.ensembles.cross_validation import Fitted
+from outfold.ensembles.inputs.training import Training
+from outfold.ensembles.inspection.cells import Cells
+from outfold.ensembles.inspection.diagnostics import Effect
+from outfold.ensembles.model.members import Committee
+from outfold.ensembles.model.predictions import combine
+from outfold.ensembles.model.saved_model import SavedModel
+from outfold_tasks.metrics.base import Observed
+from outfold_tasks.training import portfolio
+from outfold_tasks.values import Array, generator_for
+
+# The work is sized from the table and the models, never from the clock, so that its result repeats.
+LEAST_SECONDS, SHARE_OF_TRAINING = 0.8, 0.05  # on one core
+SECONDS_A_MODEL, SECONDS_A_FEATURE, SECONDS_A_ROUND = 1.5e-6, 1e-8, 1.5e-9  # to predict one row
+MOST_MEASURED = 40  # columns; of more, those that move predictions most
+CURVES, POINTS = 6, 9
+FEWEST_ROWS, MOST_ROWS = 60, 20_000
+MOST_CELLS = 4_000_000  # of mixed rows at once
+
+
+def most_seconds(time_limit: float | None) -> float:
+    return min(max(LEAST_SECONDS, 0.04 * time_limit), 0.07 * time_limit) if time_limit else np.inf
+
+
+@dataclass(frozen=True)
+class Drivers:
+    training: Training
+    model: SavedModel
+    fitted: dict[str, Fitted]
+    scored: Array  # marks the rows that every model has predicted
+
+    def importance(self) -> dict[str, float]:
+        """How much the loss rises when a column is shuffled, as shares of the rises' sum."""
+        names = list(dict.fromkeys(self.training.features.sources))
+        metric, rises, measured = self.training.rows.metric, dict.fromkeys(names, 0.0), names
+        if len(names) > MOST_MEASURED:
+            index, _ = self._sample(0.25, len(names))
+            base, *shuffled = self._shuffled(index, names)
+            moves = [-np.abs(own - base).mean() for own in shuffled]
+            measured = [
+                names[at] for at in np.argsort(moves, kind="stable")[: MOST_MEASURED * 3 // 4]
+            ]
+        index, observed = self._sample(0.65, len(measured) + 1)
+        loss: Callable[[Array, Observed], float] = metric.steady_loss or metric.loss
+        before, *after = (loss(own, observed) for own in self._shuffled(index, measured))
+        rises |= {name: max(0.0, own - before) for name, own in zip(measured, after, strict=True)}
+        total = sum(rises.values()) or 1
+        return {name: rises[name] / total for name in sorted(rises, key=lambda name: -rises[name])}
+
+    def effects(self, importance: dict[str, float]) -> list[Effect]:
+        """Partial dependence (Friedman 2001), of the main columns."""
+        training, scored = self.training, np.flatnonzero(self.scored)
+        cells = [
+            Cells.of(name, training.columns, training.features)
+            for name in importance
+            if importance[name] >= 0.01
+        ]
+        cells = [own for own in cells if own.column.kind != "text"][:CURVES]
+        index, observed = self._sample(0.35, CURVES * POINTS)
+        found = []
+        for own in cells:
+            shares = np.linspace(0.02, 0.98, POINTS)
+            values = (
+                own.quantiles(scored, shares) if own.is_ordered else own.commonest(scored, POINTS)
+            )
+            if len(values) < 2:
+                continue
+            donors = [
+                np.full(len(index), scored[own.holds(value)[scored].argmax()]) for value in values
+            ]
+            predictions = self._predict(index, donors, [own.column.name] * len(values))
+            means = np.average(predictions, axis=1, weights=observed.weights).reshape(
+                len(values), -1
+            )
+            places = values.tolist() if own.is_ordered else None
+            found.append(
+                Effect(own.column.name, list(map(own.label, values)), places, means.tolist())
+            )
+        return found
+
+    @cached_property
+    def _committees(self) -> list[Committee]:
+        needed = [self.fitted[name] for name in self.model.needed()]
+        layers, metric = {it.name: it.layer for it in needed}, self.training.rows.metric
+        return [
+            Committee(metric, {it.name: it.loaded([it.by_fold[fold]]) for it in needed}, layers)
+            for fold in range(len(self.training.rows.fold_names))
+        ]
+
+    @cached_property
+    def _seconds(self) -> float:
+        rows, columns = self.training.features.matrix.shape
+        rounds = sum(it.rounds * (len(it.by_fold) - 1) for it in self.fitted.values())
+        training = portfolio.seconds_for(rounds, rows, columns)
+        seconds = max(LEAST_SECONDS, SHARE_OF_TRAINING * training)
+        return min(seconds, most_seconds(self.training.job.time_limit))
+
+    def _sample(self, share: float, times: int) -> tuple[Array, Observed]:
+        """As many rows as that share of the work allows, each predicted so many times.
+
+        Rare classes get more than their share of them, and weights that make up for it.
+        """
+        rows, members = self.training.rows, self.model.needed().values()
+        a_model = SECONDS_A_MODEL + SECONDS_A_FEATURE * len(self.training.features.levels)
+        a_row = sum(a_model + SECONDS_A_ROUND * member.rounds for member in members) or 1e-6
+        count = int(np.clip(share * self._seconds / a_row / times, FEWEST_ROWS, MOST_ROWS))
+        index = generator_for(self.training.job.seed, "drivers").permutation(
+            np.flatnonzero(self.scored)
+        )
+        strata = np.zeros(len(index), int) if rows.strata is None else rows.strata[index]
+        groups = [index[strata == stratum] for stratum in np.unique(strata)]
+        taken = [own[: 1 + count // len(groups)] for own in groups]
+        stands_for = np.repeat(
+            [len(a) / len(b) for a, b in zip(groups, taken, strict=True)], list(map(len, taken))
+        )
+        observed = rows.tamed.take(index := np.concatenate(taken))
+        return index, Observed(observed.target, observed.weights * stands_for, observed.exposure)
+
+    def _shuffled(self, index: Array, names: list[str]) -> Array:
+        """As they are, and then with each of those columns from other rows."""
+        donors = generator_for(self.training.job.seed, "donors").choice(
+            np.flatnonzero(self.scored), len(index)
+        )
+        return self._predict(index, [index, *[donors] * len(names)], [names[0], *names])
+
+    def _predict(self, index: Array, donors: list[Array], names: list[str]) -> Array:
+        """[version, row(, class)]. In each version, the column of that name comes from those donors."""
+        training, model, metric = self.training, self.model, self.training.rows.metric
+        borrowed = np.array(names)[:, None] == np.array(training.features.sources)
+        found = np.empty((len(names), len(index), *metric.shape))
+        versions, places = np.indices(found.shape[:2]).reshape(2, -1)
+        givers, folds = np.concatenate(donors), training.rows.folds[index][places]
+        for fold in np.unique(folds):
+            cells = np.flatnonzero(folds == fold)
+            for part in np.array_split(cells, 1 + len(cells) * borrowed.shape[1] // MOST_CELLS):
+                rows = index[places[part]]
+                own = self._committees[fold].predict(
+                    training.features.rows.mixed(rows, givers[part], borrowed[versions[part]])
+                )
+                own |= {name: outside.values[rows] for name, outside in training.outside.items()}
+                found[versions[part], places[part]] = combine(
+                    metric, model.weights, model.intercept, own, len(rows)
+                )
+        return found

@@ -1,0 +1,1 @@
+"""The Ensemble: it predicts, explains, and is saved and exported."""

@@ -1,0 +1,1 @@
+"""What a job writes: result.json, its tables, and the report."""

@@ -1,0 +1,200 @@
+"""The result.json and charts.json of an ensemble or a blend."""
+
+from dataclasses import dataclass, field, fields
+from typing import Self
+
+from outfold.ensembles.blending.scores import ChainsSummary, Coverage, Gain, MethodScore
+from outfold.ensembles.inspection.diagnostics import Insights
+from outfold.reports.wording import amount, span
+from outfold.runs.summary import Summary
+from outfold_tasks.learners.model import Model
+from outfold_tasks.metrics.base import Metric, metric_for
+from outfold_tasks.metrics.spec import MetricSpec
+from outfold_tasks.records import Json
+
+UNSEEN = "On rows that it has not seen,"
+OVERFULL = 0.03  # by which ranges may pass their level without a word
+
+
+@dataclass(frozen=True)
+class ModelScore:
+    score: float
+    fold_sd: float
+    # Of a model that was trained here.
+    rounds: int | None = None
+    seconds: float | None = None
+    settings: Model | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class BlendSummary(Summary):
+    target: str
+    rows: int
+    metric: str
+    method: str
+    weights: dict[str, float]
+    score: float
+    held_out_score: float
+    baseline: float | None = None  # the best constant's score
+    held_out_baseline: float | None = None  # on the rows of `held_out_score`
+    reason: str | None = None  # for the method
+    weight_intervals: dict[str, tuple[float, float]] | None = None  # of `weights`, at 95%
+    metric_parameter: float | None = None
+    classes: list[str | int | float | bool] | None = None
+    # By other metrics, and held out. In the file these stand beside the main score.
+    other_scores: dict[str, float] = field(default_factory=dict)
+    intercept: list[float] | None = None
+    rounded: bool | None = None  # to targets that occur; the methods' scores are from before that
+    interval: Coverage | None = None
+    gain: Gain
+    intervals: dict[str, tuple[float, float]]
+    methods: dict[str, MethodScore]
+    chains: ChainsSummary
+    models: dict[str, ModelScore]
+    total_ratio: float | None
+    importance: dict[str, float] | None = None
+
+    @property
+    def measure(self) -> Metric:
+        return metric_for(MetricSpec(self.metric, self.metric_parameter, len(self.classes or ())))
+
+    @property
+    def label(self) -> str:
+        return self.measure.label
+
+    @property
+    def chains_label(self) -> str:
+        return "log loss" if self.classes else self.label
+
+    def best_first(self, scores: dict[str, float]) -> list[str]:
+        return sorted(scores, key=scores.__getitem__, reverse=self.measure.higher_is_better)
+
+    def ranked_models(self) -> list[tuple[str, ModelScore]]:
+        names = self.best_first({name: model.score for name, model in self.models.items()})
+        return [(name, self.models[name]) for name in names]
+
+    def ranked_methods(self) -> list[tuple[str, MethodScore]]:
+        names = self.best_first(
+            {name: method.held_out_score for name, method in self.methods.items()}
+        )
+        return [(name, self.methods[name]) for name in names]
+
+    @property
+    def has_trained_models(self) -> bool:
+        return any(model.rounds for model in self.models.values())
+
+    def definition(self) -> str:
+        better = "higher" if self.measure.higher_is_better else "lower"
+        return f"{self.label[0].upper()}{self.label[1:]} is {self.measure.definition}; {better} is better."
+
+    def details(self) -> str:
+        """What else is known of the predictions, in sentences."""
+        found = []
+        if self.total_ratio is not None:
+            found.append(f"Predictions add up to {self.total_ratio:.1%} of the actual total.")
+        if self.classes:
+            scores = self.other_scores | {f"held_out_{self.metric}": self.held_out_score}
+            found.append(
+                f"Held-out log loss {scores['held_out_logloss']:.4f}, AUC {scores['held_out_auc']:.4f}, "
+                f"accuracy {scores['held_out_accuracy']:.1%}."
+            )
+        if ranges := self.interval:
+            found.append(
+                f"The {ranges.level * 100:g}% ranges hold {ranges.coverage:.1%} of out-of-fold targets, "
+                f"and are {amount(ranges.mean_width, 4)} wide on average."
+            )
+            if ranges.coverage > ranges.level + OVERFULL:
+                found.append(
+                    "They hold more than was asked, as happens with few rows, or when most targets are "
+                    "the same, such as 0. A higher --interval shows how large the others get."
+                )
+        return " ".join(found)
+
+    def verdict(self) -> str:
+        """For someone who knows the business and not the metric."""
+        score, constant = self.held_out_score, self.held_out_baseline or self.baseline
+        if self.metric == "auc":
+            return (
+                f"Given two unseen rows of different {self.target}, the model puts them in the right order "
+                f"{score:.1%} of the time. Guessing does so 50% of the time."
+            )
+        start = f"{UNSEEN} the model's {self.label} for {self.target} is {amount(score, 4)}"
+        if self.metric == "mae":
+            start = f"{UNSEEN} the model misses {self.target} by {amount(score, 4)} on average"
+        elif self.classes:
+            right = self.other_scores["held_out_accuracy"]
+            start = f"{UNSEEN} the model gets {self.target} right {right:.1%} of the time"
+        if not constant:
+            return f"{start}."
+        change = 1 - score / constant
+        size = f"{abs(change):.{0 if 0.1 <= abs(change) < 0.99 else 1}%} {'less' if change > 0 else 'more'}"
+        subject = "Its probabilities have" if self.classes else "That is"
+        return f"{start}. {subject} {size} error than one best guess for every row."
+
+    def headline(self) -> str:
+        gain, (low, high), score = self.gain, self.gain.interval, amount(self.held_out_score, 5)
+        text = f"the blend's {self.label} for {self.target} is {score}"
+        if self.metric == "mae":
+            text = f"the blend misses {self.target} by {score} on average"
+        if constant := self.held_out_baseline or self.baseline:
+            text += f", against {amount(constant, 5)} for the best constant"
+        verdict = "no clear gain over"
+        if low > 0 or high < 0:
+            share = abs(gain.mean) / (self.held_out_score + gain.mean or 1)
+            by = "" if self.measure.higher_is_better else f"{share:.1%} "
+            verdict = f"{by}{'better' if low > 0 else 'worse'} than"
+        return (
+            f"On held-out rows {text}: {verdict} the best single model, {gain.over} "
+            f"(gain {amount(gain.mean, 3)}, 95% interval {span(gain.interval)})."
+        )
+
+    def to_json(self) -> Json:
+        """In the file, a score goes by its metric's name."""
+        values = _renamed(super().to_json(), "score", self.metric)
+        return {
+            key: value for key, value in values.items() if key != "other_scores"
+        } | self.other_scores
+
+    @classmethod
+    def from_json(cls, values: Json) -> Self:
+        values = _renamed(values, values["metric"], "score")
+        known = {field.name for field in fields(cls)}
+        others = {key: values.pop(key) for key in list(values) if key not in known}
+        return super().from_json(values | {"other_scores": others})
+
+
+def _renamed(values: Json, old: str, new: str) -> Json:
+    names = {old: new, f"held_out_{old}": f"held_out_{new}"}
+
+    def rename(scores: Json) -> Json:
+        return {names.get(key, key): value for key, value in scores.items()}
+
+    tables = {
+        key: {name: rename(row) for name, row in values[key].items()}
+        for key in ("models", "methods")
+    }
+    return rename(values) | tables
+
+
+@dataclass(frozen=True)
+class Correlation:
+    """Of the models' errors."""
+
+    models: list[str]
+    matrix: list[list[float]]
+
+
+@dataclass(frozen=True)
+class Calibration:
+    predicted: list[float]  # [bin]
+    actual: list[list[float]]  # [bin, low or middle or high]
+    points: list[list[float]]  # [predicted or actual, row of a sample]
+    worst: list[list[float]] = field(default_factory=list)  # the same, of the worst misses
+
+
+@dataclass(frozen=True)
+class BlendCharts:
+    traces: list[list[float]]  # [chain, draw] losses
+    correlation: Correlation
+    calibration: Calibration
+    insights: Insights | None = None

@@ -1,0 +1,1 @@
+"""Which models get trained: one search, with or without a time limit."""

@@ -1,0 +1,79 @@
+"""What the search can do, and what it knows of each candidate."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from outfold.ensembles.cross_validation import Fitted, Pilot
+from outfold.ensembles.model.stacker import Layer
+from outfold_tasks.learners.model import Model
+from outfold_tasks.values import Array
+from outfold_workers.artifacts import Artifact
+
+# The user's models and the draws from their ranges are never altered.
+Origin = Literal["user", "draw", "default", "variation", "layer"]
+
+
+@dataclass(frozen=True)
+class Proposal:
+    name: str
+    origin: Origin
+    model: Model
+    layer: Layer | None = None
+
+    @property
+    def as_written(self) -> bool:
+        return self.origin in ("user", "draw")
+
+
+@dataclass(frozen=True)
+class Move:
+    """try     the pilot folds
+    finish  every fold, with `stretch` times the pilots' work; it replaces an earlier finish
+    repeat  the finished model again, on other folds
+    """
+
+    kind: Literal["try", "finish", "repeat"]
+    proposal: Proposal
+    seconds: float  # that each of its steps should take. A try stops then, unless it is 0.
+    steps: int
+    stretch: float = 1
+
+    @property
+    def name(self) -> str:
+        return self.proposal.name
+
+
+@dataclass
+class Entry:
+    proposal: Proposal
+    pilot: Pilot | None = None
+    fitted: Fitted | None = None
+    stretch: float = 0  # of `fitted`
+    repeats: int = 0
+    megabytes: float = 0  # of one fold's model, at the pilots' size
+    stored: float = 0  # megabytes, of all its artifacts
+    moves: list[Move] = field(default_factory=list)  # that make it what it is
+    running: Move | None = None
+    share: float | None = None  # in a blend on the pilots' rows
+    fixed: bool = False  # a second layer has learned from it, so it must stay as it is
+
+    @property
+    def name(self) -> str:
+        return self.proposal.name
+
+    @property
+    def oof(self) -> Array | None:
+        return self.fitted.oof if self.fitted else self.pilot.oof if self.pilot else None
+
+    @property
+    def whole_seconds(self) -> float:
+        """For one fold of the model as it was proposed, as far as its pilots show."""
+        assert self.pilot
+        return self.pilot.seconds_a_round * (self.proposal.model.rounds or 2 * self.pilot.rounds)
+
+    @property
+    def artifacts(self) -> set[Artifact]:
+        return {
+            *(self.pilot.artifacts if self.pilot else ()),
+            *(self.fitted.artifacts if self.fitted else ()),
+        }

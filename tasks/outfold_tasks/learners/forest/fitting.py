@@ -1,0 +1,119 @@
+"""A forest's trees: planting one a round, and putting their answers together."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from outfold_tasks.compiling import compiled, make_inlinable
+from outfold_tasks.features.categories import Encoding, Lookup, fit_encoding
+from outfold_tasks.features.fold import Fold
+from outfold_tasks.learners.forest import tree as growing
+from outfold_tasks.learners.model import Params
+from outfold_tasks.metrics.links import LINKS
+from outfold_tasks.values import Array
+
+MISSING = -2e30  # below every number, so that a split can set those rows apart
+MOST_LEAVES = 10_000  # about, in a tree; leaves hold more rows to keep to it
+MOST_TRIES = 16
+MANY_LEVELS = 32
+PRIOR_SHARE = 0.02  # of the overall mean, so that no chance or rate is 0
+BLOCK = 65_536
+
+make_inlinable(growing.divide)
+grow, walk = compiled(growing.grow, "grow"), compiled(growing.walk, "walk")
+
+
+@dataclass(frozen=True)
+class Tree:
+    features: Array  # [node]
+    thresholds: Array  # [node]
+    values: Array  # [leaf, output]
+
+    def answers(self, inputs: Array) -> Array:
+        """[row, output]. Nodes are in breadth-first order, which says where their children are."""
+        splits, nodes = np.cumsum(self.features != growing.LEAF), np.empty(len(inputs), np.int64)
+        walk(inputs, self.features, self.thresholds, 2 * splits - 1, nodes)
+        return np.asarray(self.values[nodes - splits[nodes]])
+
+
+@dataclass(frozen=True)
+class SavedForest:
+    encoding: Encoding
+    large: list[int]  # categories that are also given by rank, which tells their levels apart
+    median: bool  # over the trees, and not the mean
+    link: str
+    mean: Array | None  # of the labels, if outputs are margins that start from it
+    trees: list[Tree]
+
+    def inputs(self, features: Array, encoded: Array | None = None) -> Array:
+        encoded = Lookup(self.encoding).encoded(features) if encoded is None else encoded
+        return np.asarray(np.nan_to_num(np.hstack([encoded, features[:, self.large]]), nan=MISSING))
+
+    def outputs(self, rounds: int, features: Array) -> Array:
+        blocks = (self.inputs(features[at : at + BLOCK]) for at in range(0, len(features), BLOCK))
+        trees = self.trees[:rounds]
+        return np.concatenate([self.combined([t.answers(rows) for t in trees]) for rows in blocks])
+
+    def combined(self, answers: list[Array]) -> Array:
+        centre = (
+            np.median(answers, axis=0) if self.median else np.mean(answers, axis=0, dtype=float)
+        )
+        if self.mean is not None:
+            forward = LINKS[self.link].forward
+            centre = forward(centre + PRIOR_SHARE * (self.mean - centre)) - forward(self.mean)
+        return np.asarray(centre[:, 0] if centre.shape[1] == 1 else centre, np.float32)
+
+
+class Planting:
+    def __init__(self, params: Params, fold: Fold, held_out: Array, seed: int) -> None:
+        objective, self._rng = fold.objective, np.random.default_rng(seed)
+        self._level, self._weights = objective.level, fold.weights
+        self._labels = objective.labels.reshape(len(fold.index), -1)
+        encoded, tables = fit_encoding(fold, "target")
+        large = [at for at, levels in enumerate(fold.levels) if levels > MANY_LEVELS]
+        mean = np.average(self._labels, axis=0, weights=self._weights).clip(1e-9)
+        start = None if objective.decoder.start is None else mean
+        self._saved = SavedForest(
+            tables, large, self._level is not None, objective.decoder.link, start, []
+        )
+        self._columns = np.ascontiguousarray(self._saved.inputs(fold.features(), encoded).T)
+        self._weighted = np.ascontiguousarray(fold.centred_labels.T * self._weights, np.float32)
+        self._by_label = np.argsort(self._labels[:, 0], kind="stable").astype(np.uint32)
+        self._tries = int(np.clip(params["features"] * len(self._columns), 1, MOST_TRIES))
+        self._least = max(int(params["leaf_rows"]), len(fold.index) // (2 * MOST_LEAVES))
+        if self._level:  # a leaf must have rows past its quantile
+            self._least = max(self._least, round(1 / min(self._level, 1 - self._level)) - 1)
+        self._held_out, self._answers = self._saved.inputs(held_out), list[Array]()
+
+    def advance(self) -> None:
+        rows = self._by_label.copy()
+        most = 2 * len(rows) // self._least + 1
+        spans, children = np.empty((most, 2), np.int64), np.empty(most, np.int64)
+        features, thresholds = np.empty(most, np.int32), np.zeros(most, np.float32)
+        data = self._columns, self._weighted, self._weights, rows, rows.copy()
+        nodes = spans, features, thresholds, children
+        count = grow(*data, self._rng.random(20_011), self._tries, self._least, *nodes)
+        leaves = spans[:count][features[:count] == growing.LEAF]
+        tree = Tree(features[:count].copy(), thresholds[:count].copy(), self._values(rows, leaves))
+        self._saved.trees.append(tree)
+        self._answers.append(tree.answers(self._held_out))
+
+    def _values(self, rows: Array, leaves: Array) -> Array:
+        """[leaf, output] the mean or the quantile of each span of `rows`, which is sorted by label."""
+        (first, end), labels, weights = leaves.T, self._labels[rows], self._weights[rows]
+        before = np.append(0, np.cumsum(weights, dtype=float))
+        totals = before[end] - before[first]
+        if self._level is None:
+            sums = np.cumsum(labels * weights[:, None], axis=0, dtype=float)
+            sums = np.vstack([0 * sums[0], sums])
+            return np.asarray((sums[end] - sums[first]) / totals[:, None], np.float32)
+        # Either side of the level, so that a median of two rows lies between them.
+        sides = (before[first] + (self._level + nudge) * totals for nudge in (-1e-4, 1e-4))
+        low, high = (labels[(np.searchsorted(before, s) - 1).clip(first, end - 1)] for s in sides)
+        return np.asarray((low + high) / 2)
+
+    def checkpoint(self) -> Array:
+        return self._saved.combined(self._answers)
+
+    def save(self, checkpoints: list[int]) -> SavedForest:
+        return replace(self._saved, trees=self._saved.trees[: max(checkpoints)])

@@ -1,0 +1,1 @@
+"""XGBoost, whose trees are saved as plain arrays."""
