@@ -45,6 +45,9 @@ def _read(path: Path, kind: type[Question]) -> dict[str, Any]:
             return list(map(beside_the_file, value))
         return path.parent / Path(str(value)).expanduser()
 
+    for name in settings:
+        if "-" in name and (twin := name.replace("-", "_")) in settings:
+            raise InputError(f"The job file {path} has both {name} and {twin}. Keep one.")
     settings = {name.replace("-", "_"): value for name, value in settings.items()}
     for name in settings.keys() & kind.maybe_files:
         found = ((value, beside_the_file(value)) for value in listed(settings[name]))

@@ -54,7 +54,26 @@ COMMANDS = {
 SEVERAL_FILES = {"blend": ("--test",), "ensemble": ("--oof", "--oof-test")}
 
 
+class StoreOnce(argparse.Action):
+    """Stores an option's value, and refuses a second one, which argparse would let win."""
+
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        namespace: argparse.Namespace,
+        values: Any,
+        option_string: str | None = None,
+    ) -> None:
+        if option_string and getattr(namespace, self.dest) is not self.default:
+            raise InputError(f"{option_string} is given twice, and takes one value. Give it once.")
+        setattr(namespace, self.dest, values)
+
+
 class Parser(argparse.ArgumentParser):
+    def __init__(self, *arguments: Any, **settings: Any) -> None:
+        super().__init__(*arguments, **settings)
+        self.register("action", None, StoreOnce)  # for every option that names no action
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
 
