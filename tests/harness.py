@@ -202,7 +202,7 @@ class Lab:
         return [step for step, pid, _ in self.entries("start") if pid in children]
 
     def start_probe(self, *options, out="run", local=False, inside=(), **environment):
-        where = ("--jobs", 2) if local else ("--lease", 2)
+        where = ("--jobs", 2) if local else () if "--lease" in options else ("--lease", 2)
         self.journal = self.folder / "journal"
         self.journal.touch()
         words = "probe", "--journal", self.journal, "--out", self.folder / out, *where, *options
