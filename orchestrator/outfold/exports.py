@@ -1,9 +1,14 @@
 """A model as one file: a zip of model.json and the artifacts that it names. It holds no code."""
 
+import hashlib
+import io
 import json
+import re
 import zipfile
-import zlib
 from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
 
 from outfold.predicting import Engine, Predicts
 from outfold.runs.finished import required
@@ -15,6 +20,14 @@ from outfold_workers import artifacts
 
 FORMAT = 1
 ABOUT = "outfold.json"
+# Suffixes by which another program would expect to read the file.
+OTHER_FORMATS = re.compile(
+    r"\.(onnx|ort|pmml|pfa|mlmodel|mlpackage|tflite|pb|h5|hdf5|keras|pt|pth|ckpt|safetensors|gguf"
+    r"|pkl|pickle|joblib|dill|skops|npy|npz|rds|rdata|mojo|bst|xgb|ubj|ubjson|lgb|cbm"
+    r"|json|jsonl|xml|yaml|yml|toml|txt|csv|tsv|parquet|feather|arrow|xlsx?|html|pdf"
+    r"|py|c|cpp|java|js|sql|so|dll|wasm|jar|whl|tar|tgz|gz|bz2|xz|zst|7z)",
+    re.IGNORECASE,
+)
 
 
 class Model(Predicts):
@@ -31,44 +44,98 @@ class Model(Predicts):
         return f"<Model of {self._engine.answer}>"
 
 
+class About(BaseModel):
+    """The contents of outfold.json."""
+
+    format: int
+    kind: str
+    sha256: dict[str, str] | None = (
+        None  # of every other member; early exports of format 1 have none
+    )
+
+
 class Export:
-    """Such a file, read into memory."""
+    """Such a file, read into memory and checked against its hashes."""
 
     def __init__(self, path: Path) -> None:
+        self._path = path
+        self._members = self._unzip()
         try:
-            with zipfile.ZipFile(path) as archive:
-                about = json.loads(archive.read(ABOUT))
-                self._files = {name: archive.read(name) for name in archive.namelist()}
-        except (OSError, KeyError, ValueError, zipfile.BadZipFile, zlib.error):
-            raise InputError(
-                f"{path} is not a run folder or a whole model. Name one, or a file from `outfold export`."
-            ) from None
-        if about["format"] > FORMAT:
+            about = About.model_validate_json(self._member(ABOUT))
+        except ValidationError:
+            raise self.damaged(f"its {ABOUT} cannot be read") from None
+        if about.format > FORMAT:
             raise InputError(f"{path} was written by a newer Outfold. Upgrade to open it.")
-        self.kind: str = about["kind"]
+        if about.format > 1 and not about.sha256:
+            raise self.damaged("its hashes are missing")
+        for name, digest in (about.sha256 or {}).items():
+            if _sha256(self._member(name)) != digest:
+                raise self.damaged(f"its {name} does not match its hash")
+        self.kind = about.kind
 
     def json(self, name: str) -> Json:
-        return dict(json.loads(self._files[name]))
+        try:
+            return dict(json.loads(self._member(name)))
+        except json.JSONDecodeError:
+            raise self.damaged(f"its {name} is not whole JSON") from None
 
     def artifact(self, key: str) -> Packed:
-        return artifacts.from_bytes(self._files[f"artifacts/{key}"])
+        return artifacts.from_bytes(self._member(f"artifacts/{key}"))
 
     def fold(self, key: str, rounds: int) -> FoldModel:
         return required(unpack(FoldModel, self.artifact(key)))
+
+    def model(self, engine_type: Any) -> Model:
+        """Loads it as this class of engine. Where there are no hashes, damage first shows here."""
+        try:
+            return Model(engine_type.load(self))
+        except InputError:
+            raise
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            raise self.damaged(f"its parts do not make a model ({error})") from error
+
+    def damaged(self, cause: str) -> InputError:
+        return InputError(
+            f"{self._path} is damaged, or is not a whole model: {cause}. "
+            "Copy it again, or write it again with `outfold export`."
+        )
+
+    def _member(self, name: str) -> bytes:
+        if name not in self._members:
+            raise self.damaged(f"it lacks {name}")
+        return self._members[name]
+
+    def _unzip(self) -> dict[str, bytes]:
+        try:
+            content = self._path.read_bytes()
+        except OSError as error:
+            raise InputError(f"Cannot read {self._path}: {error.strerror}. Check it.") from None
+        try:
+            with zipfile.ZipFile(io.BytesIO(content)) as archive:
+                return {name: archive.read(name) for name in archive.namelist()}
+        except MemoryError:
+            raise
+        except Exception as error:  # each header field and decompressor has an error of its own
+            raise self.damaged(f"it is not a whole zip file ({error})") from None
 
 
 def export(engine: Engine, kind: str, path: Path) -> list[str]:
     """Returns what the user should be told."""
     if path.is_dir() or not path.absolute().parent.is_dir() or belongs_to_a_run(path):
         raise InputError(f"--out cannot be {path}. Name a new file, in a folder that exists.")
+    if OTHER_FORMATS.fullmatch(path.suffix):
+        raise InputError(
+            f"An export is Outfold's own zip, and cannot be written as {path.suffix}. "
+            f"Name it {path.with_suffix('.outfold').name}."
+        )
     if path.exists() and not zipfile.is_zipfile(path):
         raise InputError(f"{path} exists and is not a model. Choose another --out.")
     model, records = engine.contents()
-    files = {
-        ABOUT: json.dumps({"format": FORMAT, "kind": kind}).encode(),
-        "model.json": json.dumps(model).encode(),
-    }
+    files = {"model.json": json.dumps(model).encode()}
     files |= {f"artifacts/{key}": artifacts.to_bytes(record) for key, record in records.items()}
+    hashes = {name: _sha256(content) for name, content in files.items()}
+    about = About(format=FORMAT, kind=kind, sha256=hashes)
+    files = {ABOUT: about.model_dump_json().encode(), **files}
     try:
         with (
             artifacts.replacing(path, private=False) as scratch,
@@ -82,3 +149,7 @@ def export(engine: Engine, kind: str, path: Path) -> list[str]:
         f"Warning: to predict as the run does, the model holds {what}."
         for what in engine.memories()
     ]
+
+
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

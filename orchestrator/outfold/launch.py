@@ -5,7 +5,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from outfold.exports import Export, Model
+from outfold.exports import Export
 from outfold.jobs import Job
 from outfold.kinds import KINDS
 from outfold.predicting import Predicts
@@ -37,9 +37,10 @@ def open_model(path: str | Path, notes: list[str]) -> Predicts:
     """A run that predicts, or an exported model."""
     if (file := Path(path).expanduser()).is_file():
         parts = Export(file)
-        result = KINDS[parts.kind].load_result()
-        assert issubclass(result, PredictingResult)
-        return Model(resolve_name(result.engine_type).load(parts))
+        result = KINDS[parts.kind].load_result() if parts.kind in KINDS else None
+        if not (result and issubclass(result, PredictingResult)):
+            raise parts.damaged(f"there is no model of the kind {parts.kind!r}")
+        return parts.model(resolve_name(result.engine_type))
     if not isinstance(found := open_result(path, notes), PredictingResult):
         raise InputError(
             f"{path} is a {found.record.kind} run, which has no model. Name another kind of run."
