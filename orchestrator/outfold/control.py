@@ -88,7 +88,7 @@ def job_of(path: str | Path, options: dict[str, Any]) -> Job:
     if not options.get("jobs"):
         saved["broker"] = _broker_of(folder, options.get("broker"), bool(saved.get("jobs")))
         saved["store"] = (record["broker"] or {}).get("store")
-    return make_job(KINDS[folder.kind].job, saved | options)
+    return make_job(KINDS[folder.kind].job, options, saved=saved)
 
 
 def _broker_of(folder: RunFolder, given: str | None, local: bool = False) -> str | None:

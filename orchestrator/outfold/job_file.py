@@ -14,18 +14,32 @@ J = TypeVar("J", bound=Question)
 
 
 def make_job(
-    kind: type[J], options: dict[str, Any], config: str | PathLike[str] | None = None
+    kind: type[J],
+    options: dict[str, Any],
+    config: str | PathLike[str] | None = None,
+    saved: dict[str, Any] | None = None,
 ) -> J:
+    """`options` override the job file at `config`, and the settings that a run has `saved`."""
     given = {name: value for name, value in options.items() if value is not None}
-    settings = _read(Path(config), kind) if config else {}
-    for rivals in (kind.rivals, {"broker", "jobs"}):
-        if rivals & given.keys():
-            settings = {name: value for name, value in settings.items() if name not in rivals}
+    overridden = kind.overridden_by(given)
+    from_file = _read(Path(config), kind) if config else {}
+    given = _without(from_file, overridden) | given
     try:
-        return kind.model_validate(settings | given)
+        job = kind.model_validate(_without(saved or {}, overridden) | given)
     except ValidationError as error:
-        problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+        problem = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
         raise InputError(_explain(kind, problem)) from None
+    job.accept([name for name in given if not _is_empty(getattr(job, name))])
+    return job
+
+
+def _without(settings: dict[str, Any], names: set[str]) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if name not in names}
+
+
+def _is_empty(value: object) -> bool:
+    """A caller may pass such a value for an option that it does not want."""
+    return value is False or (isinstance(value, list) and not value)
 
 
 def _read(path: Path, kind: type[Question]) -> dict[str, Any]:

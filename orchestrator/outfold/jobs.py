@@ -1,5 +1,6 @@
 """What all jobs share. Each field is a command-line option, a job-file key and a Python argument."""
 
+from collections.abc import Collection
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
@@ -7,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
 
 from outfold.tables.options import FileOptions
+from outfold_tasks.errors import InputError
 
 IN_MEMORY = "<in memory>"
 
@@ -80,6 +82,7 @@ class Question(Settings):
     maybe_files: ClassVar[tuple[str, ...]] = ()  # lists that hold names, or files
     # Giving one of these overrides whichever of them a job file gives.
     rivals: ClassVar[set[str]] = set()
+    _given: frozenset[str] = frozenset()
 
     seed: int = option(0, "N", "the source of all randomness")
     decimal: Literal["point", "comma"] | None = option(
@@ -91,6 +94,28 @@ class Question(Settings):
     @property
     def file_options(self) -> FileOptions:
         return FileOptions(self.decimal, None, self.sheet)
+
+    @classmethod
+    def overridden_by(cls, options: Collection[str]) -> set[str]:
+        """The keys of a job file that these options of a command or a call set aside."""
+        return set(cls.rivals) if cls.rivals & set(options) else set()
+
+    def accept(self, given: Collection[str]) -> None:
+        """Notes which options the user gave just now, and checks that each will be used."""
+        self._given = frozenset(given)
+        self.check_given()
+
+    def was_given(self, name: str) -> bool:
+        """False for a default, and for what a resumed run had saved."""
+        return name in self._given
+
+    def check_given(self) -> None:
+        """Calls `refuse_if_given` for each option that the others leave with no effect."""
+
+    def refuse_if_given(self, name: str, reason: str) -> None:
+        """`reason` completes "--name has no effect"."""
+        if self.was_given(name):
+            raise InputError(f"--{name.replace('_', '-')} has no effect {reason}. Leave it out.")
 
 
 class Job(Question):
@@ -133,6 +158,16 @@ class Job(Question):
     def used_queues(self) -> tuple[str, ...]:
         """Those that this very job needs."""
         return self.queues
+
+    @classmethod
+    def overridden_by(cls, options: Collection[str]) -> set[str]:
+        places = {"jobs": {"broker", "store"}, "broker": {"jobs"}}
+        return super().overridden_by(options).union(*(places.get(name, ()) for name in options))
+
+    def check_given(self) -> None:
+        super().check_given()
+        if self.broker:
+            self.refuse_if_given("jobs", "with --broker, whose workers have their own processes")
 
 
 class JobWithDates(Job):
