@@ -41,6 +41,10 @@ class Column:
     origin: float = 0.0
     unit: float = 1.0
     compared: bool = True  # a date, with the other dates
+    # The least and greatest in training, of a number or of a date's days since 1970.
+    low: float | None = None
+    high: float | None = None
+    blank: float | None = None  # the share of training rows with no value
 
 
 def learn_columns(
@@ -121,7 +125,10 @@ def _date(table: Table, name: str, order: Order | None) -> Column | None:
     whole_days = not (dates.days % 1 > 0).any()  # single precision holds those exactly
     origin, unit = (0.0, 1.0) if whole_days else single_precision_scale(dates.days)
     order = dates.order or table.options.dates
-    return Column(name, "date", [], order, parts or ["day"], words=words, origin=origin, unit=unit)
+    column = Column(
+        name, "date", [], order, parts or ["day"], words=words, origin=origin, unit=unit
+    )
+    return _with_range(column, dates.days, dates.junk)
 
 
 def _number(table: Table, name: str) -> Column | str | None:
@@ -139,7 +146,13 @@ def _number(table: Table, name: str) -> Column | str | None:
         if pa.types.is_string(cells.type) and _has_leading_zeros(cells):
             return None  # a code, such as a postcode
     origin, unit = single_precision_scale(values)
-    return Column(name, "number", words=words, origin=origin, unit=unit)
+    column = Column(name, "number", words=words, origin=origin, unit=unit)
+    return _with_range(column, values, likely.junk)
+
+
+def _with_range(column: Column, values: Array, junk: Array) -> Column:
+    blank = (np.count_nonzero(np.isnan(values)) - np.count_nonzero(junk)) / len(values)
+    return replace(column, low=float(np.nanmin(values)), high=float(np.nanmax(values)), blank=blank)
 
 
 def _words_among(table: Table, name: str, values: Array, junk: Array) -> list[str] | None:
@@ -171,12 +184,14 @@ def _category(table: Table, name: str, declared: bool) -> Column | str:
     labels = table.labels(name, table.notation(name))
     if not len(labels.levels):
         return "empty"
+    blank = float(np.mean(labels.codes < 0))
     if not declared and is_prose(labels):
-        return Column(name, "text")
+        return Column(name, "text", blank=blank)
     if not declared and len(labels.levels) >= 10:
         counts = np.bincount(labels.codes + 1)[1:]
         if (counts == 1).sum() > 0.8 * counts.sum():
             return "an id or a name"
     levels = labels.levels.to_pylist()
     numeric = all(re.fullmatch(r"-?\d+(\.\d+)?", level) for level in levels)
-    return Column(name, "category", sorted(levels, key=lambda v: (float(v) if numeric else 0, v)))
+    levels.sort(key=lambda level: (float(level) if numeric else 0, level))
+    return Column(name, "category", levels, blank=blank)
