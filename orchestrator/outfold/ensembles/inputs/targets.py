@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from outfold.ensembles.jobs import BlendingJob
+from outfold.tables.spellings import labels_without_strays
 from outfold.tables.table import Table
 from outfold_tasks.errors import InputError, some, suggest
 from outfold_tasks.metrics import METRICS
@@ -143,17 +144,19 @@ def _first_word(table: Table, name: str, live: Array) -> int:
 
 
 def _classes(table: Table, name: str, live: Array, notes: list[str]) -> tuple[Array, list[Label]]:
-    found, words = table.labels(name), _holds_words(table, name, live)
-    if words:
-        if len(blank := np.flatnonzero((found.codes < 0) & live)):
+    merged = labels_without_strays(table, name, notes, live)
+    if _holds_words(table, name, live):
+        if len(blank := np.flatnonzero((merged.codes < 0) & live)):
             raise table.gaps(name, "target", blank, "a label")
-        # Yes and YES are one class. A and a may be two.
-        keys = np.array(
-            [text.casefold() if len(text) > 1 else text for text in found.levels.to_pylist()]
-        )
-        keys = np.unique(keys, return_inverse=True)[1][found.codes]
+        values = np.zeros(len(table))
     else:
-        keys = table.required_numbers(name, "target", live)
+        values = table.required_numbers(name, "target", live)
+    # Classes are in order of their number, then of their text whatever its case.
+    number_of = np.zeros(len(merged.levels))
+    number_of[merged.codes[live]] = values[live]
+    texts = merged.levels.to_pylist()
+    folded = [text.casefold() if len(text) > 1 else text for text in texts]
+    keys = np.argsort(np.lexsort((texts, folded, number_of)))[merged.codes]
     distinct, codes, counts = np.unique(keys[live], return_inverse=True, return_counts=True)
     if len(distinct) > MOST_CLASSES:
         raise InputError(
@@ -161,7 +164,7 @@ def _classes(table: Table, name: str, live: Array, notes: list[str]) -> tuple[Ar
             f"{MOST_CLASSES}. Check --target; for amounts, choose a --metric such as mae."
         )
     # Each class is written as most of its rows write it.
-    rows, spellings = np.flatnonzero(live), found.codes[live]
+    rows, spellings = np.flatnonzero(live), table.labels(name).codes[live]
     usual = [np.bincount(spellings[codes == code]).argmax() for code in range(len(distinct))]
     labels = (
         table.as_given(name)

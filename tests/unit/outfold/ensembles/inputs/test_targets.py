@@ -1,0 +1,29 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from outfold.ensembles.inputs.targets import read_target
+from outfold.tables.reading import read_table
+
+
+def target(cells, metric=None):
+    pd.DataFrame({"x": 0.5, "y": cells}).to_csv("train.csv", index=False)
+    job = SimpleNamespace(metric=metric, exposure=None)
+    return read_target(read_table("train.csv"), "y", job, np.ones(len(cells)), [], [])
+
+
+@pytest.mark.parametrize(
+    "labels", [["1.1", "1.10", "1.2", "2.1"], ["AA", "Aa", "aa"], ["01", "1", "2", "10"]]
+)
+def test_classes_that_only_look_alike_are_separate(labels):
+    classes = target(labels[::-1] * 10, "logloss")
+    assert classes.labels == labels
+    assert [labels[int(code)] for code in classes.values] == labels[::-1] * 10
+
+
+def test_a_stray_spelling_is_no_class():
+    classes = target(["STAYED", *["Stayed", "left"] * 10])
+    assert classes.labels == ["left", "Stayed"]
+    assert classes.values.tolist() == [1, *[1, 0] * 10]
