@@ -198,3 +198,10 @@ def test_pandas_types_keep_their_meaning():
         }
     )
     np.testing.assert_array_equal(features(frame)[1], [[1, 0, 1], [0, 1, 0], [1, np.nan, 1]])
+
+
+def test_columns_that_are_not_named_keep_the_rows_of_those_that_are():
+    name = saved("user,arm,clicks\nu1,A,1\n,,\nu2,B,0\n")
+    table, whole = reading.read_with_others(name, FileOptions(), [], ["Arm", "clicks"])
+    assert list(table.columns) == ["arm", "clicks"]
+    assert whole.columns["user"].to_pylist() == ["u1", "u2"]

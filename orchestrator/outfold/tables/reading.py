@@ -12,6 +12,7 @@ from typing import Any
 from xml.etree.ElementTree import ParseError
 from xml.parsers.expat import ExpatError
 
+import numpy as np
 import pyarrow as pa
 from python_calamine import CalamineError
 
@@ -56,6 +57,19 @@ def read_table(
     if only and all(found := [table.lookup(name) for name in only]):
         table = replace(table, columns={name: table.columns[name] for name in filter(None, found)})
     return tidying.finished(table, tidying.blank_rows(table), notes)
+
+
+def read_with_others(
+    source: Any, options: FileOptions, notes: list[str], named: Collection[str]
+) -> tuple[Table, Table]:
+    """The named columns as `read_table` gives them, and all columns of those rows, uninterpreted."""
+    table = whole = tidying.named(*_read_sheet(source, options, notes), options, notes)
+    if all(names := [whole.lookup(name) for name in named]) and names:
+        table = replace(whole, columns={name: whole.columns[name] for name in filter(None, names)})
+    table = tidying.finished(table, tidying.blank_rows(table), notes)
+    if len(table) < len(whole):
+        whole = whole.take(np.isin(whole.lines, table.lines))
+    return table, whole
 
 
 def read_new_rows(
