@@ -25,7 +25,7 @@ def add_trees(nodes: Nodes, rows: Array, lanes: Array, at: Array, margins: Array
     for feature in range(rows.shape[1] if sweeping else 0):
         for row in range(len(rows)):
             value = rows[row, feature]
-            lanes[2 * feature, row] = -np.inf if np.isnan(value) else value
+            lanes[2 * feature, row] = value  # NaN goes left, even of a threshold of -inf
             lanes[2 * feature + 1, row] = np.inf if np.isnan(value) else value
     for tree in range(len(nodes.outputs)):
         first, end = nodes.starts[tree], nodes.starts[tree + 1]
@@ -76,8 +76,8 @@ def sweep(nodes: Nodes, first: int, end: int, lanes: Array, at: Array) -> None:
         for word in range(nodes.sets.shape[1]):
             bits = np.uint32(nodes.sets[int(threshold), word])
             for row in range(len(at) if bits else 0):
-                old = at[row]
-                bit = np.uint32(np.int32(max(values[row], np.float32(-1))) + 1 - 32 * word)
+                old, level = at[row], values[row] if values[row] >= 0 else np.float32(-1)
+                bit = np.uint32(np.int32(level) + 1 - 32 * word)
                 goes = (bit < np.uint32(32)) & (
                     np.uint32(bits >> (bit & np.uint32(31))) & np.uint32(1) != 0
                 )
