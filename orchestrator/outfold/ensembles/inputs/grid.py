@@ -20,6 +20,7 @@ from outfold_tasks.metrics import transforms
 from outfold_tasks.metrics.base import Metric
 from outfold_tasks.training.records import Dataset
 from outfold_tasks.training.steps import fold_of
+from outfold_tasks.training.verification import verify_on_trial_rows
 from outfold_tasks.values import generator_for
 
 MOST_MODELS = 1000
@@ -122,6 +123,7 @@ def check(models: dict[str, Model], table: Table, rows: Rows, data: Dataset) -> 
         # A name of its own, so that no cache takes these rows for another table's.
         fold = fold_of(data, model, rows.metric, trial, secrets.token_hex())
         LEARNERS[model.learner].check(model, fold)
+        verify_on_trial_rows(model, fold)
 
 
 def _size(family: Family) -> int:

@@ -75,7 +75,7 @@ def try_a_round(model: Model, fold: Fold) -> None:
         try:
             fit = Boosting(trial, fold, fold.features(), seed=0)
             fit.advance()
-            outputs = fit.checkpoint()
+            fit.checkpoint()
         except (xgboost.core.XGBoostError, ValueError, TypeError) as error:
             cause = re.sub(r"^\[.*?\] \S+ ", "", str(error).split("Stack trace")[0])
             remedy = "Correct the job file."
@@ -84,14 +84,6 @@ def try_a_round(model: Model, fold: Fold) -> None:
             raise InputError(
                 f"XGBoost refuses a parameter: {' '.join(cause.split()).rstrip('.')}. {remedy}"
             ) from None
-    if (
-        outputs.ndim > fold.objective.labels.ndim
-        and model.params.get("objective") != "multi:softprob"
-    ):
-        raise InputError(
-            f"A model predicts {outputs.shape[1]} values a row, and a blend takes one. For several "
-            "quantile_alpha, write a list of numbers, which makes a model of each."
-        )
     for warning in caught:
         if unused := re.search(r'Parameters: \{ "(.*?)"', str(warning.message)):
             known = re.findall(r'"(\w+)": "', json.dumps(json.loads(fit.booster.save_config())))

@@ -1,0 +1,66 @@
+"""Checks that a saved model, loaded again, predicts what its learner predicted in training."""
+
+import warnings
+from dataclasses import replace
+
+import numpy as np
+
+from outfold_tasks.errors import InputError, JobFailed
+from outfold_tasks.features.fold import Fold
+from outfold_tasks.features.rows import FeatureRows
+from outfold_tasks.learners import FROM, LEARNERS
+from outfold_tasks.learners.model import Model
+from outfold_tasks.records import pack
+from outfold_tasks.training.records import FoldModel
+from outfold_tasks.values import Array
+
+MAX_ROWS = 1024
+# For sums in single precision: shares of each output, and of the outputs' standard deviation.
+RELATIVE_TOLERANCE, SPREAD_TOLERANCE = 1e-4, 1e-3
+ABSOLUTE_TOLERANCE = 1e-7
+
+
+def verify(saved: FoldModel, rounds: int, rows: FeatureRows, scored: Array) -> None:
+    """Raises JobFailed unless the model, as it would ship, gives the outputs `scored` for `rows`.
+
+    It predicts a sample of the rows together, and one alone, since those take different paths.
+    """
+    if not len(scored):
+        return
+    loaded = saved.trimmed(rounds).loaded(rounds)
+    spread = np.nan_to_num(scored, posinf=0, neginf=0).std(dtype=float)
+    tolerance = ABSOLUTE_TOLERANCE + SPREAD_TOLERANCE * spread
+    for sample in (np.arange(0, len(scored), 1 + len(scored) // MAX_ROWS), np.array([0])):
+        outputs, expected = loaded.outputs(rows.take(sample)), scored[sample]
+        if not np.allclose(outputs, expected, RELATIVE_TOLERANCE, tolerance, equal_nan=True):
+            raise JobFailed(_mismatch(saved.learner, np.abs(outputs - expected).max()))
+
+
+def verify_on_trial_rows(model: Model, trial: Fold) -> None:
+    """Trains a round on a few rows. Raises InputError if the model cannot be scored or saved."""
+    features = trial.features()
+    with warnings.catch_warnings(action="ignore"):  # they would be about the few rows
+        fit = LEARNERS[model.learner].start(replace(model, rounds=1), trial, features, seed=0)
+        fit.advance()
+        scored = fit.checkpoint()
+    if scored.shape[1:] != trial.objective.shape:
+        raise InputError(
+            f"A model predicts {scored[0].size} values a row, and this blend takes "
+            f"{max(trial.objective.shape, default=1)}. Leave out any number of classes, and use an "
+            "objective with one output. For several quantiles, make a model of each."
+        )
+    saved = FoldModel(model.learner, trial.objective.decoder, pack(fit.save([1])))
+    try:
+        verify(saved, 1, FeatureRows(features), scored)
+    except JobFailed as error:
+        raise InputError(str(error)) from None
+
+
+def _mismatch(learner: str, difference: float) -> str:
+    remedy = "Remove the model's less usual parameters, or its objective."
+    if FROM in learner:
+        remedy = "Its `predict` must depend only on the row, and on the arrays that `fit` returns."
+    return (
+        f"Once saved, a model of the learner {learner.partition(FROM)[0]} predicts up to "
+        f"{difference:.3g} away from what was scored, so its score would be false. {remedy}"
+    )
