@@ -6,6 +6,9 @@ import numpy as np
 
 from outfold_tasks.metrics.base import Observed, metric_for
 from outfold_tasks.metrics.spec import MetricSpec
+from outfold_tasks.splitting.base import SplitKeys
+from outfold_tasks.splitting.forward import Forward
+from outfold_tasks.splitting.given import Given
 from outfold_tasks.training import portfolio, steps
 from outfold_tasks.training.records import Dataset, Train
 from outfold_tasks.values import fingerprint
@@ -22,9 +25,8 @@ def dataset(features, target, levels, weights=None, forward=False):
         levels,
         observed,
         target,
-        rows % 3,
+        (Forward if forward else Given)(rows % 3, SplitKeys(weights > 0)),
         rows // 3 % 20,
-        forward,
         digest=digest,
     )
 
@@ -45,7 +47,7 @@ def train(data, model, fold=0, seconds=None, **changes):
 
 
 def whole_fold(data, model):
-    return steps.fold_of(data, model, MAE, np.arange(len(data.folds)), "all")
+    return steps.fold_of(data, model, MAE, np.arange(len(data.features)), "all")
 
 
 def defaults(target, levels, **shape):

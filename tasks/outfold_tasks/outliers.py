@@ -1,6 +1,6 @@
 """Targets far from all the others, such as 9999999 for "unknown".
 
-MAE asks only which side of the prediction a target is on, so pulling these in changes no best
+MAE asks only which side of the prediction a target is on, so winsorising these changes no best
 answer. Left where they are, they would set the scale of everything.
 """
 
@@ -46,7 +46,7 @@ def unforeseeable(outliers: Array, features: Array, parts: Array, live: Array) -
     return outliers if by_luck else np.asarray(outliers & ~foreseen)
 
 
-def pulled_in(target: Array, outliers: Array, live: Array) -> Array:
+def winsorised(target: Array, outliers: Array, live: Array) -> Array:
     """The target, with the outliers moved to the edge of the others' range."""
     others = target[live & ~outliers]
     return np.where(outliers, target.clip(others.min(), others.max()), target)

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass
 from functools import cache
 from types import NoneType, UnionType
-from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Any, ClassVar, TypeVar, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
+from outfold_tasks.registry import Registry
 from outfold_tasks.values import Array
 
 R = TypeVar("R")
@@ -21,6 +22,12 @@ class Packed:
 
     values: Json
     arrays: dict[str, Array]
+
+
+class OneOfSeveral:
+    """The base of a family of records. Each is saved with its name among `kinds`, and read by it."""
+
+    kinds: ClassVar[Registry[Any]]
 
 
 def pack(record: object) -> Packed:
@@ -39,7 +46,10 @@ def _plain(value: Any, arrays: dict[str, Array]) -> Any:
         kept = (
             (field, item) for field, item in items if item is not None or field.default is not None
         )
-        return {field.name: _plain(item, arrays) for field, item in kept}
+        values = {field.name: _plain(item, arrays) for field, item in kept}
+        if isinstance(value, OneOfSeveral):
+            return {"kind": value.kinds.name_of(type(value)), "fields": values}
+        return values
     if isinstance(value, dict):
         return {key: _plain(item, arrays) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -77,6 +87,9 @@ def _reader(hint: Any) -> Reader:
     if origin is dict:
         read = _reader(arguments[1])
         return lambda items, arrays: {key: read(item, arrays) for key, item in items.items()}
+    if isinstance(hint, type) and issubclass(hint, OneOfSeveral):
+        family = hint.kinds
+        return lambda saved, arrays: _record_reader(family[saved["kind"]])(saved["fields"], arrays)
     if isinstance(hint, type) and is_dataclass(hint):
         return _record_reader(hint)
     return lambda value, _: value

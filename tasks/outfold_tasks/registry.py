@@ -14,6 +14,14 @@ class Registry(Mapping[str, T]):
     def module_of(self, name: str) -> str:
         return self.paths[name].partition(":")[0]
 
+    def name_of(self, kind: type) -> str:
+        path = f"{kind.__module__}:{kind.__name__}"
+        return next(name for name in self.paths if self.paths[name] == path)
+
+    @property
+    def modules(self) -> tuple[str, ...]:
+        return tuple(map(self.module_of, self.paths))
+
     def __getitem__(self, name: str) -> T:
         found: T = resolve_name(self.paths[name])
         return found

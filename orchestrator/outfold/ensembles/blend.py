@@ -80,7 +80,7 @@ def _read(job: BlendJob, notes: list[str]) -> Inputs:
         truth, job, id_name, job.fold_column or _own_fold_column(job, truth), tables, notes
     )
     if job.time:
-        rows = replace(rows, reserved=rows.reserved | {job.time})
+        rows = replace(rows, roles=replace(rows.roles, reserved=rows.roles.reserved | {job.time}))
     models = read_outside(tables, truth, rows, job.by_position, notes)
     oof = {name: model.values for name, model in models.items()}
     scored = rows.scored(oof.values())
@@ -90,7 +90,7 @@ def _read(job: BlendJob, notes: list[str]) -> Inputs:
         found = read_test_predictions(
             models, tables, tests, tests[0], rows, exposure, job.by_position, notes
         )
-        test = TestRows(len(tests[0]), ids_of(tests[0], rows.id_name), exposure, None, found)
+        test = TestRows(len(tests[0]), ids_of(tests[0], rows.roles.id), exposure, None, found)
     rows = replace(rows, outliers=_missed_by_all(rows, oof))
     notes += cautions.about_rows(truth, rows, job)
     notes.append(f"Read {len(oof):,} models' predictions of {scored.sum():,} rows.")
@@ -102,7 +102,7 @@ def _missed_by_all(rows: Rows, oof: dict[str, Array]) -> Array:
     if not rows.outliers.any():
         return rows.outliers
     missed, target = rows.outliers.copy(), rows.target[rows.outliers]
-    distance = np.abs(target - rows.tamed.target[rows.outliers])
+    distance = np.abs(target - rows.winsorised.target[rows.outliers])
     near = [
         np.abs(rows.observed.expected(values)[rows.outliers] - target) < 0.9 * distance
         for values in oof.values()

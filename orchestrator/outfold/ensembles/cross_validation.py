@@ -14,6 +14,7 @@ from outfold.ensembles.model.saved_model import Member
 from outfold.ensembles.model.stacker import Layer
 from outfold.runs.scheduler import Plan
 from outfold_tasks.learners.model import Model
+from outfold_tasks.splitting.base import Splitter
 from outfold_tasks.training.records import LoadedFold, Predict, Predicted, Split, Train, Trained
 from outfold_tasks.values import Array
 from outfold_workers.artifacts import Artifact
@@ -78,31 +79,31 @@ class CrossValidation:
     split: Artifact | None = None  # other folds than the job's
 
     @cached_property
-    def fold_of_row(self) -> Array:
-        return self.split.read(Split).folds if self.split else self.rows.folds
+    def splitter(self) -> Splitter:
+        return self.split.read(Split).splitter if self.split else self.rows.splitter
 
-    @cached_property
+    @property
     def folds(self) -> range:
-        return range(int(self.fold_of_row.max()) + 1 if self.split else len(self.rows.fold_names))
+        return range(self.splitter.count)
 
     @property
     def fits(self) -> range:
         """In time order, one more model learns from every row: new rows come after them all."""
-        return range(len(self.folds) + 1) if self.rows.forward else self.folds
+        return range(len(self.folds) + 1) if self.splitter.is_forward else self.folds
 
     @property
     def predicting_fits(self) -> range:
-        return self.fits[-1:] if self.rows.forward else self.fits
+        return self.fits[-1:] if self.splitter.is_forward else self.fits
 
     @cached_property
     def pilot_folds(self) -> list[int]:
         """The last folds, because in time order they have the most to learn from."""
         rows = self.rows
-        counted, needed = rows.live & (rows.folds >= 0), PILOT_ROWS
+        counted, needed = rows.live & (rows.splitter.folds >= 0), PILOT_ROWS
         if (strata := rows.strata) is not None:
             counted &= strata != np.bincount(strata[counted]).argmax()
             needed = PILOT_EVENTS
-        sizes = np.bincount(rows.folds[counted], minlength=len(self.folds))
+        sizes = np.bincount(rows.splitter.folds[counted], minlength=len(self.folds))
         count = 1 + int(np.searchsorted(np.cumsum(sizes[::-1]), needed))
         return [fold for fold in self.folds[-count:] if sizes[fold]] or [self.folds[-1]]
 
@@ -152,9 +153,9 @@ class CrossValidation:
 
     def _gather(self, held_out: dict[int, Array]) -> Array:
         """Out-of-fold predictions in input order and the target's units; NaN where there are none."""
-        oof = np.full((len(self.fold_of_row), *self.rows.metric.shape), np.nan)
+        oof = np.full((len(self.rows), *self.rows.metric.shape), np.nan)
         for fold, predictions in held_out.items():
-            oof[self.fold_of_row == fold] = predictions
+            oof[self.splitter.test_rows(fold)] = predictions
         return oof
 
     def _train(

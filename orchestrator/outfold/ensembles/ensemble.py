@@ -57,7 +57,7 @@ def run(job: EnsembleJob, session: Session) -> Outcome:
         members={name: own.member for name, own in by_name.items()},
     )
     if (
-        rows.copies
+        rows.has_duplicates
         and not job.monotone
         and (recall := fit_recall(training.features.rows, rows, blend))
     ):

@@ -70,7 +70,7 @@ class BlendingJob(JobWithDates):
     time: str | None = option(None, "COL", "train on the past only")
     fold_column: str | None = option(None, "COL", "your own folds")
     folds: int = option(5, "N", "cross-validation folds", ge=2, le=100)
-    fold_rule: Literal["auto", "shuffle", "modulo"] = option(
+    fold_rule: str = option(
         "auto",
         "auto|shuffle|modulo",
         "auto shuffles and keeps repeated rows together; with modulo, row i is in fold i mod N",

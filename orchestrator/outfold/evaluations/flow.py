@@ -137,7 +137,7 @@ def _write_oof(
 ) -> None:
     columns = {log.id_name: log.table.as_given(log.id_name)} if log.id_name else {}
     columns |= {
-        "fold": log.folds,
+        "fold": log.splitter.folds,
         "propensity": propensities,
         LEARNED: pa.array(log.labels).take(learned),
     }

@@ -15,10 +15,10 @@ from outfold.ensembles.inputs.outside import align
 from outfold.evaluations.job import LEARNED, UNIFORM, EvaluateJob
 from outfold.tables.reading import read_table
 from outfold.tables.table import Table, loosely, matching
-from outfold_tasks import folds
 from outfold_tasks.bandits.policies import POLICIES
 from outfold_tasks.errors import InputError, suggest
-from outfold_tasks.features.fold import SLICES
+from outfold_tasks.splitting.base import SplitKeys, Splitter
+from outfold_tasks.splitting.shuffled import Grouped, Shuffled
 from outfold_tasks.values import Array, generator_for
 
 MOST_CELLS = 500_000_000  # rows x arms
@@ -35,8 +35,7 @@ class Log:
     columns: list[Column]
     features: Features | None
     groups: Array | None
-    folds: Array
-    slices: Array
+    splitter: Splitter
 
     def __len__(self) -> int:
         return len(self.table)
@@ -87,13 +86,8 @@ def read_log(job: EvaluateJob, notes: list[str]) -> Log:
         raise InputError(
             f"{table.name} has {units} visitors, too few for {job.folds} folds. Add data."
         )
-    live, rng = np.ones(len(table), bool), generator_for(job.seed, "folds")
-    outer, inner = (
-        folds.shuffled(live, count, rng)
-        if groups is None
-        else folds.by_group(groups, live, count, rng)
-        for count in (job.folds, SLICES)
-    )
+    kind = Shuffled if groups is None else Grouped
+    keys = SplitKeys(np.ones(len(table), bool), groups=groups)
     first_rows = np.zeros(len(events.names), np.int64)
     first_rows[events.arms] = np.arange(len(table))
     notes.append(f"The log has {len(table):,} rows and {len(events.names):,} arms.")
@@ -106,8 +100,7 @@ def read_log(job: EvaluateJob, notes: list[str]) -> Log:
         columns=columns,
         features=features,
         groups=groups,
-        folds=outer,
-        slices=inner,
+        splitter=kind.split(keys, job.folds, generator_for(job.seed, "folds")),
     )
 
 

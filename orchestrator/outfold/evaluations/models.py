@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pyarrow as pa
 
 from outfold.ensembles.blending import shares as standings
 from outfold.ensembles.cross_validation import CrossValidation, Fitted
@@ -15,7 +14,7 @@ from outfold.runs.scheduler import just
 from outfold.runs.session import Session
 from outfold_tasks.features.rows import FeatureRows
 from outfold_tasks.learners.model import Model
-from outfold_tasks.metrics.base import Metric, metric_for
+from outfold_tasks.metrics.base import Metric, Observed, metric_for
 from outfold_tasks.metrics.spec import MetricSpec
 from outfold_tasks.training.records import PredictEach, Predicted
 from outfold_tasks.values import Array
@@ -41,11 +40,14 @@ class Rewards:
 
 
 def fit_rewards(session: Session, log: Log, propensities: Array) -> Rewards:
-    events, folds = log.events, range(log.folds.max() + 1)
+    events, folds = log.events, range(log.splitter.count)
     by_fold = np.array(
-        [_averages(log, propensities, log.folds != fold) for fold in folds], np.float32
+        [_averages(log, propensities, log.splitter.train_rows(fold)) for fold in folds], np.float32
     )
-    expected, averages = by_fold[log.folds], _averages(log, propensities, log.folds >= 0)
+    expected, averages = (
+        by_fold[log.splitter.folds],
+        _averages(log, propensities, log.splitter.keys.live),
+    )
     if not log.features:
         return Rewards(expected, [], {AVERAGE: 1.0}, averages)
 
@@ -63,7 +65,9 @@ def fit_rewards(session: Session, log: Log, propensities: Array) -> Rewards:
     fitted = _fit(session, "rewards", validation, models)
 
     oof = {it.name: it.oof for it in fitted} | {AVERAGE: expected[np.arange(len(log)), events.arms]}
-    shares = [standings.shares(validation.rows, oof, log.folds != fold) for fold in folds]
+    shares = [
+        standings.shares(validation.rows, oof, log.splitter.train_rows(fold)) for fold in folds
+    ]
     wanted = [(model, fold) for model in fitted for fold in folds if shares[fold][model.name]]
     steps = [
         Step(
@@ -74,9 +78,9 @@ def fit_rewards(session: Session, log: Log, propensities: Array) -> Rewards:
         for model, fold in wanted
     ]
     (artifacts,) = session.run(Stage("every arm", len(steps)), "train", [just(steps)])
-    expected *= np.array([own[AVERAGE] for own in shares], np.float32)[log.folds, None]
+    expected *= np.array([own[AVERAGE] for own in shares], np.float32)[log.splitter.folds, None]
     for (model, fold), artifact in zip(wanted, artifacts, strict=True):
-        expected[log.folds == fold] += (
+        expected[log.splitter.test_rows(fold)] += (
             shares[fold][model.name] * artifact.read(Predicted).predictions
         )
     weights = {name: float(np.mean([own[name] for own in shares])) for name in oof}
@@ -132,26 +136,8 @@ def _validation(
     features: FeatureRows,
     levels: list[int],
 ) -> CrossValidation:
-    rows = Rows(
-        target_name="",
-        id_name=None,
-        ids=None,
-        reserved=set(),
-        metric=metric,
-        target=target,
-        labels=[],
-        outliers=np.zeros(len(log), bool),
-        weights=np.ones(len(log)),
-        exposure_name=None,
-        exposure_notation=None,
-        exposure=None,
-        folds=log.folds,
-        fold_names=pa.array(range(log.folds.max() + 1)),
-        own_folds=False,
-        forward=False,
-        groups=log.groups,
-    )
-    data = session.folder.put(dataset_of(features, levels, rows, log.slices))
+    rows = Rows(metric, Observed(target, np.ones(len(log))), log.splitter, np.zeros(len(log), bool))
+    data = session.folder.put(dataset_of(features, levels, rows, session.job.seed))
     return CrossValidation(data, rows, session.job.seed)
 
 

@@ -8,6 +8,7 @@ from outfold_tasks.metrics import METRICS
 from outfold_tasks.metrics.base import Observed
 from outfold_tasks.metrics.spec import MetricSpec
 from outfold_tasks.records import Packed
+from outfold_tasks.splitting.base import Splitter
 from outfold_tasks.values import Array
 
 
@@ -23,8 +24,7 @@ class Problem:
 @dataclass(frozen=True)
 class FoldedProblem:
     problem: Problem
-    folds: Array
-    forward: bool  # a fold's weights may come from earlier folds only
+    splitter: Splitter
 
 
 @dataclass(frozen=True)

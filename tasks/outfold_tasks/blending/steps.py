@@ -18,7 +18,6 @@ from outfold_tasks.blending.records import (
     Weights,
 )
 from outfold_tasks.blending.solver import solver_for
-from outfold_tasks.folds import learns_from
 from outfold_tasks.values import generator_for
 
 # One short chain a fold: the error of its mean is a small fraction of the posterior's own width.
@@ -47,7 +46,7 @@ def fit_weights(
         problem = replace(problem, predictions=problem.predictions.take(request.models, axis=-1))
     solver = solver_for(problem)
     if request.fold is not None:
-        rows = np.flatnonzero(learns_from(data.folds, request.fold, data.forward))
+        rows = np.flatnonzero(data.splitter.train_rows(request.fold))
         if len(rows) > (most := max(ENOUGH_ROWS, ENOUGH_FOR_A_MODEL * solver.models)):
             rows = np.sort(generator_for(request.seed, "rows").choice(rows, most, replace=False))
         solver = solver.take(rows)

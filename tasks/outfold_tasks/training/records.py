@@ -6,7 +6,6 @@ import numpy as np
 
 from outfold_tasks.catalog import Request
 from outfold_tasks.features.rows import Bag, FeatureRows
-from outfold_tasks.folds import Purge
 from outfold_tasks.learners import LEARNERS
 from outfold_tasks.learners.base import Loaded
 from outfold_tasks.learners.model import Model
@@ -14,6 +13,8 @@ from outfold_tasks.metrics.base import Observed, metric_for
 from outfold_tasks.metrics.objective import Decoder
 from outfold_tasks.metrics.spec import MetricSpec
 from outfold_tasks.records import Packed, pack
+from outfold_tasks.splitting import SPLITTERS
+from outfold_tasks.splitting.base import Splitter
 from outfold_tasks.training.derivation import Derivation
 from outfold_tasks.values import Array
 
@@ -22,13 +23,11 @@ from outfold_tasks.values import Array
 class Dataset:
     features: Array  # [row, feature]
     levels: list[int]  # each feature's number of levels; 0 for a number
-    observed: Observed  # with far targets pulled in
+    observed: Observed  # with outliers winsorised
     raw_target: Array
-    folds: Array
+    splitter: Splitter
     slices: Array  # inner folds that keep groups whole
-    forward: bool  # a fold may learn from earlier folds only
     texts: list[Bag] = field(default_factory=list)
-    purge: Purge | None = None
     digest: str = ""  # of its artifact
 
 
@@ -36,7 +35,7 @@ class Dataset:
 class Split:
     """Other folds for the same rows."""
 
-    folds: Array
+    splitter: Splitter
     digest: str = ""
 
 
@@ -46,7 +45,7 @@ class Train(Request):
 
     model: Model
     metric: MetricSpec
-    fold: int
+    fold: int  # one past the last for the model of all rows
     seed: int
     alone: bool = False  # it is the only pilot, so its own best checkpoint will be chosen
     timed: bool = False
@@ -55,7 +54,7 @@ class Train(Request):
 
     @property
     def plug_ins(self) -> tuple[str, ...]:
-        return LEARNERS.module_of(self.model.learner), self.metric.module
+        return LEARNERS.module_of(self.model.learner), self.metric.module, *SPLITTERS.modules
 
     @property
     def libraries(self) -> tuple[str, ...]:

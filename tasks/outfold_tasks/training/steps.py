@@ -9,7 +9,6 @@ import numpy as np
 from outfold_tasks import progress
 from outfold_tasks.features.fold import Fold
 from outfold_tasks.features.rows import FeatureRows
-from outfold_tasks.folds import learns_from
 from outfold_tasks.learners import LEARNERS
 from outfold_tasks.learners.model import Model
 from outfold_tasks.metrics.base import Metric, Observed, metric_for
@@ -46,8 +45,8 @@ def train(request: Train, data: Dataset, split: Split | None = None) -> Trained:
     """
     watch, model, metric = Stopwatch(), request.model, metric_for(request.metric)
     if split:
-        data = replace(data, folds=split.folds, digest=data.digest + split.digest)
-    learner, held = LEARNERS[model.learner], np.flatnonzero(data.folds == request.fold)
+        data = replace(data, splitter=split.splitter, digest=data.digest + split.digest)
+    learner, held = LEARNERS[model.learner], np.flatnonzero(data.splitter.test_rows(request.fold))
     fold = fold_of(data, model, metric, _training_rows(data, model, request.fold), request.fold)
     derivation, fold = derive(model, fold, data.texts)
     rows, every = FeatureRows(data.features, data.texts), held
@@ -120,7 +119,9 @@ def predict(request: Predict, trained: Trained, rows: FeatureRows) -> Predicted:
 
 
 def predict_each(request: PredictEach, trained: Trained, data: Dataset) -> Predicted:
-    rows = FeatureRows(data.features, data.texts).take(np.flatnonzero(data.folds == request.fold))
+    rows = FeatureRows(data.features, data.texts).take(
+        np.flatnonzero(data.splitter.test_rows(request.fold))
+    )
     levels = data.levels[request.column]
     return Predicted(
         trained.model.loaded(request.rounds).predict_each(rows, request.column, levels)
@@ -154,10 +155,10 @@ def _near(best: int, checkpoints: int) -> slice:
 
 
 def _training_rows(data: Dataset, model: Model, fold: int) -> Array:
-    allowed = learns_from(data.folds, fold, data.forward)
-    if data.purge:
-        allowed = data.purge.learns_from(data.folds, fold)
-    index = np.flatnonzero(allowed & (data.observed.weights > 0))
+    allowed = data.observed.weights > 0
+    if fold < data.splitter.count:
+        allowed &= data.splitter.train_rows(fold)
+    index = np.flatnonzero(allowed)
     if model.rows and model.rows < len(index):
         return np.sort(generator_for(fold).choice(index, model.rows, replace=False))
     return index

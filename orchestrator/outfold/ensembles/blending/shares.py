@@ -23,7 +23,7 @@ def shares(rows: Rows, oof: dict[str, Array], among: Array | None = None) -> dic
     most = int(np.clip(MOST_ROWS * 0.2 / max(rarer, 1e-9), MOST_ROWS, MOST_ROWS_OF_RARE_EVENTS))
     index = rng.permutation(index)[:most]
     margins = np.stack([metric.margins(values[index]) for values in oof.values()], axis=-1)
-    whole = solver_for(Problem(metric.spec, margins, rows.tamed.take(index)))
+    whole = solver_for(Problem(metric.spec, margins, rows.winsorised.take(index)))
     orders = (rng.permutation(len(index)) for _ in range(HALVES // 2))
     found = [whole.take(half).greedy for order in orders for half in np.array_split(order, 2)]
     return dict(zip(oof, np.mean(found, axis=0).tolist(), strict=True))

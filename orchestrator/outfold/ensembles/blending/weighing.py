@@ -26,8 +26,8 @@ from outfold_tasks.blending.records import (
     Problem,
     Weights,
 )
-from outfold_tasks.folds import NO_FOLD, learns_from
 from outfold_tasks.metrics.base import Metric
+from outfold_tasks.splitting.base import NO_FOLD
 from outfold_tasks.values import Z_95, Array, seed_for
 from outfold_workers.artifacts import Artifact
 from outfold_workers.executor import Step
@@ -96,7 +96,15 @@ def weigh(
     if outside:
         for warning in cautions.about_outside(losses, outside):
             session.note(warning)
-    folded = FoldedProblem(problem, _folds(rows.folds[scored], rows.forward), rows.forward)
+    splitter = rows.splitter.take(scored).merged(MOST_FOLDS)
+    if splitter.is_forward:  # the first block is only fitted on
+        splitter = replace(
+            splitter,
+            folds=np.where(
+                splitter.blocks, splitter.folds - splitter.folds[splitter.blocks > 0].min(), NO_FOLD
+            ),
+        )
+    folded = FoldedProblem(problem, splitter)
     contest = Contest(folded, names)
     if rivals and rivals.oof.keys() - oof.keys():
         contest = _contest(folded, rivals, {name: oof[name] for name in outside}, scored)
@@ -107,7 +115,7 @@ def weigh(
         fits, *by_fold = (_without_negatives(own) for own in (fits, *by_fold))
 
     # Methods are compared on the tamed target, and their scores are given on the real one.
-    held = np.flatnonzero(folded.folds != NO_FOLD)
+    held = np.flatnonzero(folded.splitter.folds != NO_FOLD)
     held_observed, held_tamed = observed.take(held), tamed.take(held)
 
     def judged(name: str) -> tuple[Array, Array, MethodScore]:
@@ -128,7 +136,9 @@ def weigh(
     with all_cores() as pool:
         for name, found in zip(tried, pool.map(judged, tried), strict=True):
             held_out[name], influences[name], methods[name] = found
-    clusters = np.arange(len(held)) if rows.groups is None else rows.groups[scored][held]
+    clusters = (
+        np.arange(len(held)) if rows.splitter.groups is None else rows.splitter.groups[scored][held]
+    )
     picked, reason = _pick(job, session, influences, clusters, chains.summary)
     best, rounding = held_out[picked], None
     if job.rounding == "auto" and not job.method:
@@ -184,11 +194,11 @@ def _contest(
 ) -> Contest:
     def chosen(fold: int) -> list[str]:
         fitting = scored.copy()
-        fitting[scored] = learns_from(folded.folds, fold, folded.forward)
+        fitting[scored] = folded.splitter.train_rows(fold)
         return [*rivals.shortlist(rows=fitting), *outside]
 
     with all_cores() as pool:
-        shortlists = list(pool.map(chosen, range(folded.folds.max() + 1)))
+        shortlists = list(pool.map(chosen, range(folded.splitter.folds.max() + 1)))
     names, oof = sorted({name for own in shortlists for name in own}), rivals.oof | outside
     margins = _stacked({name: oof[name] for name in names}, rivals.rows.metric, scored)
     wide = replace(folded, problem=replace(folded.problem, predictions=margins))
@@ -201,7 +211,7 @@ def _fit(
     """The chains, each method's weights on all rows, and those without each fold."""
     data, metric = session.folder.put(folded), folded.problem.metric
     wide = session.folder.put(contest.folded) if contest.models else data
-    count = int(folded.folds.max()) + 1
+    count = int(folded.splitter.folds.max()) + 1
 
     def step(label: str, fold: int | None, models: list[int] | None, **inputs: Artifact) -> Step:
         seed = seed_for(job.seed, "held out", fold)
@@ -269,7 +279,7 @@ def _jackknife(
 
 def _within_reach(oof: dict[str, Array], rows: Rows) -> Array:
     """The target, with each outlier pulled in, but still well past every prediction for its row."""
-    target, tamed, far = rows.target.copy(), rows.tamed.target, rows.outliers
+    target, tamed, far = rows.target.copy(), rows.winsorised.target, rows.outliers
     if not far.any():
         return target
     nearby = np.array(
@@ -311,13 +321,6 @@ def _stacked(oof: dict[str, Array], metric: Metric, scored: Array) -> Array:
     return stacked
 
 
-def _folds(folds: Array, forward: bool) -> Array:
-    """The job's own folds, merged down to a few. In time order, the first is only fitted on."""
-    present, ranks = np.unique(folds, return_inverse=True)
-    first = NO_FOLD if forward else 0
-    return first + ranks * min(len(present), MOST_FOLDS - first) // len(present)
-
-
 def _held_out(folded: FoldedProblem, metric: Metric, by_fold: list[Array]) -> Array:
     """Each row's prediction, with weights and an intercept that were fitted without its fold."""
     problem, weights = folded.problem, np.transpose(by_fold)
@@ -325,9 +328,9 @@ def _held_out(folded: FoldedProblem, metric: Metric, by_fold: list[Array]) -> Ar
     if not metric.has_intercept:
         for part in (slice(at, at + BLOCK) for at in range(0, len(own), BLOCK)):
             margins = problem.predictions[part] @ weights
-            own[part] = margins[np.arange(len(margins)), folded.folds[part]]
+            own[part] = margins[np.arange(len(margins)), folded.splitter.folds[part]]
         return metric.from_margins(own)
     for fold, margins in enumerate(np.tensordot(weights, problem.predictions, (0, -1))):
-        rows, fitting = folded.folds == fold, learns_from(folded.folds, fold, folded.forward)
+        rows, fitting = folded.splitter.folds == fold, folded.splitter.train_rows(fold)
         own[rows] = margins[rows] + metric.balance(margins[fitting], problem.observed.take(fitting))
     return metric.from_margins(own)

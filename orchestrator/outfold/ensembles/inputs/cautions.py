@@ -6,7 +6,8 @@ from itertools import count, pairwise
 import numpy as np
 
 from outfold.columns.features import Features
-from outfold.ensembles.inputs.rows import Rows, repeated_ids
+from outfold.ensembles.inputs.folds import repeated_ids
+from outfold.ensembles.inputs.rows import Rows
 from outfold.ensembles.jobs import BlendingJob
 from outfold.tables.table import Table
 from outfold_tasks import outliers
@@ -31,13 +32,13 @@ def about_rows(table: Table, rows: Rows, job: BlendingJob) -> list[str]:
                 "such rows. If it is a code for a missing value, delete them."
             )
     if rows.outliers.any():
-        first = table.cell(rows.target_name, int(rows.outliers.argmax()))
+        first = table.cell(rows.roles.target, int(rows.outliers.argmax()))
         found.append(
             f"Warning: the target is far from all others in {table.where(rows.outliers)}, such as "
             f"{first}. That does not move the fit, but it counts in every score. If it is a code "
             "for a missing value, delete those rows."
         )
-    weights = rows.weights / rows.weights.max()
+    weights = rows.observed.weights / rows.observed.weights.max()
     effective = weights.sum() ** 2 / (weights @ weights)  # Kish's effective sample size
     if effective < min(FEW_EFFECTIVE * live.sum(), 100):
         found.append(
@@ -45,8 +46,8 @@ def about_rows(table: Table, rows: Rows, job: BlendingJob) -> list[str]:
             f"The fit and its score rest on about {effective:.0f} of the {live.sum():,} rows. "
             "Check --weight."
         )
-    scored = live & (rows.folds >= 0)
-    sizes = np.bincount(rows.folds[scored])
+    scored = live & (rows.splitter.folds >= 0)
+    sizes = np.bincount(rows.splitter.folds[scored])
     if (share := sizes.max() / live.sum()) > (1 + 1 / len(sizes)) / 2 and live.sum() > 10:
         option = "--time" if job.time else "--group" if job.group else "--fold-column"
         found.append(
@@ -58,7 +59,9 @@ def about_rows(table: Table, rows: Rows, job: BlendingJob) -> list[str]:
             f"Warning: {share:.0%} of the rows share the earliest --time, and are never scored. "
             "Choose a finer column."
         )
-    ungrouped = rows.id_name if rows.groups is None and not rows.own_folds else None
+    ungrouped = (
+        rows.roles.id if rows.splitter.groups is None and not rows.roles.fold_names else None
+    )
     if ungrouped and (repeats := repeated_ids(table.labels(ungrouped).codes[live])):
         found.append(
             f"Warning: {repeats:,} rows repeat another's {ungrouped!r}, and may be in other "
@@ -88,7 +91,7 @@ def about_outside(errors: dict[str, float], outside: Collection[str]) -> list[st
 
 
 def about_features(features: Features, rows: Rows) -> list[str]:
-    target, weights = rows.target, rows.weights
+    target, weights = rows.target, rows.observed.weights
     found, live = [], np.flatnonzero(weights > 0)
     zeros = np.average(target[live] == 0, weights=weights[live])
     if zeros > 0.5 and rows.metric.spec.name == "mae":

@@ -46,20 +46,20 @@ def common_id(tables: list[Table], given: str | None, notes: list[str]) -> str |
 def read_outside(
     tables: list[Table], truth: Table, rows: Rows, by_position: bool, notes: list[str]
 ) -> dict[str, Outside]:
-    if rows.id_name:
-        _unique_ids(truth, rows.id_name)
+    if rows.roles.id:
+        _unique_ids(truth, rows.roles.id)
     found: dict[str, Outside] = {}
-    taken = {rows.target_name, rows.id_name, "fold", "blend"}
-    reserved = {loosely(name) for name in rows.reserved}
+    taken = {rows.roles.target, rows.roles.id, "fold", "blend"}
+    reserved = {loosely(name) for name in rows.roles.reserved}
     for table in tables:
-        order = None if table is truth else align(table, truth, rows.id_name, by_position, notes)
+        order = None if table is truth else align(table, truth, rows.roles.id, by_position, notes)
         columns = [name for name in table.columns if loosely(name) not in reserved | {"fold"}]
         # In a model's own file, the prediction often bears the target's name.
-        if table is not truth and (namesake := table.lookup(rows.target_name)):
+        if table is not truth and (namesake := table.lookup(rows.roles.target)):
             columns.append(namesake)
         usable, models = {}, find_models(table, columns, rows.labels)
         if any(len(model.names) > 1 for model in models.values()):  # then it is the likeliest label
-            models.pop(table.lookup(rows.target_name) or "", None)
+            models.pop(table.lookup(rows.roles.target) or "", None)
         for column, model in models.items():
             values = model.values()
             if order is not None:
@@ -72,12 +72,12 @@ def read_outside(
                 if len(sample)
                 else "plain"
             )
-            values = converted(values, form, rows.exposure)
+            values = converted(values, form, rows.observed.exposure)
             if fault := _fault(values[sample], rows.metric, rows.observed.take(sample)):
                 notes.append(f"Warning: left out {column!r} of {table.name}: {fault}.")
                 continue
             usable[column] = Outside(values, table, column, form)
-            if form != ("plain" if rows.exposure is None else "exposed"):
+            if form != ("plain" if rows.observed.exposure is None else "exposed"):
                 notes.append(
                     f"Read {column!r} of {table.name} as {FORM_WORDS[form]}, which is what fits."
                 )
@@ -151,7 +151,7 @@ def read_test_predictions(
     partners, found, orders = _pair(oof_tables, tests, notes), {}, {}
     offered = {}
     for test in tests:
-        others = {test.lookup(name) for name in (rows.id_name, rows.exposure_name) if name}
+        others = {test.lookup(name) for name in (rows.roles.id, rows.roles.exposure) if name}
         offered[id(test)] = find_models(
             test, [c for c in test.columns if c not in others], rows.labels
         )
@@ -175,7 +175,7 @@ def read_test_predictions(
         values = columns.values(required=True)
         if table is not onto:
             if id(table) not in orders:
-                orders[id(table)] = _align_all(table, onto, rows.id_name, by_position)
+                orders[id(table)] = _align_all(table, onto, rows.roles.id, by_position)
             values = values[orders[id(table)]]
         found[name] = converted(values, model.form, exposure)
         ratio = np.abs(found[name]).mean() / (np.nanmean(np.abs(model.values)) or np.nan)
@@ -189,14 +189,14 @@ def read_test_predictions(
 
 def read_test_exposure(tests: list[Table], rows: Rows, by_position: bool) -> Array | None:
     """From whichever test file has it, in the order of the first."""
-    if not (name := rows.exposure_name):
+    if not (name := rows.roles.exposure):
         return None
     table = next((test for test in tests if test.lookup(name)), tests[0])
     exposure = read_exposure(table, name)
     return (
         exposure
         if table is tests[0]
-        else exposure[_align_all(table, tests[0], rows.id_name, by_position)]
+        else exposure[_align_all(table, tests[0], rows.roles.id, by_position)]
     )
 
 

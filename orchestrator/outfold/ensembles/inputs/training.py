@@ -12,6 +12,7 @@ from outfold.columns.kinds import Column, learn_columns
 from outfold.ensembles.inputs import cautions, grid
 from outfold.ensembles.inputs.constraints import Constraints
 from outfold.ensembles.inputs.entities import find_entities
+from outfold.ensembles.inputs.folds import split
 from outfold.ensembles.inputs.outside import (
     Outside,
     common_id,
@@ -53,12 +54,12 @@ class Training:
     @cached_property
     def shape(self) -> Shape:
         rows, features = self.rows, self.features
-        target = rows.metric.per_exposure(rows.tamed.take(rows.live)).target
-        timed = rows.time_name in features.sources
+        target = rows.metric.per_exposure(rows.winsorised.take(rows.live)).target
+        timed = rows.roles.time in features.sources
         return replace(
             portfolio.shape_of(target, features.levels, rows.metric),
             entities=find_entities(features, rows.target, rows.live),
-            time=features.sources.index(rows.time_name or "") if timed else None,
+            time=features.sources.index(rows.roles.time or "") if timed else None,
         )
 
     @property
@@ -96,7 +97,14 @@ class Training:
         return LEARNERS[model.learner].monotone(model, self.signs)
 
     def unused(self, name: str, others: Collection[str] = ()) -> str:
-        taken = {self.rows.target_name, self.rows.id_name, "fold", "blend", *self.outside, *others}
+        taken = {
+            self.rows.roles.target,
+            self.rows.roles.id,
+            "fold",
+            "blend",
+            *self.outside,
+            *others,
+        }
         return f"{name} (model)" if name in taken else name
 
 
@@ -112,10 +120,12 @@ def read_training(job: EnsembleJob, notes: list[str]) -> Training:
 
     categorical = matching([table], job.categorical, "--categorical")
     texts = matching([table], job.text, "--text")
-    if both := texts & (categorical | rows.reserved):
+    if both := texts & (categorical | rows.roles.reserved):
         raise InputError(f"--text names {min(both)!r}, which has another role. Give it one.")
-    columns = learn_columns(table.take(rows.live), rows.reserved, categorical, texts, notes)
-    constraints = Constraints(table, rows.reserved, columns, job.monotone)
+    columns = learn_columns(
+        table.take(rows.live), set(rows.roles.reserved), categorical, texts, notes
+    )
+    constraints = Constraints(table, set(rows.roles.reserved), columns, job.monotone)
     columns = constraints.columns_for(families)
     features = build_noting(table, columns, notes)
     if not any(_varies(values[rows.live]) for values in features.rows.identities().T):
@@ -124,9 +134,9 @@ def read_training(job: EnsembleJob, notes: list[str]) -> Training:
             "an id or left out. Add features, or name codes with --categorical and prose with --text."
         )
     rows = _with_repeats_together(job, rows, features, notes)
-    slices = rows.shuffled(SLICES, generator_for(job.seed, "inner folds"))
     if rows.outliers.any():
-        wild = outliers.unforeseeable(rows.outliers, features.matrix, slices % PARTS, rows.live)
+        parts = _inner_folds(rows, job.seed) % PARTS
+        wild = outliers.unforeseeable(rows.outliers, features.matrix, parts, rows.live)
         rows = replace(rows, outliers=wild)
     notes += cautions.about_rows(table, rows, job) + cautions.about_features(features, rows)
 
@@ -138,7 +148,7 @@ def read_training(job: EnsembleJob, notes: list[str]) -> Training:
         rows=rows,
         columns=columns,
         features=features,
-        dataset=dataset_of(features.rows, features.levels, rows, slices),
+        dataset=dataset_of(features.rows, features.levels, rows, job.seed),
         signs=constraints.required_signs(features),
         outside=outside,
         needs={need: files.get(need) for it in families if (need := LEARNERS[it.learner].needs)},
@@ -153,38 +163,35 @@ def read_training(job: EnsembleJob, notes: list[str]) -> Training:
     )
 
 
-def dataset_of(features: FeatureRows, levels: list[int], rows: Rows, slices: Array) -> Dataset:
-    tamed = replace(rows.tamed, target=np.where(rows.live, rows.tamed.target, 0.0))
+def dataset_of(features: FeatureRows, levels: list[int], rows: Rows, seed: int) -> Dataset:
+    observed = replace(rows.winsorised, target=np.where(rows.live, rows.winsorised.target, 0.0))
     raw_target = np.where(rows.live, rows.target, 0.0)
+    slices = _inner_folds(rows, seed)
     return Dataset(
-        features.matrix,
-        levels,
-        tamed,
-        raw_target,
-        rows.folds,
-        slices,
-        rows.forward,
-        features.texts,
-        rows.purge,
+        features.matrix, levels, observed, raw_target, rows.splitter, slices, features.texts
     )
+
+
+def _inner_folds(rows: Rows, seed: int) -> Array:
+    return rows.splitter.reshuffled(SLICES, generator_for(seed, "inner folds")).folds
 
 
 def _read_test(training: Training, outside_tables: list[Table], notes: list[str]) -> TestRows:
     job, rows = training.job, training.rows
-    table = read_new_rows(job.test, job.file_options, rows.id_name, notes)
+    table = read_new_rows(job.test, job.file_options, rows.roles.id, notes)
     features = build_noting(table, training.columns, notes).rows
-    if rows.id_name:
-        table.find(rows.id_name, "--id")
+    if rows.roles.id:
+        table.find(rows.roles.id, "--id")
     exposure = (
-        read_exposure(table, rows.exposure_name, rows.exposure_notation)
-        if rows.exposure_name
+        read_exposure(table, rows.roles.exposure, rows.roles.exposure_notation)
+        if rows.roles.exposure
         else None
     )
     tests = [read_table(source, job.file_options, notes) for source in job.oof_test]
     outside = read_test_predictions(
         training.outside, outside_tables, tests, table, rows, exposure, job.by_position, notes
     )
-    return TestRows(len(table), ids_of(table, rows.id_name), exposure, features, outside)
+    return TestRows(len(table), ids_of(table, rows.roles.id), exposure, features, outside)
 
 
 def _check_monotone(job: EnsembleJob, rows: Rows) -> None:
@@ -205,19 +212,19 @@ def _with_repeats_together(
     live, distinct = rows.live, len(np.unique(copies[rows.live]))
     if (
         job.fold_rule == "auto"
-        and rows.groups is None
-        and not rows.own_folds
+        and rows.splitter.groups is None
+        and not rows.roles.fold_names
         and distinct >= job.folds
     ):
         notes.append(
             f"{live.sum() - distinct:,} rows repeat another's features, far beyond chance, so each "
             "shares a fold with its copies, and held-out scores are for rows that are no copy."
         )
-        rows = replace(rows, groups=copies, copies=True)
-        return replace(rows, folds=rows.shuffled(job.folds, generator_for(job.seed, "folds")))
-    if split := len(np.unique([copies[live], rows.folds[live]], axis=1).T) - distinct:
+        splitter = split(job, replace(rows.splitter.keys, groups=copies))
+        return replace(rows, splitter=splitter, has_duplicates=True)
+    if parted := len(np.unique([copies[live], rows.splitter.folds[live]], axis=1).T) - distinct:
         notes.append(
-            f"Warning: {split:,} rows or more have a copy in another fold, so the held-out score is "
+            f"Warning: {parted:,} rows or more have a copy in another fold, so the held-out score is "
             "better than new rows will get, unless those repeat too. The default folds keep copies together."
         )
     return rows

@@ -80,7 +80,7 @@ def _segments(cells: Cells, index: Array) -> list[tuple[str, Array]]:
 
 
 def _miss(rows: Rows, held_out: Array, row: int, main: list[Cells]) -> Miss:
-    name = f"row {row + 1:,}" if rows.ids is None else str(rows.ids[row].as_py())
+    name = f"row {row + 1:,}" if rows.roles.ids is None else str(rows.roles.ids[row].as_py())
     cells = [own.label(own.values[row]) for own in main]
     if not rows.labels:
         expected = rows.observed.take(np.array([row])).expected(held_out[[row]])[0]

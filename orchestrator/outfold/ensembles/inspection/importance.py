@@ -92,7 +92,7 @@ class Drivers:
         layers, metric = {it.name: it.layer for it in needed}, self.training.rows.metric
         return [
             Committee(metric, {it.name: it.loaded([it.by_fold[fold]]) for it in needed}, layers)
-            for fold in range(len(self.training.rows.fold_names))
+            for fold in range(self.training.rows.splitter.count)
         ]
 
     @cached_property
@@ -121,7 +121,7 @@ class Drivers:
         stands_for = np.repeat(
             [len(a) / len(b) for a, b in zip(groups, taken, strict=True)], list(map(len, taken))
         )
-        observed = rows.tamed.take(index := np.concatenate(taken))
+        observed = rows.winsorised.take(index := np.concatenate(taken))
         return index, Observed(observed.target, observed.weights * stands_for, observed.exposure)
 
     def _shuffled(self, index: Array, names: list[str]) -> Array:
@@ -137,7 +137,7 @@ class Drivers:
         borrowed = np.array(names)[:, None] == np.array(training.features.sources)
         found = np.empty((len(names), len(index), *metric.shape))
         versions, places = np.indices(found.shape[:2]).reshape(2, -1)
-        givers, folds = np.concatenate(donors), training.rows.folds[index][places]
+        givers, folds = np.concatenate(donors), training.rows.splitter.folds[index][places]
         for fold in np.unique(folds):
             cells = np.flatnonzero(folds == fold)
             for part in np.array_split(cells, 1 + len(cells) * borrowed.shape[1] // MOST_CELLS):

@@ -23,17 +23,19 @@ def fewest_models(
     """They are added in order of weight, and weighed by greedy selection on the other half of the folds."""
     index = np.flatnonzero(rows.live & ~lacking(weighing.held_out))
     index = index[:: 1 + len(index) // MOST_SCORED]
-    halves = np.unique(rows.folds[index], return_inverse=True)[1] % 2
+    halves = np.unique(rows.splitter.folds[index], return_inverse=True)[1] % 2
     if not halves.any():
         return None
     metric = rows.metric
-    observed = rows.tamed.take(index)
+    observed = rows.winsorised.take(index)
     greedy = weighing.methods["greedy"].weights
     plain = [name for name in oof if not (name in trained and trained[name].layer)]
     order = sorted(plain, key=lambda name: (-greedy[name], -weighing.weights[name]))[:MOST_MODELS]
     margins = np.stack([metric.margins(oof[name][index]) for name in order], axis=-1)
     whole = metric.influence(weighing.held_out[index], observed)
-    clusters = np.arange(len(index)) if rows.groups is None else rows.groups[index]
+    clusters = (
+        np.arange(len(index)) if rows.splitter.groups is None else rows.splitter.groups[index]
+    )
     for count in range(1, min(len(order), len(oof) - 1) + 1):
         own, blend = margins[..., :count], np.empty(margins.shape[:-1])
         for half in (halves == 0, halves == 1):

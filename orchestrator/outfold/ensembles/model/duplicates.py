@@ -37,7 +37,7 @@ def fit_recall(features: FeatureRows, rows: Rows, blend: Array) -> Recall | None
     """None if copies tell nothing that the blend does not know."""
     metric, live = rows.metric, rows.live
     hashes, groups = np.unique(row_hashes(features.identities())[live], return_inverse=True)
-    observed, blend = rows.tamed.take(live), blend[live]
+    observed, blend = rows.winsorised.take(live), blend[live]
     rates = metric.per_exposure(observed)
     outcomes = rates.target[:, None] == np.arange(*metric.shape) if metric.shape else rates.target
     weighted = (outcomes.T * rates.weights).T

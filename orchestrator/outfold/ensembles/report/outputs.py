@@ -47,7 +47,7 @@ PLAIN = {"use_dictionary": False, "compression": "none", "write_statistics": Fal
 def blended(rows: Rows, oof: dict[str, Array], weighing: Weighing) -> Array:
     """The blend's out-of-fold predictions, for the rows that every model has predicted."""
     picked = weighing.methods[weighing.method]
-    blend = combine(rows.metric, picked.weights, picked.intercept, oof, len(rows.target))
+    blend = combine(rows.metric, picked.weights, picked.intercept, oof, len(rows))
     for values in oof.values():
         blend[lacking(values)] = np.nan
     return weighing.rounding.apply(blend) if weighing.rounding else blend
@@ -63,16 +63,16 @@ def saved_model(
 ) -> SavedModel:
     picked = weighing.methods[weighing.method]
     return SavedModel(
-        target=rows.target_name,
-        id=rows.id_name,
+        target=rows.roles.target,
+        id=rows.roles.id,
         metric=rows.metric.spec,
         weights=picked.weights,
         intercept=picked.intercept,
         rounding=weighing.rounding,
         typical=typical_rows(features, outside, blend, rows.scored([blend])),
         labels=rows.labels,
-        exposure=rows.exposure_name,
-        exposure_notation=rows.exposure_notation,
+        exposure=rows.roles.exposure,
+        exposure_notation=rows.roles.exposure_notation,
         forms={name: form for name, form in forms.items() if form != "plain"},
     )
 
@@ -130,7 +130,7 @@ def conclude(
     constant = np.broadcast_to(metric.best_constant(observed), (held.sum(), *metric.shape))
     held_out = {f"held_out_{name}": score for name, score in weighing.other_held_out.items()}
     summary = BlendSummary(
-        target=rows.target_name,
+        target=rows.roles.target,
         rows=len(observed),
         metric=metric.spec.name,
         metric_parameter=metric.spec.parameter,
@@ -170,7 +170,8 @@ def conclude(
 
 def _model_scores(rows: Rows, oof: dict[str, Array], scored: Array) -> dict[str, ModelScore]:
     folds = [
-        np.flatnonzero(scored & (rows.folds == fold)) for fold in np.unique(rows.folds[scored])
+        np.flatnonzero(scored & (rows.splitter.folds == fold))
+        for fold in np.unique(rows.splitter.folds[scored])
     ]
     parts = [(index, rows.observed.take(index)) for index in (np.flatnonzero(scored), *folds)]
 
@@ -193,19 +194,24 @@ def _write_oof(
     folder: Path, rows: Rows, predictions: dict[str, Array], held_out: Array, made_here: bool
 ) -> None:
     """Predictions made here have every row and its fold. Others keep only the rows that they all have."""
-    columns = {rows.id_name: rows.ids} if rows.id_name else {}
+    columns = {rows.roles.id: rows.roles.ids} if rows.roles.id else {}
     target = pa.array(rows.target, from_pandas=True)
-    columns[rows.target_name] = (
+    columns[rows.roles.target] = (
         pa.array(rows.labels).take(target.cast(pa.int64())) if rows.labels else target
     )
-    if made_here or rows.own_folds:
-        columns["fold"] = rows.fold_names.take(pa.array(rows.folds, mask=rows.folds < 0))
-    columns |= _model_columns(rows, rows.exposure, predictions)
+    if made_here or rows.roles.fold_names:
+        folds = pa.array(rows.splitter.folds, mask=rows.splitter.folds < 0)
+        columns["fold"] = rows.roles.fold_names.take(folds) if rows.roles.fold_names else folds
+    columns |= _model_columns(rows, rows.observed.exposure, predictions)
     # What `compare` and a later `blend` need to score these same rows.
-    details = {"weight": rows.weights, "exposure": rows.exposure, "group": rows.groups}
-    details["time" if rows.forward else "fold"] = rows.folds
+    details = {
+        "weight": rows.observed.weights,
+        "exposure": rows.observed.exposure,
+        "group": rows.splitter.groups,
+    }
+    details["time" if rows.splitter.is_forward else "fold"] = rows.splitter.folds
     details = {name: values for name, values in details.items() if values is not None}
-    details |= _model_columns(rows, rows.exposure, {"held_out": held_out})
+    details |= _model_columns(rows, rows.observed.exposure, {"held_out": held_out})
     absent = lacking(predictions["blend"])
     for name, own in (("oof", columns), ("held_out", details)):
         table = pa.table(own) if made_here or not absent.any() else pa.table(own).filter(~absent)
@@ -215,7 +221,7 @@ def _write_oof(
 def write_test_models(
     folder: Path, rows: Rows, test: TestRows, predictions: dict[str, Array]
 ) -> None:
-    roles = {rows.id_name: test.ids, rows.exposure_name: test.exposure}
+    roles = {rows.roles.id: test.ids, rows.roles.exposure: test.exposure}
     columns = {name: values for name, values in roles.items() if name and values is not None}
     table = pa.table(columns | _model_columns(rows, test.exposure, predictions))
     parquet.write_table(table, folder / "test_models.parquet", **PLAIN)

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from outfold.ensembles.cross_validation import CrossValidation
 from outfold.ensembles.inputs.training import Training, dataset_of
 from outfold.ensembles.selection.moves import Entry, Move
@@ -21,10 +23,10 @@ MOST_FOLDS = 20
 class Plans:
     def __init__(self, folder: RunFolder, training: Training, validation: CrossValidation) -> None:
         self._folder, self._training, self._validation = folder, training, validation
-        rows, job = training.rows, training.job
-        self._reshuffles = not (rows.forward or rows.own_folds or job.fold_rule == "modulo")
+        rows = training.rows
+        self._reshuffles = rows.splitter.is_random
         live = int(rows.live.sum())
-        units = live if rows.groups is None else len(set(rows.groups[rows.live].tolist()))
+        units = len(np.unique(rows.splitter.clusters[rows.live]))
         fits = len(validation.fits)
         more = self._reshuffles and live < SMALL_TABLE and 2 * fits <= min(MOST_FOLDS, units)
         self.sizes = Sizes(
@@ -79,7 +81,7 @@ class Plans:
         oof = {name: own for name in layer.weights if (own := entries[name].oof) is not None}
         features = layer.rows(training.features.rows, training.rows.metric, oof)
         levels = [*training.features.levels, *[0] * (1 + len(oof))]
-        data = dataset_of(features, levels, training.rows, training.dataset.slices)
+        data = dataset_of(features, levels, training.rows, training.job.seed)
         return replace(self._validation, data=self._folder.put(data))
 
     def _repeat(self, number: int) -> CrossValidation:
@@ -88,5 +90,7 @@ class Plans:
         rng = generator_for(validation.seed, "repeat", number)
         split = None
         if self._reshuffles:
-            split = self._folder.put(Split(validation.rows.shuffled(self.sizes.repeat_fits, rng)))
+            split = self._folder.put(
+                Split(validation.splitter.further(self.sizes.repeat_fits, rng))
+            )
         return replace(validation, seed=int(rng.integers(2**62)), split=split)

@@ -52,7 +52,10 @@ class Proposals:
         """Once a run, and only where no row's prediction can carry another's target to it."""
         training, shape = self._training, self._training.shape
         apart = (
-            training.signs or training.rows.forward or shape.metric.shape or shape.rows < LAYER_ROWS
+            training.signs
+            or training.rows.splitter.is_forward
+            or shape.metric.shape
+            or shape.rows < LAYER_ROWS
         )
         if apart or not training.uses_defaults or any(e.proposal.layer for e in entries):
             return None

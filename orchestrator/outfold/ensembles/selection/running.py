@@ -49,7 +49,7 @@ class Search:
         self._plans = Plans(session.folder, training, validation)
         self._proposals = Proposals(training)
         self._policy = Policy(self._plans.sizes, self._proposals)
-        piloted = np.isin(rows.folds, validation.pilot_folds)
+        piloted = np.isin(rows.splitter.folds, validation.pilot_folds)
         self._field = Field(partial(standings.shares, rows, among=piloted))
         own = {name: asdict(model) for name, model in training.own_models().items()}
         question = validation.data.digest, asdict(rows.metric.spec), validation.seed, training.signs
@@ -114,7 +114,7 @@ class Search:
         predicting = sum(
             policy.predicting_seconds(e, e.stretch, len(f.predictors)) for e, f in fitted
         )
-        cells = len(rows.target) * math.prod(rows.metric.shape) * (max(5, len(fitted)) + 10)
+        cells = len(rows) * math.prod(rows.metric.shape) * (max(5, len(fitted)) + 10)
         blending = SOLVERS[rows.metric.solver].seconds_a_cell * cells
         sent = self._plans.sizes.test_rows >= ROWS_WORTH_SENDING
         cores = self._slots if sent else min(self._slots, usable_cores())
