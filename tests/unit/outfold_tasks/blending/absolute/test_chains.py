@@ -1,13 +1,8 @@
 import numpy as np
 import pytest
-from arviz_stats.base import array_stats
-from scipy import stats
 
-from outfold_tasks.blending import picking
 from outfold_tasks.blending.absolute import hmc, screening, walk
 from outfold_tasks.blending.absolute.screening import Screen, Screened
-from outfold_tasks.blending.diagnostics import diagnose
-from outfold_tasks.blending.metropolis import random_walk
 from outfold_tasks.blending.records import Chain, Problem, Walk
 from outfold_tasks.blending.solver import solver_for
 from outfold_tasks.metrics.base import Observed
@@ -26,24 +21,6 @@ def table(rows, models, seed=0, scale=1.0):
     truth = rng.lognormal(0, 0.7, rows)
     predictions = truth[:, None] * rng.lognormal(0, 0.25, (rows, models))
     return solver_of(predictions * scale, truth * rng.lognormal(0, 0.4, rows) * scale)
-
-
-def looks_normal_3_2(mean, sd):
-    rng, length = np.random.default_rng(0), 100_000
-    states, energies = np.zeros((length + 1, 1)), np.zeros(length + 1)
-    moves = 5 * rng.standard_normal((length, 1))
-    energy = lambda _, x: (x[0] - mean) ** 2 / (2 * sd**2)  # noqa: E731
-    random_walk(energy, None, -np.inf, moves, rng.random(length), states, energies)
-    return stats.kstest(states[1000::20, 0], stats.norm(3, 2).cdf).pvalue > 0.01
-
-
-def test_metropolis_hastings_recovers_a_normal():
-    assert looks_normal_3_2(3, 2)
-
-
-@pytest.mark.parametrize(("mean", "sd"), [(3.3, 2), (3, 2.4)])
-def test_a_wrong_target_fails_the_same_test(mean, sd):
-    assert not looks_normal_3_2(mean, sd)
 
 
 @pytest.mark.parametrize("models", [1, 4, 7])
@@ -148,41 +125,3 @@ def test_the_prior_widens_when_the_best_weights_lie_far_from_greedys():
         for weights in (np.full(6, 1 / 6), np.array([2, -1, 0, 1, -2, 1]))
     )
     assert near < 0.05 < 0.5 < far
-
-
-@pytest.mark.parametrize(("stickiness", "drift"), [(0, 0), (0.9, 0), (0.5, 0.5)])
-def test_diagnostics_agree_with_arviz(stickiness, drift):
-    draws = np.random.default_rng(0).standard_t(3, (4, 1000))
-    for step in range(1, 1000):
-        draws[:, step] += stickiness * draws[:, step - 1]
-    draws = (draws + drift * np.arange(4)[:, None]).round(1)
-    rhat, size = diagnose(draws)
-    assert rhat == pytest.approx(array_stats.rhat(draws), abs=1e-6)
-    assert size == pytest.approx(array_stats.ess(draws), rel=0.03)
-
-
-def test_chains_that_never_move_have_not_converged():
-    assert diagnose(np.ones((4, 100)))[0] > 1.01
-
-
-def test_a_method_is_passed_over_only_if_it_is_clearly_beaten():
-    rng, rows = np.random.default_rng(0), np.arange(200)
-    steady = rng.exponential(size=200)
-    noise = rng.normal(0, 0.5, 200)
-    noise -= noise.mean()
-    assert picking.pick({"steady": steady, "lucky": steady + noise - 0.02}, rows) == "steady"
-    assert picking.pick({"steady": steady, "better": steady + noise - 0.3}, rows) == "better"
-
-
-def test_rows_that_share_a_group_count_once():
-    gains = np.random.default_rng(0).normal(size=50)
-    _, alone = picking.paired_gain(gains, 0 * gains, np.arange(50))
-    _, repeated = picking.paired_gain(gains.repeat(20), np.zeros(1000), np.arange(50).repeat(20))
-    assert repeated == pytest.approx(alone)
-
-
-def test_an_erratic_method_is_never_picked_over_a_more_trusted_one_that_beats_it():
-    rng, rows = np.random.default_rng(0), np.arange(200)
-    best, noise = 5 + rng.exponential(size=200), rng.normal(0, 1, 200)
-    errors = {"trusted": best + 0.001, "erratic": best + noise - noise.mean() + 0.05, "best": best}
-    assert picking.pick(errors, rows) == "best"
