@@ -56,7 +56,7 @@ def test_time_order_trains_on_the_past_and_leaves_the_first_block_out(claims, qu
 
 
 def test_a_fold_column_is_followed_and_is_no_feature(claims, quick):
-    result = run(claims.assign(part=list("baab") * 100), quick, fold_column="part")
+    result = run(claims.assign(part=list("baab") * 100), quick, fold_column="part", folds=2)
     assert result.oof.fold.tolist() == list("baab") * 100
     assert "part" not in result.importance.index
 
@@ -144,3 +144,19 @@ def test_bad_input_is_refused_before_any_work(tmp_path, claims, quick, change, o
     with pytest.raises(InputError, match=message):
         run(claims.assign(**change), quick, **options)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"fold_column": "part", "folds": 4}, "folds has no effect with a fold column that has 2"),
+        ({"time": "filed", "fold_rule": "shuffle"}, "no effect with --time"),
+        ({"fold_rule": "forward"}, "forward goes by --time"),
+        ({"fold_rule": "shufle"}, "Did you mean 'shuffle'"),
+        ({"oof_test": pd.DataFrame({"id": [1]})}, "no effect without both --oof and --test"),
+        ({"categorical": "loss"}, "names the target"),
+    ],
+)
+def test_an_option_that_could_not_be_followed_is_refused(claims, quick, options, message):
+    with pytest.raises(InputError, match=message):
+        run(claims.assign(part=list("ab") * 200), quick, **options)

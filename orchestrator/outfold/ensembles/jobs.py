@@ -1,6 +1,7 @@
 """The options of `ensemble` and `blend`."""
 
 import json
+from collections.abc import Collection
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
@@ -48,7 +49,6 @@ class BlendingJob(JobWithDates):
         "with_defaults",
         "plugin",
     }
-    rivals: ClassVar = {"group", "time", "fold_column", "fold_rule"}
 
     target: str = option(..., "COL", "the column to predict")
     metric: str | None = option(
@@ -83,6 +83,16 @@ class BlendingJob(JobWithDates):
         "auto", "auto|never", "round to targets that occur, where that lowers MAE or pinball loss"
     )
     by_position: bool = option(False, "", "join prediction files by row order, having no id")
+
+    @classmethod
+    def overridden_by(cls, options: Collection[str]) -> set[str]:
+        rivals = {
+            "group": {"fold_column", "fold_rule"},
+            "time": {"fold_column", "fold_rule"},
+            "fold_column": {"group", "time", "fold_rule", "folds"},
+            "fold_rule": {"fold_column"},
+        }
+        return super().overridden_by(options).union(*(rivals.get(name, ()) for name in options))
 
     @model_validator(mode="after")
     def _one_rule_for_folds(self) -> Self:
@@ -119,6 +129,15 @@ class EnsembleJob(BlendingJob):
     models: list[Family] = option([], None, "parameter sets, instead of the default portfolio")
     with_defaults: bool = option(False, "", "train the default models too, beside the job file's")
     plugin: Files = option([], "FILE", "a Python file with learners of your own")
+
+    def check_given(self) -> None:
+        super().check_given()
+        if self.test is None or not self.oof:
+            self.refuse_if_given("oof_test", "without both --oof and --test")
+        if not self.models:
+            self.refuse_if_given(
+                "plugin", "unless one of the job file's [[models]] names its learner"
+            )
 
 
 class BlendJob(BlendingJob):

@@ -81,6 +81,9 @@ def pooled(job: BlendJob, notes: list[str]) -> BlendJob:
         roles = {role: name for role, name in roles.items() if role != "group"}
         wide = wide.drop(columns="the group", errors="ignore")
     wide = wide.reset_index(drop=not by_id)
+    fixed = [role.replace("fold", "fold_column") for role in ROLES]
+    for name in fixed + ["id"] * (job.id != by_id) + ["folds"] * ("time" in roles):
+        job.refuse_if_given(name, "on run folders, which bring their own")
     options = {role.replace("fold", "fold_column"): name for role, name in roles.items()} | {
         "oof": [wide, *(source for source in job.oof if not is_run(source))],
         "test": [*tests, *job.test],

@@ -33,8 +33,12 @@ def read_folds(
         times = _times(table, names["time"])
     if "fold-column" in names:
         given, fold_names = _given_folds(table, names["fold-column"], live)
+        if len(fold_names) != job.folds:
+            job.refuse_if_given("folds", f"with a fold column that has {len(fold_names)} folds")
     elif job.fold_rule == "auto" and "id" in names and groups is None and times is None:
         groups = _ids_as_groups(table, names["id"], live, job.folds, notes)
+    if job.fold_rule == "shuffle" and (times is not None or given is not None):
+        job.refuse_if_given("fold_rule", "with --time or a fold column")
     keys = SplitKeys(live, strata, groups, times, given)
     _check_sizes(table, job, keys)
     splitter = split(job, keys)

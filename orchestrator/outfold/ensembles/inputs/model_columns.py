@@ -36,10 +36,12 @@ class ModelColumns:
 def find_models(table: Table, names: list[str], labels: list[Label]) -> dict[str, ModelColumns]:
     """By name. `xgb p_cat` and `xgb p_dog`, if they add up to 1, are the model `xgb`."""
     by_prefix: dict[str, dict[int, str]] = {}
+    differ_in_case = len({str(label).casefold() for label in labels}) < len(labels)
+    flags = re.NOFLAG if differ_in_case else re.IGNORECASE
     for name in names:
         for code, label in enumerate(labels):
             pattern = rf"(?:(.*?)[\W_]+)??(?:(?:p|prob|proba|class)[\W_]*)?{re.escape(str(label))}"
-            if match := re.fullmatch(pattern, name, re.IGNORECASE):
+            if match := re.fullmatch(pattern, name, flags):
                 by_prefix.setdefault(match[1] or "", {})[code] = name
     found, taken = {}, set()
     for prefix, by_code in by_prefix.items():

@@ -122,6 +122,10 @@ def read_training(job: EnsembleJob, notes: list[str]) -> Training:
     texts = matching([table], job.text, "--text")
     if both := texts & (categorical | rows.roles.reserved):
         raise InputError(f"--text names {min(both)!r}, which has another role. Give it one.")
+    if both := {table.lookup(name) or "" for name in job.categorical} & {rows.roles.target}:
+        raise InputError(
+            f"--categorical names the target {min(both)!r}. For classes, give --metric logloss instead."
+        )
     columns = learn_columns(
         table.take(rows.live), set(rows.roles.reserved), categorical, texts, notes
     )
