@@ -5,28 +5,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from outfold import InputError
-from outfold.columns.features import build_noting
-from outfold.columns.kinds import learn_columns
 from outfold.tables import reading
-from outfold.tables.options import FileOptions
-from outfold.tables.reading import read_table
-from outfold.tables.writing import write_csv
-
-
-def features(source, like=None, notes=None, **options):
-    notes, options = [] if notes is None else notes, FileOptions(**options)
-    training = read_table(source, options) if like is None else read_table(like)
-    columns = learn_columns(training, {"id"}, set(), set(), notes)
-    return columns, build_noting(read_table(source, options), columns, notes).matrix
-
-
-def saved(text, name="table.csv"):
-    Path(name).write_bytes(text if isinstance(text, bytes) else text.encode())
-    return name
+from outfold.tables.options import NO_OPTIONS, FileOptions
+from outfold.tables.reading import read_new_rows, read_table
+from table_files import features, saved
 
 
 def csv(frame, **options):
@@ -95,16 +79,6 @@ def test_every_format_reads_alike(claims):
         assert read_table(name).as_given("id").to_pylist() == claims.id.tolist()
 
 
-@given(
-    st.lists(st.floats(-1e12, 1e12), min_size=1, max_size=20),
-    st.sampled_from([",.", ".,", " ,", "'."]),
-)
-def test_numbers_survive_any_grouping(values, marks):
-    cells = [f"{v:,.2f}".translate(str.maketrans(",.", marks)) for v in values]
-    table = read_table(saved("x;y\n" + "".join(f"{cell};a\n" for cell in cells)))
-    assert table.numbers("x").values.tolist() == [float(f"{v:.2f}") for v in values]
-
-
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -125,44 +99,10 @@ def test_what_cannot_be_read_is_refused_with_its_cause(content, message):
         features(saved(content))
 
 
-def test_negative_numbers_as_accountants_write_them():
-    table = read_table(saved("x,y\n(1.5),a\n2.5-,b\n\u22123,c\n"))
-    assert table.numbers("x").values.tolist() == [-1.5, -2.5, -3]
-
-
 def test_options_settle_what_is_ambiguous():
     name = saved("a;when\n1.234;01/02/2024\n2.500;03/04/2024\n")
     assert features(name, decimal="comma", dates="dmy")[1][0, :2].tolist() == [1234, 19754]
     assert features(name, decimal="point", dates="mdy")[1][0, :2] == pytest.approx([1.234, 19724])
-
-
-def test_one_bad_cell_leaves_a_column_numeric_and_is_named(claims):
-    notes = []
-    columns, matrix = features(
-        saved(csv(claims).replace(str(claims.value[3]), "about 5")), notes=notes
-    )
-    assert columns[1].kind == "number"
-    assert np.flatnonzero(np.isnan(matrix[:, 1])).tolist() == [3]
-    assert "'about 5' in line 5" in notes[-1]
-
-
-def test_a_later_file_is_read_with_the_training_files_kinds():
-    train = saved(
-        "code,n,when\n1,5,13/01/2024\n2,6,14/01/2024\nx,7,15/01/2024\ny,8,16/01/2024\n", "train.csv"
-    )
-    notes = []
-    _, matrix = features(saved("When , N,CODE\n01/02/2024,,1.0\n01/02/2024,,3\n"), train, notes)
-    np.testing.assert_array_equal(matrix[:, :3], [[0, np.nan, 19754], [np.nan, np.nan, 19754]])
-    assert "1 unseen" in notes[-1]
-    with pytest.raises(InputError, match="held numbers in training"):
-        features(saved("code,n,when\n" + "1,five,\n2,six,\n" * 5), train)
-
-
-def test_ids_and_names_are_not_features(claims):
-    extra = claims.assign(policy_id=np.arange(400), note=[f"call {n} back" for n in range(400)])
-    notes = []
-    assert [column.name for column in features(extra, notes=notes)[0]] == list(claims.columns[1:])
-    assert "policy_id (an id), note (an id or a name)" in notes[1]
 
 
 def test_a_repeated_name_is_kept_unless_an_option_means_it():
@@ -184,24 +124,31 @@ def test_a_file_past_the_limit_is_refused_unread():
         read_table("huge.csv")
 
 
-def test_text_stays_text_in_the_csv_files_we_write(tmp_path):
-    write_csv(tmp_path / "a.csv", ["=a", "b"], [["@x", -1.5], ["-2+3", "-7"]])
-    assert (tmp_path / "a.csv").read_text() == "'=a,b\n'@x,-1.5\n'-2+3,-7\n"
-
-
-def test_pandas_types_keep_their_meaning():
-    frame = pd.DataFrame(
-        {
-            "flag": [True, False, True],
-            "mixed": [1, "a", None],
-            "kind": pd.Categorical(["b", "a", "b"]),
-        }
-    )
-    np.testing.assert_array_equal(features(frame)[1], [[1, 0, 1], [0, 1, 0], [1, np.nan, 1]])
-
-
 def test_columns_that_are_not_named_keep_the_rows_of_those_that_are():
     name = saved("user,arm,clicks\nu1,A,1\n,,\nu2,B,0\n")
     table, whole = reading.read_with_others(name, FileOptions(), [], ["Arm", "clicks"])
     assert list(table.columns) == ["arm", "clicks"]
     assert whole.columns["user"].to_pylist() == ["u1", "u2"]
+
+
+def test_a_row_of_missing_values_keeps_its_place_among_rows_to_predict():
+    def rows(*lines, id_name=None):
+        return read_new_rows(saved(lines), NO_OPTIONS, id_name, []).lines.tolist()
+
+    assert rows("a,b", "1,", ",", "", ",2", ",") == [2, 3, 5, 6]
+    assert rows("a", "1", '""', "") == [2, 3]
+    assert rows("a,b", "1,5", "", "3,4", ",") == [2, 4]
+    assert rows("a,b", "1,5", ",", "3,4", id_name="a") == [2, 4]
+    with pytest.raises(InputError, match="only separators in line 3"):
+        rows("a,b", "1,5", ",", "3,4")
+
+
+def test_an_encrypted_zip_and_a_huge_cell_get_a_remedy():
+    with zipfile.ZipFile("a.zip", "w") as archive:
+        archive.writestr("a.csv", "a,b\n1,2\n")
+        archive.infolist()[0].flag_bits |= 1
+    with pytest.raises(InputError, match=r"encrypted .* Unpack it"):
+        read_table("a.zip")
+    for rows in (0, 5, 600_000):
+        with pytest.raises(InputError, match=rf"Line {rows + 2} .* over 2 MB.* Parquet"):
+            read_table(saved(["a,b", *["1,x"] * rows, "2," + "x" * 5_000_000, "3,y"]))
