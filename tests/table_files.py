@@ -10,7 +10,7 @@ from outfold.tables.reading import read_new_rows, read_table
 
 def saved(content, name="table.csv"):
     """The content is bytes, text or a list of lines."""
-    if isinstance(content, list):
+    if isinstance(content, list | tuple):
         content = "".join(f"{line}\n" for line in content)
     Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
     return name

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
 
-    from outfold.columns.features import Oddities
+    from outfold.columns.oddities import Oddities
     from outfold.tables.table import Table
     from outfold_tasks.records import Json, Packed
     from outfold_tasks.training.records import FoldModel
@@ -82,25 +82,25 @@ class Engine(ABC):
     def whole(
         self, source: Any, options: FileOptions, notes: list[str], explain: bool = False
     ) -> pa.Table:
-        from outfold.columns.features import Oddities  # these import pandas, which is slow
+        from outfold.columns.oddities import Oddities  # these import pandas, which is slow
         from outfold.tables.reading import read_new_rows
 
         table, oddities = read_new_rows(source, options, self.id_name, notes), Oddities()
         answers = self.table(table, oddities, explain)
-        notes += oddities.notes()
+        notes += oddities.conclude()
         return answers
 
     def pieces(
         self, path: Path, options: FileOptions, notes: list[str], explain: bool
     ) -> Iterator[pa.Table]:
         """A file of any length, in bounded memory."""
-        from outfold.columns.features import Oddities
+        from outfold.columns.oddities import Oddities
         from outfold.tables.reading import new_rows_in_pieces
 
         oddities = Oddities()
         for table in new_rows_in_pieces(path, options, self.id_name, notes):
             yield self.table(table, oddities, explain)
-        notes[:] = dict.fromkeys(notes + oddities.notes())
+        notes[:] = dict.fromkeys(notes + oddities.conclude())
 
 
 class Predicts(ABC):

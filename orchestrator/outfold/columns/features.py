@@ -3,7 +3,7 @@
 import warnings
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
@@ -11,16 +11,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from outfold.columns.kinds import Column, date_parts, read_dates
+from outfold.columns.measures import read_measured
+from outfold.columns.oddities import Oddities as Oddities
+from outfold.columns.oddities import Tally
 from outfold.columns.texts import bag_of
+from outfold.columns.times import on_clock
 from outfold.tables.labels import Labels, normalised
+from outfold.tables.numbers import Numbers
 from outfold.tables.table import Table, loosely
 from outfold_tasks.errors import InputError, some
 from outfold_tasks.features.rows import Bag, FeatureRows
 from outfold_tasks.values import Array
 
 DATES_COMPARED = 4
-# Fewer unreadable cells than this are missing values, so that a row alone is as it is in a batch.
-FEWEST_REFUSED = 10
 LARGEST = 1e30
 
 
@@ -39,36 +42,6 @@ class Features:
     def lengths(self) -> list[int]:
         """The features that count a text's words."""
         return [bag.feature for bag in self.texts]
-
-
-@dataclass
-class Oddities:
-    """Cells that became missing values, by column. They add up over the pieces of a long file."""
-
-    source: str = ""
-    marked: Counter[str] = field(default_factory=Counter)
-    unread: Counter[str] = field(default_factory=Counter)
-    unseen: Counter[str] = field(default_factory=Counter)
-    examples: dict[str, str] = field(default_factory=dict)  # of those unread
-
-    def notes(self) -> list[str]:
-        marked, unseen = (
-            [f"{n:,} in {name}" for name, n in own.items() if n]
-            for own in (self.marked, self.unseen)
-        )
-        unread = [
-            f"{n:,} in {name} (such as {self.examples[name]})"
-            for name, n in self.unread.items()
-            if n
-        ]
-        total = self.unseen.total()
-        categories = "category" if total == 1 else "categories"
-        notes = {
-            "Treated as missing": marked,
-            "Warning: could not read, and treated as missing": unread,
-            f"{self.source} has {total:,} unseen {categories}, treated as missing": unseen,
-        }
-        return [f"{start}: {some(found)}." for start, found in notes.items() if found]
 
 
 @dataclass(frozen=True)
@@ -103,37 +76,43 @@ def build(table: Table, columns: list[Column], oddities: Oddities) -> Features:
     dated = [i for i, column in enumerate(columns) if column.kind == "date"]
     layout = Layout.of(columns)
     starts, oddities.source = layout.starts, table.name
-    for counts in (oddities.marked, oddities.unread, oddities.unseen):  # in the columns' order
-        counts.update(dict.fromkeys(names, 0))
+    tallies = [
+        oddities.tallies.setdefault(n, Tally(c)) for n, c in zip(names, columns, strict=True)
+    ]
     # Filled a column at a time, which is fast only if columns are contiguous.
     matrix = np.empty((len(layout.levels), len(table)), np.float32)
     days, bags = {}, {}
 
     def fill(i: int) -> None:
-        column, name, own = columns[i], names[i], matrix[starts[i] : starts[i + 1]]
-        if column.kind == "text":
-            bags[i], own[0] = bag_of(table.labels(name, column.notation), int(starts[i]))
-            return
-        if column.kind == "category":
+        column, name, tally = columns[i], names[i], tallies[i]
+        features = matrix[starts[i] : starts[i + 1]]
+        tally.rows += len(table)
+        if column.kind in ("text", "category"):
             labels = table.labels(name, column.notation)
-            own[0] = _ranks(labels, column.levels)
-            oddities.unseen[name] += int((np.isnan(own[0]) & (labels.codes >= 0)).sum())
+            tally.blank += int(np.count_nonzero(labels.codes < 0))
+            if column.kind == "text":
+                bags[i], features[0] = bag_of(labels, int(starts[i]), column.clusters)
+            else:
+                features[0] = _ranks(labels, column.levels)
+                tally.unseen += int(np.count_nonzero(np.isnan(features[0]) & (labels.codes >= 0)))
             return
         if column.kind == "number":
-            numbers = table.numbers(name, column.notation)
+            numbers = _read_numbers(table, name, tally, features)
             values, junk = numbers.values, numbers.junk
-            oddities.marked[name] += numbers.marked_missing
-            own[0] = rescaled(values, column)
+            tally.marked += numbers.marked_missing
+            features[0] = rescaled(values, column)
         else:
-            dates = read_dates(table, name, column.order)
-            values, junk, days[i] = dates.days, dates.junk, dates.days
-            own[: len(column.parts)] = date_features(values, column)
+            dates = read_dates(table, name, column.order, with_zones=column.clock is not None)
+            moments = on_clock(table, name, dates, column.clock)
+            values, junk, days[i] = moments.local, dates.junk, moments.utc
+            features[: len(column.parts)] = date_features(values, column)
+        tally.blank += int(np.count_nonzero(np.isnan(values)) - np.count_nonzero(junk))
+        tally.count_outside(values)
         if column.words:
             word = _ranks(table.labels(name, column.notation), column.words)
-            own[-1], junk = np.nan_to_num(word + 1), junk & np.isnan(word)
-        if example := _example_of_junk(table, column, name, values, junk):
-            oddities.unread[name] += int(junk.sum())
-            oddities.examples.setdefault(name, example)
+            features[-1], junk = np.nan_to_num(word + 1), junk & np.isnan(word)
+        tally.unread += int(np.count_nonzero(junk))
+        tally.example = tally.example or _example(table, name, junk)
 
     # Threads that parse dates swap the warning filters, and may put back each other's.
     with warnings.catch_warnings(), ThreadPoolExecutor(pa.cpu_count()) as pool:
@@ -149,7 +128,7 @@ def build(table: Table, columns: list[Column], oddities: Oddities) -> Features:
 
 def build_noting(table: Table, columns: list[Column], notes: list[str]) -> Features:
     features = build(table, columns, oddities := Oddities())
-    notes += oddities.notes()
+    notes += oddities.conclude()
     return features
 
 
@@ -175,9 +154,32 @@ def _names_in(table: Table, wanted: list[str]) -> list[str]:
 
 
 def _levels_of(column: Column) -> list[int]:
-    """For each of its features. The last says which word, if any, stands for the number."""
-    own = [len(column.levels)] * max(1, len(column.parts))
-    return [*own, 1 + len(column.words)] if column.words else own
+    """For each of its features. After a number come its unit, if mixed, and the word in its place."""
+    levels = [len(column.levels)] * max(1, len(column.parts))
+    if column.measure and column.measure.is_mixed:
+        levels.append(len(column.measure.units))
+    return [*levels, 1 + len(column.words)] if column.words else levels
+
+
+def _read_numbers(table: Table, name: str, tally: Tally, features: Array) -> Numbers:
+    """Also fills the feature that says which unit each is in, if there is one."""
+    column = tally.column
+    if not column.measure:
+        if name in table.durations and column.low is not None:
+            raise InputError(
+                f"Column {name!r} held plain numbers in training, but holds durations in "
+                f"{table.name}. Convert them to numbers in the training table's unit."
+            )
+        return table.numbers(name, column.notation)
+    measured = read_measured(table, name, column.measure, column.notation)
+    if column.measure.is_mixed:
+        features[1] = measured.unit
+    other = measured.other_unit
+    if column.words:
+        other = other & np.isnan(_ranks(table.labels(name, column.notation), column.words))
+    tally.other_unit += int(np.count_nonzero(other))
+    tally.unit_example = tally.unit_example or _example(table, name, other)
+    return measured.numbers
 
 
 def rescaled(values: Array, column: Column) -> Array:
@@ -193,17 +195,10 @@ def _ranks(labels: Labels, levels: list[str]) -> Array:
     return np.append(found, np.nan).astype(np.float32)[labels.codes]
 
 
-def _example_of_junk(table: Table, column: Column, name: str, values: Array, junk: Array) -> str:
-    """A cell that could not be read; an error if they are most of a long column."""
-    if not len(junk := np.flatnonzero(junk)):
-        return ""
-    example = f"{table.cell(name, junk[0])!r} in {table.where(junk[:1])}"
-    if len(junk) >= FEWEST_REFUSED and len(junk) > np.count_nonzero(~np.isnan(values)):
-        raise InputError(
-            f"Column {name!r} held {column.kind}s in training, but has {example}. "
-            "Write it as in the training table."
-        )
-    return example
+def _example(table: Table, name: str, marks: Array) -> str:
+    """The first marked cell and its place, or "" if there is none."""
+    rows = np.flatnonzero(marks)[:1]
+    return f"{table.cell(name, rows[0])!r} in {table.where(rows)}" if len(rows) else ""
 
 
 def _transposed(matrix: Array) -> Array:

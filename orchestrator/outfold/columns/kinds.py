@@ -9,10 +9,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from outfold.columns.measures import Measure, learn_measure, read_measured
 from outfold.columns.texts import is_prose
+from outfold.columns.times import learn_clock, on_clock
+from outfold.notes import WARNING
 from outfold.tables.dates import Dates
+from outfold.tables.durations import time_text
 from outfold.tables.options import Order
+from outfold.tables.spellings import labels_without_strays
 from outfold.tables.table import Notation, Table
+from outfold.tables.zones import Clock
 from outfold_tasks.errors import InputError, some
 from outfold_tasks.scaling import single_precision_scale
 from outfold_tasks.values import Array
@@ -23,6 +29,7 @@ MOSTLY = 0.8
 RECURS, MOST_WORDS = 3, 24
 # Up to this many words may fill any share of a column that has many different numbers.
 FEW_WORDS, MANY_NUMBERS = 5, 12
+MAX_CODES = 100  # in a column of labels that look like numbers
 ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|idx|index|key|no|nr|number|rownames|row))|.*[a-z](Id|ID)")
 DATE_NAME = re.compile(r"(?i:(^|[\W_])date|date($|[\W_])|datum)|Date")
 DATE_PARTS = ("day", "month", "weekday", "day of month", "day of year", "hour")
@@ -45,6 +52,21 @@ class Column:
     low: float | None = None
     high: float | None = None
     blank: float | None = None  # the share of training rows with no value
+    measure: Measure | None = None  # of numbers with a unit, times of day and durations
+    clock: Clock | None = None  # of a date; None in a model of format 2
+    clusters: bool = False  # of a text: see `bag_of`
+
+    def text_of(self, value: float) -> str:
+        """A number, or a date's count of days, as the user knows it."""
+        if self.kind == "date":
+            return str(np.datetime64(int(np.floor(value)), "D"))
+        if self.measure and self.measure.is_time:
+            return time_text(value)
+        return f"{value:,.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:,.6g}"
+
+    @property
+    def range_text(self) -> str:
+        return " to ".join(self.text_of(end) for end in (self.low, self.high) if end is not None)
 
 
 def learn_columns(
@@ -60,14 +82,14 @@ def learn_columns(
 
     columns, unused = [], []
     for name in names:
-        found: Column | str | None = Column(name, "text") if name in texts else None
+        found: Column | str | None = _text(table, name) if name in texts else None
         if name in maybe_dates:
             found = _date(table, name, orders[name] or shared)
         if name not in categorical:
             found = found or _number(table, name)
         found = found or _category(table, name, declared=name in categorical)
         if isinstance(found, Column):
-            columns.append(replace(found, notation=table.notation(name)))
+            columns.append(replace(found, notation=found.notation or table.notation(name)))
         else:
             unused.append(f"{name} ({found})")
     kinds = Counter(column.kind for column in columns)
@@ -77,13 +99,39 @@ def learn_columns(
         notes.append(f"Not used as features: {some(unused, 10)}.")
     if worded := [f"{some(map(repr, c.words), 3)} in {c.name}" for c in columns if c.words]:
         notes.append(f"Words among numbers or dates, kept as categories: {some(worded)}.")
+    notes += _notes_on_meaning(columns)
     return columns
 
 
-def read_dates(table: Table, name: str, order: Order | None) -> Dates:
+def _notes_on_meaning(columns: list[Column]) -> list[str]:
+    measures = [(column.name, column.measure) for column in columns if column.measure]
+    notes = {
+        "Read as numbers": [f"{name} ({m})" for name, m in measures if not m.is_mixed],
+        f"{WARNING}mixed units are not converted, so the models get each number and its unit. "
+        "One unit would serve them better": [f"{name} ({m})" for name, m in measures if m.is_mixed],
+        "Read in UTC, as the offsets are of several zones. For local hours, remove the offsets": [
+            column.name for column in columns if column.clock and column.clock.mixed
+        ],
+    }
+    return [f"{start}: {some(items, 10)}." for start, items in notes.items() if items]
+
+
+def read_times(table: Table, name: str) -> Array:
+    """Numbers that put the rows in order of time, from any kind of column; NaN where there is none."""
+    times = table.numbers(name).values
+    if np.isnan(times).mean() <= 0.5:
+        return times
+    dates = read_dates(table, name, None)
+    readings = [times, on_clock(table, name, dates, learn_clock(dates)).utc]
+    if (measure := learn_measure(table, name)) and not measure.is_mixed:
+        readings.append(read_measured(table, name, measure).numbers.values)
+    return min(readings, key=lambda values: np.isnan(values).sum())
+
+
+def read_dates(table: Table, name: str, order: Order | None, with_zones: bool = True) -> Dates:
     """`order` is what training showed. The user's option comes before it."""
     order = table.options.dates or order
-    dates = table.dates(name, order)
+    dates = table.dates(name, order, with_zones)
     place = f"In column {name!r} of {table.name}"
     if dates.contrary:
         source = "--dates says" if table.options.dates else "the other dates are"
@@ -121,33 +169,63 @@ def _date(table: Table, name: str, order: Order | None) -> Column | None:
     dates = read_dates(table, name, order)
     if (words := _words_among(table, name, dates.days, dates.junk)) is None:
         return None
-    parts = [part for part, v in date_parts(dates.days).items() if np.nanmin(v) < np.nanmax(v)]
-    whole_days = not (dates.days % 1 > 0).any()  # single precision holds those exactly
-    origin, unit = (0.0, 1.0) if whole_days else single_precision_scale(dates.days)
+    clock = learn_clock(dates)
+    days = on_clock(table, name, dates, clock).local
+    parts = [part for part, v in date_parts(days).items() if np.nanmin(v) < np.nanmax(v)]
+    whole_days = not (days % 1 > 0).any()  # single precision holds those exactly
+    origin, unit = (0.0, 1.0) if whole_days else single_precision_scale(days)
     order = dates.order or table.options.dates
     column = Column(
         name, "date", [], order, parts or ["day"], words=words, origin=origin, unit=unit
     )
-    return _with_range(column, dates.days, dates.junk)
+    return _with_range(replace(column, clock=clock), days, dates.junk)
 
 
 def _number(table: Table, name: str) -> Column | str | None:
     """The column, why it is not used, or None if it is not numbers."""
-    likely, cells = table.likely_numbers(name), table.columns[name]
+    likely, cells, notation = table.likely_numbers(name), table.columns[name], None
+    if measure := learn_measure(table, name):
+        measured = read_measured(table, name, measure)
+        likely, notation = measured.numbers, measured.notation
     if (words := _words_among(table, name, likely.values, likely.junk)) is None:
         return None
-    values = table.numbers(name).values
+    values = likely.values if measure else table.numbers(name).values
     many_words = likely.junk.sum() > max(2, len(values) / 100)
-    if many_words and len(table.labels(name).levels) <= MANY_NUMBERS:
+    is_mixed = measure and measure.is_mixed
+    if (many_words or is_mixed) and len(table.labels(name).levels) <= MANY_NUMBERS:
         return None  # a few codes, such as 2, 3, 4 and "5 or more"
-    if not (values[:1000] % 1 > 0).any():
+    if not measure and not (values[:1000] % 1 > 0).any():
         if ID_NAME.fullmatch(name) and len(np.unique(values)) == len(values):
             return "an id"
         if pa.types.is_string(cells.type) and _has_leading_zeros(cells):
             return None  # a code, such as a postcode
+    if not measure and _only_look_like_numbers(table, name, values):
+        return None
     origin, unit = single_precision_scale(values)
-    column = Column(name, "number", words=words, origin=origin, unit=unit)
-    return _with_range(column, values, likely.junk)
+    column = Column(name, "number", notation=notation, words=words, origin=origin, unit=unit)
+    return _with_range(replace(column, measure=measure), values, likely.junk)
+
+
+def _only_look_like_numbers(table: Table, name: str, values: Array) -> bool:
+    """Whether it has labels such as 1.1 and 1.10, which as numbers would be one."""
+    cells, first = table.columns[name].slice(0, 1000), values[:1000]
+    distinct = len(np.unique(first[~np.isnan(first)]))
+    if not pa.types.is_string(cells.type) or distinct > MAX_CODES:
+        return False
+    if pc.count_distinct(cells).as_py() <= distinct:
+        return False
+    labels = labels_without_strays(table, name, [])
+    if len(labels.levels) > MAX_CODES:
+        return False
+    numbers = np.full(len(labels.levels) + 1, np.nan)  # the last is for blank cells
+    numbers[labels.codes] = values
+    has_twin = (numbers[:-1] == numbers[:-1, None]).sum(1) > 1
+    if not has_twin.any():
+        return False
+    # Where 9.5 and 9.50 come from two sources, the other short spellings have twins too.
+    lengths = np.asarray(pc.utf8_length(labels.levels))
+    short = lengths == lengths[has_twin].min()
+    return len(lengths) <= MANY_NUMBERS or bool(has_twin[short].mean() < 0.5)
 
 
 def _with_range(column: Column, values: Array, junk: Array) -> Column:
@@ -184,9 +262,8 @@ def _category(table: Table, name: str, declared: bool) -> Column | str:
     labels = table.labels(name, table.notation(name))
     if not len(labels.levels):
         return "empty"
-    blank = float(np.mean(labels.codes < 0))
     if not declared and is_prose(labels):
-        return Column(name, "text", blank=blank)
+        return _text(table, name)
     if not declared and len(labels.levels) >= 10:
         counts = np.bincount(labels.codes + 1)[1:]
         if (counts == 1).sum() > 0.8 * counts.sum():
@@ -194,4 +271,8 @@ def _category(table: Table, name: str, declared: bool) -> Column | str:
     levels = labels.levels.to_pylist()
     numeric = all(re.fullmatch(r"-?\d+(\.\d+)?", level) for level in levels)
     levels.sort(key=lambda level: (float(level) if numeric else 0, level))
-    return Column(name, "category", levels, blank=blank)
+    return Column(name, "category", levels, blank=float(np.mean(labels.codes < 0)))
+
+
+def _text(table: Table, name: str) -> Column:
+    return Column(name, "text", blank=float(np.mean(table.labels(name).codes < 0)), clusters=True)

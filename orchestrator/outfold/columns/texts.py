@@ -17,6 +17,12 @@ MOST_LETTERS = 10_000  # that are read of a cell
 STEM = 5
 # Scripts with no spaces are read a character at a time, and their pairs make the words.
 SINGLE = r"([\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{So}!?])"
+# In these scripts with no spaces, a letter's marks are its vowel and tone, and stay with it.
+CLUSTER = (
+    r"([\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tai_Tham}\p{Tai_Le}\p{New_Tai_Lue}\p{Javanese}"
+    r"\p{Balinese}\p{Yi}]\p{M}*|[\p{Han}\p{Hiragana}\p{Katakana}\p{So}!?])"
+)
+WORD = r"^\p{L}[\p{L}\p{M}]*$"
 BETWEEN_WORDS = r"[^\p{L}\p{N}\p{M}\p{So}!?']+"
 
 
@@ -25,14 +31,14 @@ def is_prose(labels: Labels) -> bool:
     if len(labels.levels) < max(FEWEST_TEXTS, LEAST_DISTINCT * (labels.codes >= 0).sum()):
         return False
     sample = labels.levels[:: 1 + len(labels.levels) // 1000]
-    words, _ = _words(sample)
-    words = words.filter(pc.utf8_is_alpha(words))
+    words, _ = _words(sample, clusters=True)
+    words = words.filter(pc.match_substring_regex(words, WORD))
     return len(words) >= FEWEST_WORDS * len(sample) and len(pc.unique(words)) < 0.8 * len(words)
 
 
-def bag_of(labels: Labels, feature: int) -> tuple[Bag, Array]:
-    """Also each row's number of words."""
-    words, cells = _words(labels.levels)
+def bag_of(labels: Labels, feature: int, clusters: bool = True) -> tuple[Bag, Array]:
+    """Also each row's number of words. A model of format 2 has no `clusters`."""
+    words, cells = _words(labels.levels, clusters)
     encoded = words.dictionary_encode()
     spellings, index = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
     whole = _hashes(spellings)[index]
@@ -50,12 +56,12 @@ def bag_of(labels: Labels, feature: int) -> tuple[Bag, Array]:
     return distinct.take(rows), np.bincount(cells, minlength=len(labels.levels) + 1)[rows]
 
 
-def _words(texts: pa.Array) -> tuple[pa.Array, Array]:
+def _words(texts: pa.Array, clusters: bool) -> tuple[pa.Array, Array]:
     """All their words in order, and the text that each is from."""
     texts = pc.utf8_lower(pc.utf8_slice_codeunits(texts.cast(pa.large_string()), 0, MOST_LETTERS))
     texts = pc.replace_substring(texts, "\N{RIGHT SINGLE QUOTATION MARK}", "'")
     lists = pc.split_pattern_regex(
-        pc.replace_substring_regex(texts, SINGLE, r" \1 "), BETWEEN_WORDS
+        pc.replace_substring_regex(texts, CLUSTER if clusters else SINGLE, r" \1 "), BETWEEN_WORDS
     )
     words = pc.list_flatten(lists)
     filled = pc.not_equal(words, "")

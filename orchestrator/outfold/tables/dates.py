@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.tseries.api import guess_datetime_format
 
+from outfold.tables import zones
 from outfold.tables.labels import Labels
 from outfold.tables.numbers import MISSING, SLIP_SHARE, SLIPS
 from outfold.tables.options import Order
@@ -30,19 +31,45 @@ class Dates:
     order: Order | None = None  # if the spelling needed one
     ambiguous: str | None = None  # a cell that reads both ways, if nothing settled the order
     contrary: str | None = None  # a cell against the given order, if those are more than slips
+    offsets: Array | None = None  # seconds ahead of UTC, if any cell gave its zone; else NaN
+    zone: str | None = None  # the name that a typed column gave
+
+    @property
+    def local(self) -> Array:
+        """The days as each cell's own clock shows them."""
+        return self.days if self.offsets is None else zones.shifted(self.days, self.offsets)
 
 
 def typed_dates(column: pa.ChunkedArray) -> Dates:
-    ticks = column.cast(
-        pa.timestamp("us", "UTC" if getattr(column.type, "tz", None) else None), safe=False
-    )
+    zone = getattr(column.type, "tz", None)
+    ticks = column.cast(pa.timestamp("us", "UTC" if zone else None), safe=False)
     days = ticks.cast(pa.int64()).cast(pa.float64(), safe=False).to_numpy() / MICROSECONDS_A_DAY
-    return Dates(days, np.zeros(len(column), bool))
+    dates = Dates(days, np.zeros(len(column), bool))
+    if not zone:
+        return dates
+    named = None if zone[0] in "+-" else zone  # an offset may be a place's winter or summer
+    return replace(dates, offsets=zones.offsets_at(zone, days), zone=named)
 
 
-def spelled_dates(text: Labels, order: Order | None) -> Dates:
-    """A given order holds for every cell. With none, the column must show its own."""
+def spelled_dates(text: Labels, order: Order | None, with_zones: bool = True) -> Dates:
+    """A given order holds for every cell. With none, the column must show its own.
+
+    Without `with_zones`, as in a model of format 2, pandas reads the offsets and none is kept.
+    """
     trimmed, codes = pc.utf8_trim_whitespace(text.levels), text.codes
+    if not with_zones:
+        return _read(trimmed, codes, order)
+    local, written = zones.split_zones(trimmed)
+    dates = _read(local, codes, order)
+    if written.null_count == len(written):
+        return dates
+    offsets = zones.offsets_written(written.take(codes), dates.days)
+    unknown = np.asarray(written.is_valid())[codes] & np.isnan(offsets)
+    days = np.where(unknown, np.nan, zones.shifted(dates.days, -offsets))
+    return replace(dates, days=days, junk=dates.junk | unknown, offsets=offsets)
+
+
+def _read(trimmed: pa.Array, codes: Array, order: Order | None) -> Dates:
     cells = trimmed.to_pandas()
     year_first, year_last, worded, serial, missing = (
         np.array(pc.match_substring_regex(trimmed, pattern, ignore_case=True))

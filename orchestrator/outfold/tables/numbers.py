@@ -60,6 +60,7 @@ class Numbers:
     values: Array  # NaN where there is no finite number
     junk: Array  # marks what is neither a number nor a word for "missing"
     marked_missing: int = 0
+    spelled: bool = False  # some cell is more than a plain number
 
 
 def plain_numbers(column: pa.ChunkedArray, mark: Mark | None) -> Numbers | None:
@@ -114,6 +115,7 @@ class Spelled:
             np.broadcast_to(np.nan, len(codes)) if np.isnan(values).all() else values[codes],
             junk[codes],
             int(marked[codes].sum()) if marked.any() else 0,
+            spelled=True,
         )
 
 

@@ -41,10 +41,12 @@ class Table:
     votes: Votes = field(default_factory=Votes)  # of a sample of all the columns
     repeated: frozenset[str] = frozenset()  # names that the file gave to several columns
     typed: dict[str, Array] = field(default_factory=dict)  # numbers among text; see Sheet
+    durations: frozenset[str] = frozenset()  # columns that were stored as such, and hold seconds
     _read: dict[tuple[str, Mark | None], tuple[Numbers, Mark | None]] = field(
         default_factory=dict, repr=False
     )
     _texts: dict[str, Labels] = field(default_factory=dict, repr=False)
+    _dates: dict[tuple[str, Order | None, bool], Dates] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -55,7 +57,12 @@ class Table:
         columns = {name: column.filter(keep) for name, column in self.columns.items()}
         typed = {name: values[keep] for name, values in self.typed.items()}
         lines = self.lines[keep]
-        return replace(self, columns=columns, typed=typed, lines=lines, _read={}, _texts={})
+        return replace(
+            self, columns=columns, typed=typed, lines=lines, _read={}, _texts={}, _dates={}
+        )
+
+    def with_column(self, name: str, cells: pa.ChunkedArray) -> "Table":
+        return replace(self, columns=self.columns | {name: cells}, _read={}, _texts={}, _dates={})
 
     def lookup(self, wanted: str) -> str | None:
         """The column of that name; letter case, spaces and underscores count only to break a tie."""
@@ -147,7 +154,9 @@ class Table:
         return self._with_typed(name, spelled.numbers(mark))
 
     def _spelled(self, name: str) -> Spelled:
-        return Spelled(as_written(self._untyped(name)) if name in self.typed else self._text(name))
+        return Spelled(
+            as_written(self._untyped(name)) if name in self.typed else self.written(name)
+        )
 
     def _untyped(self, name: str) -> pa.ChunkedArray:
         column = self.columns[name]
@@ -181,16 +190,20 @@ class Table:
             return "That is most of the table, so check that it is the right column."
         return f"Correct or delete {'those rows' if count > 1 else 'that row'}."
 
-    def dates(self, name: str, order: Order | None) -> Dates:
-        if pa.types.is_temporal(self.columns[name].type):
-            return typed_dates(self.columns[name])
-        return spelled_dates(self._text(name), order)
+    def dates(self, name: str, order: Order | None, with_zones: bool = True) -> Dates:
+        if (key := (name, order, with_zones)) not in self._dates:
+            self._dates[key] = (
+                typed_dates(self.columns[name])
+                if pa.types.is_temporal(self.columns[name].type)
+                else spelled_dates(self.written(name), order, with_zones)
+            )
+        return self._dates[key]
 
     def labels(self, name: str, trained: Notation | None = None) -> Labels:
         mark = self._binding_mark(trained) or self._usual_mark
-        return comparable(self._text(name), mark or ".")
+        return comparable(self.written(name), mark or ".")
 
-    def _text(self, name: str) -> Labels:
+    def written(self, name: str) -> Labels:
         if name not in self._texts:
             self._texts[name] = as_written(self.columns[name])
         return self._texts[name]

@@ -21,9 +21,12 @@ TOTAL = re.compile(r"(grand )?(totals?|totaal|totale|sum|summe|gesamt|all|合计
 
 def named(sheet: Sheet, name: str, options: FileOptions, notes: list[str]) -> Table:
     columns: dict[str, pa.ChunkedArray] = {}
+    durations = set()
     typed, labels = {}, [" ".join(label.split()) for label in sheet.names]
     for place, (label, column) in enumerate(zip(labels, sheet.columns, strict=True)):
-        number = place + 1
+        number, is_duration = place + 1, pa.types.is_duration(column.type)
+        if is_duration:
+            column = pa.chunked_array([column.to_pandas().dt.total_seconds()])
         if UNNAMED.fullmatch(label):
             if _is_blank(column).all() or _is_index(column):
                 continue
@@ -32,6 +35,8 @@ def named(sheet: Sheet, name: str, options: FileOptions, notes: list[str]) -> Ta
             notes.append(f"{name} repeats the name {label!r}; column {number} is {label}.{number}.")
             label = f"{label}.{number}"
         columns[label] = column
+        if is_duration:
+            durations.add(label)
         if place in sheet.typed:
             typed[label] = sheet.typed[place]
     return Table(
@@ -45,6 +50,7 @@ def named(sheet: Sheet, name: str, options: FileOptions, notes: list[str]) -> Ta
         votes=_sample_votes(list(columns.values())) if sheet.separator else Votes(),
         repeated=frozenset(label for label, count in Counter(labels).items() if count > 1),
         typed=typed,
+        durations=frozenset(durations),
     )
 
 

@@ -148,11 +148,16 @@ def _from_series(series: "pd.Series[Any]") -> tuple[pa.ChunkedArray, Array | Non
         column = pa.array(series, from_pandas=True)
     except (pa.ArrowException, OverflowError):  # several kinds of value in one column
         return from_cells(series.astype(object).where(series.notna(), None).tolist())
+    if series.dtype == object and pa.types.is_timestamp(column.type):
+        moments = series.where(series.notna(), None).tolist()
+        # Arrow would give them all the first one's zone, and take a time with none for UTC.
+        if len({str(getattr(moment, "tzinfo", None)) for moment in moments if moment}) > 1:
+            column = pa.array([moment and moment.isoformat() for moment in moments])
     return _plain(pa.chunked_array(column if hasattr(column, "chunks") else [column])), None
 
 
 def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """As numbers, truth values, dates or text."""
+    """As numbers, truth values, dates, durations or text."""
     kind = column.type
     if pa.types.is_dictionary(kind):
         chunks = [
@@ -165,8 +170,6 @@ def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if getattr(kind, "extension_name", "") == "pandas.interval":
         bins = column.to_pandas().astype(object)
         return pa.chunked_array([[None if pd.isna(b) else str(b) for b in bins]], pa.string())
-    if pa.types.is_duration(kind):
-        return pa.chunked_array([column.to_pandas().dt.total_seconds()])
     if pa.types.is_float16(kind):
         return column.cast(pa.float32())
     if pa.types.is_decimal(kind):
@@ -175,7 +178,7 @@ def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
         return column.cast(pa.int64() if kind.precision <= 18 else pa.string())
     if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
         return column
-    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind) or pa.types.is_duration(kind):
         return column
     try:
         return column.cast(pa.string())

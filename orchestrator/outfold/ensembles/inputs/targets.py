@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
+from outfold.columns.measures import learn_measure, read_measured
 from outfold.ensembles.jobs import BlendingJob
 from outfold.tables.spellings import labels_without_strays
 from outfold.tables.table import Table
@@ -60,6 +61,7 @@ def read_target(
 ) -> Target:
     """`implied` is the metric that each of the user's models aims at, if any."""
     live = weights > 0
+    table = _without_unit(table, name, job, live, notes)
     if job.metric:
         spec = parse_metric(job.metric)
     else:
@@ -91,6 +93,27 @@ def read_target(
 def with_floor(metric: Metric, mean: float) -> Metric:
     """`mean` is the target's, for one unit of exposure."""
     return metric_for(replace(metric.spec, floor=FLOOR * mean)) if metric.link == "log" else metric
+
+
+def _without_unit(
+    table: Table, name: str, job: BlendingJob, live: Array, notes: list[str]
+) -> Table:
+    """With a target such as 45 kg or 1:02:03 as plain numbers, unless it is classes."""
+    if job.metric and METRICS[parse_metric(job.metric).name].classifies:
+        return table
+    if name in table.durations or not (measure := learn_measure(table, name)):
+        return table
+    if not job.metric and len(table.labels(name).levels) <= FEW_CODES:
+        return table
+    if measure.is_mixed:
+        raise InputError(f"The target {name!r} has mixed units: {measure}. Write it in one.")
+    numbers = read_measured(table, name, measure).numbers
+    if len(unread := np.flatnonzero(np.isnan(numbers.values) & live)):
+        raise table.gaps(name, "target", unread, f"in {measure}")
+    notes.append(
+        f"The target and its predictions are in {'seconds' if measure.is_time else measure}."
+    )
+    return table.with_column(name, pa.chunked_array([numbers.values]))
 
 
 def _default_metric(

@@ -30,18 +30,22 @@ CELLS = {
 }
 
 
-@given(
-    st.lists(st.tuples(*map(st.sampled_from, CELLS.values())), min_size=1, max_size=6),
-    st.booleans(),
-)
-def test_a_row_alone_is_read_as_it_is_in_any_batch(rows, with_typos):
+@pytest.fixture(scope="module")
+def columns(tmp_path_factory):
     codes = ["1", "a", "b", "Zürich", "10000000000"]
     train = [
         f'"{n},100",{n if n % 9 else "45+"},{codes[n % 5]},{n % 28 + 1}/01/2024'
         for n in range(1, 60)
     ]
+    return learned(saved([",".join(CELLS), *train], tmp_path_factory.mktemp("a") / "train.csv"))
+
+
+@given(
+    rows=st.lists(st.tuples(*map(st.sampled_from, CELLS.values())), min_size=1, max_size=6),
+    with_typos=st.booleans(),
+)
+def test_a_row_alone_is_read_as_it_is_in_any_batch(columns, rows, with_typos):
     header, lines = ",".join(CELLS), [",".join(row) for row in rows]
-    columns = learned(saved([header, *train], "train.csv"))
     lines += ['"12,34",1,a,02/13/2024'] * 2 if with_typos else []
     alone = [matrix(saved([header, line]), columns)[0] for line in lines]
     np.testing.assert_array_equal(matrix(saved([header, *lines]), columns), alone)

@@ -1,5 +1,3 @@
-import csv
-
 import numpy as np
 import pytest
 
@@ -9,7 +7,7 @@ from table_files import features, learned, matrix, saved
 def test_one_bad_cell_leaves_a_column_numeric_and_is_named(claims):
     notes = []
     columns, matrix = features(
-        saved(csv(claims).replace(str(claims.value[3]), "about 5")), notes=notes
+        saved(claims.to_csv(index=False).replace(str(claims.value[3]), "about 5")), notes=notes
     )
     assert columns[1].kind == "number"
     assert np.flatnonzero(np.isnan(matrix[:, 1])).tolist() == [3]
@@ -31,3 +29,17 @@ def test_a_word_that_recurs_among_numbers_is_a_feature(share):
     np.testing.assert_array_equal(
         matrix(saved(["age", "45+", "30", "n/a"]), [column]), [[np.nan, 1], [30, 0], [np.nan, 0]]
     )
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        ([f"1.{minor}" for minor in range(1, 16)], "category"),
+        (["01", "1", "02", "2"], "category"),
+        ([f"{n / 4:{style}}" for n in range(40) for style in ("g", ".2f")], "number"),
+        ([f"{month:{style}}" for month in range(1, 13) for style in ("d", "02d")], "number"),
+        (["1", "1.0", "2", "2.0"], "number"),
+    ],
+)
+def test_labels_that_would_be_one_number_are_a_category(cells, kind):
+    assert learned(saved(["x,y", *(f"{cell},a" for cell in cells * 5)]))[0].kind == kind

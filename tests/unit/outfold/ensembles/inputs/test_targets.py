@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from outfold import InputError
 from outfold.ensembles.inputs.targets import read_target
 from outfold.tables.reading import read_table
 
@@ -27,3 +28,14 @@ def test_a_stray_spelling_is_no_class():
     classes = target(["STAYED", *["Stayed", "left"] * 10])
     assert classes.labels == ["left", "Stayed"]
     assert classes.values.tolist() == [1, *[1, 0] * 10]
+
+
+@pytest.mark.parametrize("spelling", ["{} kg", "0:00:{:02d}"])
+def test_a_target_with_a_unit_is_amounts(spelling):
+    amounts = target([spelling.format(n) for n in range(1, 30)])
+    assert (amounts.labels, amounts.values.tolist()) == ([], list(range(1, 30)))
+
+
+def test_a_target_in_mixed_units_is_refused():
+    with pytest.raises(InputError, match=r"mixed units: '\$' and '€'"):
+        target([f"{'$' if n % 3 else '€'}{n}" for n in range(30)])

@@ -1,0 +1,135 @@
+"""How a table's cells differ from training's: what is counted, and what is refused."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from outfold.columns.kinds import Column
+from outfold.notes import WARNING
+from outfold.tables.numbers import SLIP_SHARE
+from outfold_tasks.errors import InputError, some
+from outfold_tasks.values import Array
+
+# Fewer blank or unreadable cells than this are missing values, so that a few rows get an answer.
+MIN_REFUSED = 10
+# A column is named if this share of rows is far outside training's range, or one row is extreme.
+MIN_FAR_SHARE = 0.02
+FAR_WIDTHS, EXTREME_WIDTHS = 1, 20  # of that range
+MIN_DAYS_EARLIER = 3650  # for a date to be far
+
+
+@dataclass
+class Tally:
+    """Counts of one column's cells."""
+
+    column: Column
+    rows: int = 0
+    blank: int = 0
+    marked: int = 0  # blank by a word such as n/a
+    unseen: int = 0
+    unread: int = 0
+    other_unit: int = 0  # among the unread
+    outside: int = 0  # of training's range
+    far: int = 0
+    extreme: int = 0
+    example: str = ""  # of the unread, with its place
+    unit_example: str = ""
+
+    def count_outside(self, values: Array) -> None:
+        low, high = self.column.low, self.column.high
+        if low is None or high is None:
+            return
+        outside = values[(values < low) | (values > high)]
+        self.outside += len(outside)
+        self.far += int(np.count_nonzero(is_far(outside, self.column)))
+        self.extreme += int(np.count_nonzero(is_far(outside, self.column, EXTREME_WIDTHS)))
+
+    @property
+    def has_unusual_blanks(self) -> bool:
+        return are_unusual_blanks(self.blank, self.rows, self.column)
+
+    @property
+    def is_wholly_blank(self) -> bool:
+        """Where training had filled the column, so that chance cannot explain it."""
+        usual = self.column.blank
+        if usual is None or self.blank < MIN_REFUSED or self.blank + self.unread < self.rows:
+            return False
+        return usual <= 0.5 and usual**self.rows < 1e-6
+
+
+@dataclass
+class Oddities:
+    """By column. They add up over the pieces of a long file, and are judged at its end."""
+
+    source: str = ""
+    tallies: dict[str, Tally] = field(default_factory=dict)
+
+    def conclude(self) -> list[str]:
+        """Refuses a table that cannot be predicted, and otherwise returns the notes on it."""
+        self._refuse()
+        tallies = self.tallies.items()
+        unseen = sum(tally.unseen for _, tally in tallies)
+        categories = "category" if unseen == 1 else "categories"
+        notes = {
+            "Treated as missing": [f"{t.marked:,} in {name}" for name, t in tallies if t.marked],
+            f"{self.source} has blanks where training had few or none": [
+                f"{t.blank:,} in {name}" for name, t in tallies if t.has_unusual_blanks
+            ],
+            f"{WARNING}could not read, and treated as missing": [
+                f"{t.unread:,} in {name} (such as {t.example})" for name, t in tallies if t.unread
+            ],
+            f"{WARNING}{self.source} has values far outside training's, so check their units": [
+                f"{t.outside:,} in {name} ({_percent(t.outside / t.rows)} of rows are outside "
+                f"{t.column.range_text})"
+                for name, t in tallies
+                if t.extreme or t.far >= MIN_FAR_SHARE * t.rows
+            ],
+            f"{self.source} has {unseen:,} unseen {categories}, treated as missing": [
+                f"{t.unseen:,} in {name}" for name, t in tallies if t.unseen
+            ],
+        }
+        return [f"{start}: {some(items, 10)}." for start, items in notes.items() if items]
+
+    def _refuse(self) -> None:
+        for name, tally in self.tallies.items():
+            filled = tally.rows - tally.blank
+            if tally.other_unit > SLIP_SHARE * filled:
+                raise InputError(
+                    f"Column {name!r} was in {tally.column.measure} in training, but has "
+                    f"{tally.unit_example}. Write it in the training table's unit."
+                )
+            if tally.unread >= MIN_REFUSED and tally.unread > filled / 2:
+                raise InputError(
+                    f"Column {name!r} held {tally.column.kind}s in training, but has "
+                    f"{tally.example}. Write it as in the training table."
+                )
+        if blank := [repr(name) for name, tally in self.tallies.items() if tally.is_wholly_blank]:
+            raise InputError(
+                f"{self.source} is blank in every row of {some(blank, 12)}, which training had filled. "
+                "Fill in what is missing. If it is not known when you predict, train with --drop for it."
+            )
+
+
+def are_unusual_blanks(blanks: int, rows: int, column: Column) -> bool:
+    """More than training's share of blanks explains."""
+    if (usual := column.blank) is None:
+        return False
+    expected = rows * (usual + min(usual, 0.1, (1 - usual) / 2))
+    return bool(blanks > expected + 4 * np.sqrt(rows * usual * (1 - usual)))
+
+
+def is_far(values: Array | float, column: Column, widths: float = FAR_WIDTHS) -> Array | bool:
+    """Outside training's range by so many times its width. A later date never is."""
+    low, high = column.low, column.high
+    if low is None or high is None or low == high:
+        return False
+    margin = widths * (high - low)
+    if column.kind == "date":
+        return values < low - max(margin, MIN_DAYS_EARLIER)
+    far = (values < low - margin) | (values > high + margin)
+    # Amounts in too large a unit are all near 0, which only their ratio to the range shows.
+    return far | ((values > 0) & (values < low / 10 / widths)) if low > 0 else far
+
+
+def _percent(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.01 else "under 1%"
