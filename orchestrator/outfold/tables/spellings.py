@@ -25,11 +25,12 @@ def labels_without_strays(
     """The column's labels, with each stray spelling merged into the usual one.
 
     One CONTROL among many Control is a stray. AA, Aa and aa, or 1.1 and 1.10, are separate labels
-    when each is common. Only the rows marked in `counted` are evidence. A blank cell's code is -1.
+    when each is common. `counted` says how many each row stands for. A blank cell's code is -1.
     """
     labels = table.labels(name)
     texts = labels.levels.to_pylist()
-    counts = np.bincount(labels.codes[(labels.codes >= 0) & counted], minlength=len(texts))
+    weights = None if counted is True else np.broadcast_to(counted, len(table))
+    counts = np.bincount(labels.codes + 1, weights, len(texts) + 1)[1:].astype(int)
     usual_of = np.arange(len(texts))
     merged, apart = [], []
     for usual, *others in _look_alikes(table, name, labels, counts):

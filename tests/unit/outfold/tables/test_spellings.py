@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -51,3 +52,9 @@ def test_what_was_merged_and_what_was_kept_apart_are_named():
     merged({"Control": 20, "CONTROL": 1, "AA": 30, "aa": 20}, notes := [])
     assert "'CONTROL' as 'Control' (1)" in notes[0]
     assert "kept apart 'AA' and 'aa'" in notes[1]
+
+
+def test_a_row_may_stand_for_many():
+    table = read_table(pd.DataFrame({"arm": ["CONTROL", "Control"]}))
+    labels = labels_without_strays(table, "arm", [], np.array([1, 20_000]))
+    assert (labels.levels.to_pylist(), labels.codes.tolist()) == (["Control"], [0, 0])
