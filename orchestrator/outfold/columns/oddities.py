@@ -15,6 +15,7 @@ MIN_REFUSED = 10
 # A column is named if this share of rows is far outside training's range, or one row is extreme.
 MIN_FAR_SHARE = 0.02
 FAR_WIDTHS, EXTREME_WIDTHS = 1, 20  # of that range
+FAR_RATIO = 10  # below the least value, if that is positive
 MIN_DAYS_EARLIER = 3650  # for a date to be far
 
 
@@ -42,7 +43,7 @@ class Tally:
         outside = values[(values < low) | (values > high)]
         self.outside += len(outside)
         self.far += int(np.count_nonzero(is_far(outside, self.column)))
-        self.extreme += int(np.count_nonzero(is_far(outside, self.column, EXTREME_WIDTHS)))
+        self.extreme += int(np.count_nonzero(_is_beyond(outside, self.column, EXTREME_WIDTHS)))
 
     @property
     def has_unusual_blanks(self) -> bool:
@@ -118,17 +119,23 @@ def are_unusual_blanks(blanks: int, rows: int, column: Column) -> bool:
     return bool(blanks > expected + 4 * np.sqrt(rows * usual * (1 - usual)))
 
 
-def is_far(values: Array | float, column: Column, widths: float = FAR_WIDTHS) -> Array | bool:
-    """Outside training's range by so many times its width. A later date never is."""
+def is_far(values: Array | float, column: Column) -> Array | bool:
+    """Far outside training's range. A later date never is."""
+    far = _is_beyond(values, column, FAR_WIDTHS)
+    if column.kind == "number" and column.low and column.low > 0:
+        # Amounts in too large a unit are all near 0, which only their ratio to the range shows.
+        return far | ((values > 0) & (values < column.low / FAR_RATIO))
+    return far
+
+
+def _is_beyond(values: Array | float, column: Column, widths: float) -> Array | bool:
     low, high = column.low, column.high
     if low is None or high is None or low == high:
         return False
     margin = widths * (high - low)
     if column.kind == "date":
         return values < low - max(margin, MIN_DAYS_EARLIER)
-    far = (values < low - margin) | (values > high + margin)
-    # Amounts in too large a unit are all near 0, which only their ratio to the range shows.
-    return far | ((values > 0) & (values < low / 10 / widths)) if low > 0 else far
+    return (values < low - margin) | (values > high + margin)
 
 
 def _percent(share: float) -> str:

@@ -92,3 +92,9 @@ def test_one_extreme_value_and_dates_long_before_training_are_counted(columns):
 def test_a_model_that_saved_no_ranges_reads_as_before(columns):
     old = [replace(column, low=None, high=None, blank=None) for column in columns]
     assert notes_on(customers(50).assign(charge=1e6, plan=None), old) == []
+
+
+def test_one_value_near_zero_is_no_alarm(columns):
+    frame = customers(1000)
+    frame.loc[3, "charge"] = 0.001
+    assert notes_on(frame, columns) == []
