@@ -12,7 +12,7 @@ SPREADS = np.geomspace(5e-4, 0.9, 40)
 PRIOR_CHANCE_EQUAL = 0.3
 ALPHA = 0.05
 TIGHTEST_AT = 5000  # visitors, for the intervals of amounts
-FEWEST_AMOUNTS = 30  # rewards other than 0, before their variance means anything
+MIN_AMOUNTS = 30  # rewards other than 0, before their variance means anything
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ class Evidence:
             / (n**2 * rate)
             * np.log(np.sqrt(n * rate + 1) / alpha)
         )
-        radius[(self.visitors == 0) | (self.nonzero < FEWEST_AMOUNTS)] = np.inf
+        radius[(self.visitors == 0) | (self.nonzero < MIN_AMOUNTS)] = np.inf
         return self.means - radius, self.means + radius
 
     def _draws(self, centre: Array, worth: Array | float, rng: np.random.Generator) -> Array:

@@ -1,0 +1,1 @@
+"""A/B tests: reading one, comparing its arms, and what to do next."""
