@@ -7,9 +7,9 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, Unpack, cast
 
-from outfold.bandits.job import AllocateJob
 from outfold.bandits.policies import functions_as_a_plugin
 from outfold.ensembles.inputs.arrays import with_columns
+from outfold.experiments.job import AllocateJob
 from outfold.job_file import make_job
 from outfold.jobs import listed
 from outfold.kinds import KINDS
@@ -21,17 +21,17 @@ if TYPE_CHECKING:
     import pandas as pd
     from numpy.typing import ArrayLike
 
-    from outfold.bandits.allocation import Allocation
     from outfold.bandits.results import BanditResult
     from outfold.ensembles.inspection.comparison import Comparison
     from outfold.ensembles.results import BlendResult
     from outfold.evaluations.results import EvaluateResult
+    from outfold.experiments.allocation import Allocation
     from outfold.exports import Model
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Data: TypeAlias = "PathLike | pd.DataFrame | ArrayLike"
 Names: TypeAlias = str | Sequence[str]
-Policy: TypeAlias = str | Callable[..., float]
+Policy: TypeAlias = str | Callable[..., float] | type
 
 
 class ReadingOptions(TypedDict, total=False):
@@ -94,11 +94,21 @@ class PastTestOptions(ReadingOptions, total=False):
     events: Data | None
     arm: str | None
     reward: str | None
+    control: str | None
+    date: str | None
+    group: str | None
+    per_visitor: Literal["sum", "mean", "max"] | None
+    split: str | Sequence[float] | Mapping[str, float] | None
+    not_cumulative: bool
     lower_is_better: bool
 
 
 class AllocateOptions(PastTestOptions, total=False):
+    covariate: Names
+    guardrail: Names
+    mde: float | None
     floor: float | None
+    out: PathLike | None
 
 
 class BanditOptions(Options, PastTestOptions, total=False):
@@ -117,6 +127,9 @@ class BanditOptions(Options, PastTestOptions, total=False):
     batch: int
     ties: Literal["random", "first"]
     order: Literal["shuffle", "file"]
+    raw: PathLike | None
+    plot: PathLike | None
+    log_x: bool
 
 
 class EvaluateOptions(Options, total=False):
@@ -170,13 +183,13 @@ def evaluate(log: Data | None = None, **options: Unpack[EvaluateOptions]) -> Eva
 
 
 def allocate(counts: Data | None = None, **options: Unpack[AllocateOptions]) -> Allocation:
-    """Say which arm of a test is best, and how to split tomorrow's traffic."""
-    from outfold.bandits.allocation import Allocation  # imports pandas, which is slow
+    """Say whether to ship an arm of an A/B test, and how to split tomorrow's traffic."""
+    from outfold.experiments import flow  # imports pandas, which is slow
 
     config = options.pop("config", None)
-    found = Allocation.of(make_job(AllocateJob, {"counts": counts, **options}, config))
-    warn(found.notes)
-    return found
+    allocation = flow.allocate(make_job(AllocateJob, {"counts": counts, **options}, config))
+    warn(allocation.notes)
+    return allocation
 
 
 def compare(*runs: PathLike | BlendResult, metric: str | None = None) -> Comparison:

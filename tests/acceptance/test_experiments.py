@@ -90,12 +90,12 @@ def test_a_real_winner_gives_a_sure_saving_over_the_split_that_was_run():
 
 
 def test_events_and_daily_counts_of_the_same_test_agree():
-    log = events([0.05, 0.08, 0.06])
+    log = events([0.05, 0.08, 0.06]).assign(day=np.arange(9000) // 3000)
     log.assign(bought=np.where(log.bought, "Yes", "no")).to_csv("events.csv", index=False)
-    daily = log.groupby([log.user // 3000, "variant"]).bought.agg(
+    daily = log.groupby(["day", "variant"]).bought.agg(
         visitors="size", conversions="sum"
     )
-    daily.rename_axis(["day", "variant"]).to_csv("daily.csv")
+    daily.to_csv("daily.csv")
     words = "--policy", "thompson", "--replications", 200, "--json"
     by_event = json.loads(
         cli(
@@ -119,6 +119,9 @@ def test_revenue_is_the_reward_in_events_and_in_counts():
         {"counts": table},
     )
     results = [outfold.bandit(**source, **QUICK) for source in sources]
+    from_totals = results.pop()
+    assert from_totals.summary["saving"]["range"] is None
+    assert "No saving is sure, because totals do not show" in repr(from_totals)
     for result in results:
         assert result.summary["reward"] == "revenue"
         assert result.policies.reward["as-run"] == pytest.approx(log.revenue.sum(), rel=0.03)

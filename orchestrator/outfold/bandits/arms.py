@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from outfold.bandits.job import BanditJob, check_arm_count
+from outfold.bandits.job import BanditJob
+from outfold.experiments.job import check_arm_count
 from outfold_tasks.bandits.environments import changing, contexts, plausible, tables
 from outfold_tasks.bandits.environments.base import Environment
 from outfold_tasks.bandits.environments.bernoulli import Bernoulli
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from outfold.tables.table import Table
 
 DEFAULT_HORIZON = 10_000
-WORLDS, MOST_CELLS = 20_000, 2_000_000  # of plausible means
+WORLDS, MAX_CELLS = 20_000, 2_000_000  # of plausible means
 ROUND_NAMES = ("id", "round", "user", "user id", "visitor", "t", "date", "time", "timestamp")
 LOG_NAMES = (
     "arm",
@@ -72,6 +73,7 @@ class Past:
     visitors: Array  # [arm]
     reward_name: str
     chance_equal: float  # that all the arms are
+    doubt: str | None = None  # why no saving can be called sure
 
 
 @dataclass(frozen=True)
@@ -151,10 +153,11 @@ def _from_settings(job: BanditJob) -> Arms:
 
 
 def _from_past_test(job: BanditJob, notes: list[str]) -> Arms:
-    from outfold.bandits.past_test import read_test  # imports pandas
+    from outfold.experiments.design import read_design  # imports pandas
 
-    test = read_test(job, notes)
-    evidence, count = test.evidence, min(WORLDS, MOST_CELLS // len(test.names))
+    design = read_design(job, notes)
+    test = design.test
+    evidence, count = test.reward.moments.within_dates(), min(WORLDS, MAX_CELLS // len(test.names))
     worlds, chance_equal = evidence.pooled_draws(count, generator_for(job.seed, "worlds"))
     environment: Environment
     if test.shape is None:
@@ -165,8 +168,8 @@ def _from_past_test(job: BanditJob, notes: list[str]) -> Arms:
         scale = Scale.by_spread(worlds.mean(0), sds, job)
         seen, shape = scale.seen(worlds), np.sign(scale.unit) * test.shape
         environment = plausible.PlausibleAmounts(seen.mean(0), seen, sds / abs(scale.unit), shape)
-    horizon = job.horizon or int(evidence.visitors.sum())
-    past = Past(evidence.visitors, test.reward_name, chance_equal)
+    horizon = job.horizon or int(design.sizes.sum())
+    past = Past(design.sizes, test.reward.name, chance_equal, design.doubt)
     return Arms(test.names, evidence.means, horizon, environment, scale, past)
 
 

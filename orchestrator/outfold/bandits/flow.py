@@ -73,7 +73,13 @@ def _summary(
     if not (past := arms.past):
         return summary
     saving = _saving(arms, choices, ranked, regrets)
-    return replace(summary, reward=past.reward_name, saving=saving, chance_equal=past.chance_equal)
+    return replace(
+        summary,
+        reward=past.reward_name,
+        saving=saving,
+        chance_equal=past.chance_equal,
+        doubt=past.doubt,
+    )
 
 
 def _difference(arms: Arms, regrets: dict[str, Regret], policy: str, minus: str) -> Difference:
@@ -82,7 +88,7 @@ def _difference(arms: Arms, regrets: dict[str, Regret], policy: str, minus: str)
     mean, se, sd, interval = _spread(values)
     if arms.past and interval:
         low, high = np.quantile(values, [0.025, 0.975]).tolist()
-        interval = low, high
+        interval = None if arms.past.doubt else (low, high)
     return Difference(mean, se, sd, interval, policy, minus)
 
 

@@ -1,18 +1,11 @@
-"""The options of `bandit` and `allocate`."""
+"""The options of `bandit`."""
 
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from outfold.jobs import Files, Floats, Job, Names, Question, Settings, Source, listed, option
-from outfold_tasks.errors import InputError
-
-MOST_ARMS = 10_000
-
-
-def check_arm_count(count: int) -> None:
-    if not 2 <= count <= MOST_ARMS:
-        raise InputError(f"A bandit needs from 2 to {MOST_ARMS:,} arms, and got {count:,}.")
+from outfold.experiments.job import PastTest
+from outfold.jobs import Files, Floats, Job, Names, Settings, Source, listed, option
 
 
 class Phase(Settings):
@@ -35,38 +28,6 @@ class LinearArms(Settings):
     count: int = Field(ge=2)
     features: int = Field(ge=1, le=200)
     sd: float = Field(1, ge=0)  # of the noise; the means' own is 1
-
-
-class PastTest(Question):
-    counts: Source = option(None, "FILE", "a past test: arm, impressions, and clicks or revenue")
-    events: Source = option(None, "FILE", "a past test: a row a visitor")
-    arm: str | None = option(None, "COL", "of that file: what the visitor was shown")
-    reward: str | None = option(None, "COL", "of that file: a conversion, or an amount")
-    lower_is_better: bool = option(False, "", "the reward is a cost")
-
-    @model_validator(mode="after")
-    def _columns_of_a_past_test(self) -> Self:
-        if self.events is not None and not (self.arm and self.reward):
-            raise ValueError("--events needs --arm and --reward, to name those two columns")
-        if self.events is None and self.counts is None and (self.arm or self.reward):
-            raise ValueError("--arm and --reward go with --events or --counts")
-        return self
-
-
-class AllocateJob(PastTest):
-    kind = "allocate"
-    files = ("counts", "events")
-    rivals: ClassVar = {"counts", "events"}
-
-    floor: float | None = option(
-        None, "SHARE", "the least share for any arm; default, 0.01", ge=0, le=0.5
-    )
-
-    @model_validator(mode="after")
-    def _one_file(self) -> Self:
-        if (self.counts is None) == (self.events is None):
-            raise ValueError("Give exactly one of --counts and --events")
-        return self
 
 
 class BanditJob(PastTest, Job):

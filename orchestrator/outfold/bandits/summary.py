@@ -78,6 +78,7 @@ class BanditSummary(Summary):
     reward: str | None = None
     saving: Saving | None = None
     chance_equal: float | None = None  # that all its arms are
+    doubt: str | None = None  # why no saving can be called sure
 
     def ranked(self) -> list[tuple[str, PolicyScore]]:
         return sorted(self.policies.items(), key=lambda item: item[1].regret.mean)
@@ -95,6 +96,8 @@ class BanditSummary(Summary):
         change = f"{amount(abs(saving.mean), 3)} {better if saving.mean >= 0 else worse}"
         text = f"Over {self.horizon:,} visitors, total {self.reward} with {saving.policy} would have been "
         text += f"about {change} than in the test as it was run"
+        if self.doubt:
+            return f"No saving is sure, because {self.doubt}. At face value: {text[0].lower()}{text[1:]}."
         if not saving.range:
             return f"{text}, in one replication, which cannot say how sure that is."
         low, high = saving.range

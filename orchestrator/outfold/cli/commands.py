@@ -7,9 +7,9 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from outfold.bandits.job import AllocateJob
 from outfold.cli import clusters
 from outfold.clock import IMPORTED_AT
+from outfold.experiments.job import AllocateJob
 from outfold.job_file import make_job
 from outfold.jobs import Job
 from outfold.kinds import KINDS
@@ -73,6 +73,7 @@ def version() -> None:
 def predict(
     run: str, file: str, out: str, plugin: Sequence[str] = (), explain: bool = False, **options: Any
 ) -> None:
+    from outfold.exports import OTHER_FORMATS
     from outfold.launch import open_model
     from outfold.runs.folder import RunFolder, belongs_to_a_run
     from outfold.tables.writing import write_tables
@@ -86,6 +87,11 @@ def predict(
         or not path.absolute().parent.is_dir()
     ):
         raise InputError(f"--out cannot be {out}. Name a new CSV file in a folder that exists.")
+    if OTHER_FORMATS.fullmatch(path.suffix) and path.suffix.lower() not in (".csv", ".txt"):
+        csv_name = path.with_suffix(".csv").name
+        raise InputError(
+            f"Predictions are written as CSV, not as {path.suffix}. Name it {csv_name}."
+        )
     job = RunFolder(Path(run)).record().get("job", {})
     inputs = [
         Path(run).resolve(),
@@ -140,17 +146,18 @@ def compare(runs: Sequence[str] = (), metric: str | None = None, **options: bool
 
 
 def allocate(**options: Any) -> None:
-    from outfold.bandits.allocation import Allocation
     from outfold.cli.terminal import show_parts
+    from outfold.experiments import flow
 
     as_json, config = options.pop("json"), options.pop("config", None)
     job = make_job(AllocateJob, options, config)
-    found = Allocation.of(job)
-    _tell(warnings_among(found.notes) if job.quiet else found.notes)
+    allocation = flow.allocate(job)
+    _tell(warnings_among(allocation.notes) if job.quiet else allocation.notes)
     if as_json:
-        print(json.dumps(found.summary, indent=2))
+        print(json.dumps(allocation.summary, indent=2))
     else:
-        show_parts([found.for_terminal(), found.verdict])
+        written = [f"Report: {job.out / flow.REPORT}"] if job.out else []
+        show_parts([*allocation.for_terminal(), *written])
 
 
 def status(run: str, **options: bool) -> None:

@@ -4,7 +4,7 @@ import argparse
 from itertools import takewhile
 from typing import Any, NoReturn, get_origin
 
-from outfold.bandits.job import AllocateJob
+from outfold.experiments.job import AllocateJob
 from outfold.jobs import Job, Question
 from outfold.kinds import KINDS
 from outfold_tasks.errors import InputError, suggest
@@ -25,8 +25,8 @@ COMMANDS = {
         "outfold compare runs/claims runs/claims-60s",
     ),
     "allocate": (
-        "say which arm of a test is best, and how to split tomorrow's traffic",
-        "outfold allocate --counts past_test.csv --floor 0.01",
+        "say whether to ship an arm of an A/B test, and how to split tomorrow's traffic",
+        "outfold allocate --counts past_test.csv --control A --mde 0.05",
     ),
     "status": ("show a run's steps, workers and time left", "outfold status runs/claims"),
     "resume": ("go on with a run, reusing its finished steps", "outfold resume runs/claims"),
@@ -164,6 +164,15 @@ def _add_options(command: str, parser: argparse.ArgumentParser) -> None:
         parser.add_argument("--store", metavar="URL", help=text)
     if command == "resume":
         parser.add_argument("--jobs", metavar="N", help="go on locally, with so many processes")
+        parser.add_argument(
+            "--raw", metavar="FILE", help="of a bandit study: write each replication"
+        )
+        parser.add_argument(
+            "--plot", metavar="FILE", help="of a bandit study: write the regret figure"
+        )
+        parser.add_argument(
+            "--log-x", action="store_true", default=None, help="with a logarithmic axis of rounds"
+        )
     if command in (*KINDS, "resume"):
         parser.add_argument(
             "--detach", action="store_true", help="check the job, and run it in the background"

@@ -17,6 +17,15 @@ def amount(value: float, digits: int = 6) -> str:
     return f"{value:,.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
 
 
+def signed(value: float, digits: int = 3) -> str:
+    return f"+{amount(value, digits)}" if value > 0 else amount(value, digits)
+
+
+def signed_percent(share: float) -> str:
+    """With enough decimals that a small share does not read as 0."""
+    return f"{share:+,.{2 if abs(share) < 0.01 else 1}%}"
+
+
 def span(ends: tuple[float, float] | None, digits: int = 3) -> str:
     return " to ".join(amount(end, digits) for end in ends or ())
 

@@ -1,0 +1,124 @@
+"""read -> compare the arms -> decide -> report"""
+
+from pathlib import Path
+
+import numpy as np
+
+from outfold.experiments.allocation import Allocation, ArmAdvice, GuardrailCheck, estimates, finite
+from outfold.experiments.decision import Decision, Finding, visitors_needed
+from outfold.experiments.design import Design, read_design
+from outfold.experiments.job import AllocateJob
+from outfold.experiments.shares import Outlook
+from outfold.experiments.verdict import Wording
+from outfold.runs.folder import belongs_to_a_run
+from outfold.tables.writing import write_json, write_text
+from outfold_tasks.errors import InputError
+
+REPORT = "report.html"
+
+
+def allocate(job: AllocateJob) -> Allocation:
+    folder = job.out and job.out.expanduser()
+    if folder and (folder.is_file() or belongs_to_a_run(folder / REPORT)):
+        raise InputError(
+            f"--out cannot be {job.out}, which is a file or a run. Name another folder."
+        )
+    notes: list[str] = []
+    design = read_design(job, notes)
+    decision = Decision.of(design, job.mde)
+    _note_adjustments(job, design, decision, notes)
+    outlook = Outlook.of(design, decision.vetoed, job.floor, job.seed)
+    needed = visitors_needed(design, decision, job.mde) if job.mde else None
+    verdict = Wording(design, decision, job.mde, needed, outlook.chances, outlook.losses).verdict()
+    names = design.test.names
+    allocation = Allocation(
+        reward=design.test.reward.name,
+        control=names[design.control],
+        decision=verdict.action,
+        ship=None if decision.choice is None else names[decision.choice],
+        winner=None if decision.winner is None else names[decision.winner],
+        mismatch=design.mismatch,
+        futile=decision.finding == Finding.NOTHING_BETTER and bool(decision.futile.any()),
+        visitors_needed=needed,
+        verdict=str(verdict),
+        arms=_advice(design, decision, outlook),
+        set_aside=design.set_aside,
+        notes=notes,
+    )
+    if folder:
+        from outfold.experiments.report import render  # matplotlib is slow to import
+
+        _write(
+            folder, allocation, render(folder.resolve().name, allocation, verdict, design, job.mde)
+        )
+    return allocation
+
+
+def _advice(design: Design, decision: Decision, outlook: Outlook) -> dict[str, ArmAdvice]:
+    test = design.test
+    observed = test.reward.observed.observed()
+    means, (lows, highs) = observed.means, observed.intervals()
+    adjusted = test.reward.moments.within_dates().means
+    changes, guarded = estimates(decision.reward), list(map(estimates, decision.guardrails))
+
+    def checks(arm: int) -> dict[str, GuardrailCheck]:
+        return {
+            guardrail.name: GuardrailCheck(
+                "up" if guardrail.sign > 0 else "down", *by_arm[arm], harmed=bool(harms[arm])
+            )
+            for guardrail, by_arm, harms in zip(
+                test.guardrails, guarded, decision.harms, strict=True
+            )
+        }
+
+    advice = {}
+    for arm, name in enumerate(test.names):
+        is_control, has_visitors = arm == design.control, observed.visitors[arm] > 0
+        difference, lift = (None, None) if is_control else changes[arm]
+        advice[name] = ArmAdvice(
+            visitors=int(observed.visitors[arm]),
+            mean=float(means[arm]) if has_visitors else None,
+            interval=(finite(lows[arm]), finite(highs[arm])),
+            adjusted_mean=float(adjusted[arm]) if has_visitors else None,
+            difference=difference,
+            lift=lift,
+            guardrails={} if is_control else checks(arm),
+            chance_best=float(outlook.chances[arm]),
+            expected_loss=float(outlook.losses[arm]),
+            share=float(outlook.shares[arm]),
+        )
+    return advice
+
+
+def _note_adjustments(
+    job: AllocateJob, design: Design, decision: Decision, notes: list[str]
+) -> None:
+    test = design.test
+    if job.control is None:
+        notes.append(
+            f"The control is taken to be {test.names[design.control]}. --control names another."
+        )
+    if test.reward.adjusted and (before := test.reward.observed.squared_deviations.sum()):
+        removed = max(0, 1 - test.reward.adjusted.squared_deviations.sum() / before)
+        notes.append(
+            f"The covariates take out {removed:.0%} of the variance of {test.reward.name}."
+        )
+    for typed, guardrail, differences in zip(
+        job.guardrail_signs, test.guardrails, decision.guardrails, strict=True
+    ):
+        if typed in job.guardrail and np.any(differences.clearly(1)):
+            notes.append(
+                f"Warning: The guardrail {guardrail.name} clearly rose, which is taken to be good. If "
+                f"lower is better, write --guardrail {typed}:down; if not, {typed}:up."
+            )
+
+
+def _write(folder: Path, allocation: Allocation, page: str) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        write_text(folder / REPORT, page)
+        write_json(folder / "result.json", allocation.summary)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write in {folder}: {error.strerror}. Choose another --out."
+        ) from None
