@@ -34,6 +34,7 @@ def arguments(description: str) -> argparse.Namespace:
     parser.add_argument("--smpybandits", help="a Python that has it: see drift_peer.py")
     parser.add_argument("--nuts", help="a Python that has NumPyro")
     parser.add_argument("--obp", help="a Python that has it: see logs_peer.py")
+    parser.add_argument("--gbstats", help="a Python that has it: see gbstats_peer.py")
     parser.add_argument("--only", nargs="*", default=[], help="names of parts or tables")
     parser.add_argument("--keep", type=Path, help="a folder in which to keep each run's score")
     return parser.parse_args()
