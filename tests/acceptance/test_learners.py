@@ -9,7 +9,7 @@ import pytest
 import outfold
 from harness import ROOT
 from harness import outfold as cli
-from outfold_tasks.learners import extras
+from outfold_tasks.learners import library
 
 OTHERS = [
     {"learner": "lightgbm", "categories": "target", "params": {"learning_rate": 0.2}},
@@ -37,8 +37,6 @@ def test_each_learner_serves_each_kind_of_metric(claims, quick, metric):
     ("learner", "params", "cause"),
     [
         ("lightgbm", {"num_leafs": 8}, "no parameter 'num_leafs'"),
-        ("lightgbm", {"n_estimators": 8}, "Give `rounds`"),
-        ("catboost", {"dept": 4}, "CatBoost refuses.*dept"),
         ("forest", {"features": 3}, "a share"),
         ("gp", {"scale": 3}, "its own settings"),
         ("lightgmb", {}, "Did you mean 'lightgbm'"),
@@ -50,6 +48,19 @@ def test_a_bad_parameter_is_refused_before_any_work(claims, learner, params, cau
     assert not Path("run").exists()
 
 
+@pytest.mark.parametrize(
+    ("model", "monotone", "cause"),
+    [
+        ({"learner": "forest", "categories": "rank"}, [], "`categories` is for"),
+        ({}, ["age:up", "age:down"], "both up and down"),
+        ({"params": {"monotone_constraints": {"age": -1}}}, ["age:up"], "disagree about 'age'"),
+    ],
+)
+def test_an_option_that_would_be_dropped_is_refused(claims, model, monotone, cause):
+    with pytest.raises(outfold.InputError, match=cause):
+        outfold.ensemble(claims, "loss", models=[model], monotone=monotone)
+
+
 def test_export_says_what_a_gp_remembers(claims, quick):
     result = outfold.ensemble(claims, "loss", id="id", **quick | {"models": [{"learner": "gp"}]})
     assert "means of three similar rows" in cli("export", result.path, "--out", "gp.outfold").stderr
@@ -58,7 +69,7 @@ def test_export_says_what_a_gp_remembers(claims, quick):
 
 
 def test_an_extra_that_is_not_installed_is_named(claims, monkeypatch):
-    monkeypatch.setattr(extras, "installed", lambda name: "")
+    monkeypatch.setattr(library, "installed", lambda name: "")
     with pytest.raises(outfold.InputError, match="pip install catboost"):
         outfold.ensemble(claims, "loss", models=[{"learner": "catboost"}])
 

@@ -29,7 +29,7 @@ LEARNERS = Learners(
         "network": "outfold_tasks.learners.network.learner:NETWORK",
         "forest": "outfold_tasks.learners.forest.learner:FOREST",
         "gp": "outfold_tasks.learners.gp.learner:GP",
-        "lightgbm": "outfold_tasks.learners.extras:LIGHTGBM",
-        "catboost": "outfold_tasks.learners.extras:CATBOOST",
+        "lightgbm": "outfold_tasks.learners.lightgbm.learner:LIGHTGBM",
+        "catboost": "outfold_tasks.learners.catboost.learner:CATBOOST",
     }
 )

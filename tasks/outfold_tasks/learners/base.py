@@ -116,6 +116,7 @@ class Learner(ABC):
     first_checkpoint: ClassVar[int] = 1
     # At a cost in space, so only the likely ones stay.
     saves_each_checkpoint: ClassVar[bool] = False
+    encodes_categories: ClassVar[bool] = False  # in the way that a model's `categories` says
     remembers: ClassVar[str | None] = None  # of the table, for `export` to warn of
 
     @abstractmethod

@@ -76,10 +76,20 @@ class Custom(Learner):
         return plain_objective(model, metric, observed)
 
     def check(self, model: Model, trial: Fold) -> None:
+        """A second fit, on other targets, shows whether `predict` reads state that was not saved."""
+        features, objective = trial.features(), trial.objective
+        other = replace(trial, objective=replace(objective, labels=objective.labels[::-1]))
+        first, second = (
+            self.start(model, trial, features, 0),
+            self.start(model, other, features[:1], 0),
+        )
         try:
-            fit = self.start(model, trial, trial.features(), seed=0)
-            fit.advance()
-            fit.checkpoint()
+            first.advance()
+            before = first.checkpoint()
+            second.advance()
+            second.checkpoint()
+            if not np.allclose(before, first.checkpoint(), rtol=1e-4, atol=0):
+                raise ValueError("predict must read only the row and the arrays that fit returned")
         except Exception as error:
             raise InputError(
                 f"The learner {self.name} fails on {len(trial.index)} of the rows: "

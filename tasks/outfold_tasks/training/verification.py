@@ -32,8 +32,10 @@ def verify(saved: FoldModel, rounds: int, rows: FeatureRows, scored: Array) -> N
     tolerance = ABSOLUTE_TOLERANCE + SPREAD_TOLERANCE * spread
     for sample in (np.arange(0, len(scored), 1 + len(scored) // MAX_ROWS), np.array([0])):
         outputs, expected = loaded.outputs(rows.take(sample)), scored[sample]
-        if not np.allclose(outputs, expected, RELATIVE_TOLERANCE, tolerance, equal_nan=True):
-            raise JobFailed(_mismatch(saved.learner, np.abs(outputs - expected).max()))
+        if outputs.shape != expected.shape or not np.allclose(
+            outputs, expected, RELATIVE_TOLERANCE, tolerance, equal_nan=True
+        ):
+            raise JobFailed(_mismatch(saved.learner))
 
 
 def verify_on_trial_rows(model: Model, trial: Fold) -> None:
@@ -56,11 +58,11 @@ def verify_on_trial_rows(model: Model, trial: Fold) -> None:
         raise InputError(str(error)) from None
 
 
-def _mismatch(learner: str, difference: float) -> str:
+def _mismatch(learner: str) -> str:
     remedy = "Remove the model's less usual parameters, or its objective."
     if FROM in learner:
         remedy = "Its `predict` must depend only on the row, and on the arrays that `fit` returns."
     return (
-        f"Once saved, a model of the learner {learner.partition(FROM)[0]} predicts up to "
-        f"{difference:.3g} away from what was scored, so its score would be false. {remedy}"
+        f"Once saved, a model of the learner {learner.partition(FROM)[0]} does not predict what "
+        f"was scored, so its score would be false. {remedy}"
     )

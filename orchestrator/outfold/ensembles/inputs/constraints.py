@@ -1,4 +1,4 @@
-"""XGBoost's constraints name features. A user's name columns, and a date is several features."""
+"""Translates a user's constraints on columns into XGBoost's on features. A date is several features."""
 
 import json
 from dataclasses import replace
@@ -20,7 +20,10 @@ class Constraints:
         """`monotone` is the job's own option, which holds for every model."""
         self._table, self._columns = table, {column.name: column for column in columns}
         self._offered = [name for name in table.columns if name not in reserved]
-        self._required = dict(map(self._parse_option, monotone))
+        self._required: dict[str, int] = {}
+        for name, sign in map(self._parse_option, monotone):
+            if self._required.setdefault(name, sign) != sign:
+                raise InputError(f"--monotone has {name!r} both up and down. Keep one.")
 
     def columns_for(self, families: list[Family]) -> list[Column]:
         """A date that must be monotone keeps its count of days alone: its months go up and down."""
@@ -55,7 +58,9 @@ class Constraints:
 
     def _monotone(self, value: Any, family: Family, features: Features) -> str:
         directions = self._directions(value)
-        for name in directions:
+        for name, sign in directions.items():
+            if self._required.get(name, sign) != sign:
+                raise InputError(f"{MONOTONE} and --monotone disagree about {name!r}. Keep one.")
             if len(self._columns[name].levels) > 2 and family.categories != "rank":
                 raise InputError(
                     f"{MONOTONE} names {name!r}, whose categories have no order. Give it 0, or set "

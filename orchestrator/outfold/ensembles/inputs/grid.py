@@ -21,7 +21,7 @@ from outfold_tasks.metrics.base import Metric
 from outfold_tasks.training.records import Dataset
 from outfold_tasks.training.steps import fold_of
 from outfold_tasks.training.verification import verify_on_trial_rows
-from outfold_tasks.values import generator_for
+from outfold_tasks.values import Array, generator_for
 
 MOST_MODELS = 1000
 TRIAL_ROWS = 30
@@ -94,12 +94,12 @@ def completed(models: dict[str, Model], metric: Metric) -> dict[str, Model]:
 
 
 def check(models: dict[str, Model], table: Table, rows: Rows, data: Dataset) -> None:
-    live = np.flatnonzero(rows.live)
-    extremes = live[[rows.target[live].argmin(), rows.target[live].argmax()]]
-    if rows.labels:  # some libraries insist on seeing every class
-        extremes = live[np.unique(rows.target[live], return_index=True)[1]]
-    trial = np.union1d(extremes, live[:: 1 + len(live) // TRIAL_ROWS])
+    """Raises InputError for the first model that cannot work on this table."""
+    trial = _trial_rows(rows, data)
     for model in models.values():
+        learner = LEARNERS[model.learner]
+        if model.categories != "native" and not learner.encodes_categories:
+            raise InputError("`categories` is for the learners xgboost and lightgbm. Remove it.")
         if model.transform in transforms.POWERS.keys() - set(rows.metric.transforms):
             raise InputError(
                 f"A {model.transform} transform would bias the predictions that {rows.metric.spec} asks "
@@ -122,8 +122,22 @@ def check(models: dict[str, Model], table: Table, rows: Rows, data: Dataset) -> 
             )
         # A name of its own, so that no cache takes these rows for another table's.
         fold = fold_of(data, model, rows.metric, trial, secrets.token_hex())
-        LEARNERS[model.learner].check(model, fold)
+        learner.check(model, fold)
         verify_on_trial_rows(model, fold)
+
+
+def _trial_rows(rows: Rows, data: Dataset) -> Array:
+    """A few rows, with each class or the extreme targets. CatBoost also needs a feature to vary."""
+    live = np.flatnonzero(rows.live)
+    needed = [rows.target[live].argmin(), rows.target[live].argmax()]
+    if rows.labels:
+        needed = np.unique(rows.target[live], return_index=True)[1].tolist()
+    for column in data.features.T:
+        values = np.nan_to_num(column[live], nan=np.inf)
+        if (differs := values != values[0]).any():
+            needed.append(differs.argmax())
+            break
+    return np.union1d(live[needed], live[:: 1 + len(live) // TRIAL_ROWS])
 
 
 def _size(family: Family) -> int:

@@ -1,4 +1,4 @@
-"""Driving XGBoost, a round at a time."""
+"""Training XGBoost a round at a time."""
 
 import json
 import re
@@ -13,24 +13,29 @@ from outfold_tasks.errors import InputError, suggest
 from outfold_tasks.features.crosses import MOST_VALUES
 from outfold_tasks.features.encoder import Encoder, fit_encoder
 from outfold_tasks.features.fold import Fold
+from outfold_tasks.learners.library import main_names
 from outfold_tasks.learners.model import Model
 from outfold_tasks.learners.xgboost.flat_trees import SavedTrees, flatten
+from outfold_tasks.learners.xgboost.parameters import ALIASES
 from outfold_tasks.recent import Recent
 from outfold_tasks.values import Array
 
+NAME = re.compile(r'"(\w+)": "')  # of a parameter, in XGBoost's configuration
 # Quantising a fold costs as much as dozens of rounds, so a process keeps its recent matrices.
 KEPT_CELLS = 250_000_000
 _matrices: Recent[tuple[xgboost.DMatrix, Encoder]] = Recent()
 
 
-class Boosting:
+class XgBoostFit:
     def __init__(self, model: Model, fold: Fold, held_out: Array, seed: int) -> None:
         self._objective, self._rounds = fold.objective, 0
         self._matrix, self._encoder = _quantised(fold, model)
         self._matrix.set_label(fold.objective.labels)
-        params = {"seed": seed % 2**31} | model.params | {"nthread": 1}
-        if model.loss:
+        params = {"seed": seed % 2**31} | main_names(model.params, ALIASES) | {"nthread": 1}
+        if fold.objective.loss:
             params["base_score"] = 0.0
+            if params.pop("objective", None) == "reg:quantileerror":  # a loss of ours replaces it
+                params.pop("quantile_alpha", None)
         self._held_out, self._watched = self._encoder.encode(held_out), []
         if not model.rounds:
             # XGBoost keeps its predictions for a matrix, and at a checkpoint adds only the new trees.
@@ -73,7 +78,7 @@ def try_a_round(model: Model, fold: Fold) -> None:
     with warnings.catch_warnings(record=True) as caught, xgboost.config_context():
         warnings.simplefilter("always")
         try:
-            fit = Boosting(trial, fold, fold.features(), seed=0)
+            fit = XgBoostFit(trial, fold, fold.features(), seed=0)
             fit.advance()
             fit.checkpoint()
         except (xgboost.core.XGBoostError, ValueError, TypeError) as error:
@@ -86,7 +91,11 @@ def try_a_round(model: Model, fold: Fold) -> None:
             ) from None
     for warning in caught:
         if unused := re.search(r'Parameters: \{ "(.*?)"', str(warning.message)):
-            known = re.findall(r'"(\w+)": "', json.dumps(json.loads(fit.booster.save_config())))
+            config = json.loads(fit.booster.save_config())["learner"]
+            known = [
+                *config["gradient_booster"]["tree_train_param"],
+                *NAME.findall(json.dumps(config)),
+            ]
             raise InputError(
                 f"XGBoost has no use for the parameter {unused[1]!r}. {suggest(unused[1], known)}"
             )

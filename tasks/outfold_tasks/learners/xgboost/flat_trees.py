@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from outfold_tasks.features.encoder import Encoder
+from outfold_tasks.learners.xgboost.parameters import OBJECTIVES
 from outfold_tasks.values import Array
 
 if TYPE_CHECKING:
@@ -20,9 +21,8 @@ MISSING_LEFT, MISSING_RIGHT, CATEGORY = range(3)
 # In Universal Binary JSON: the key of a typed array, its type, and its length in eight bytes.
 ARRAY = re.compile(rb"L\0{7}.([a-z_]+)\[\$([dlLU])#L(.{8})", re.DOTALL)
 TYPES = {b"d": ">f4", b"l": ">i4", b"L": ">i8", b"U": "u1"}
-LINKS = {"binary:logistic": "logit", "reg:logistic": "logit", "multi:softprob": "softmax"}
-LINKS |= dict.fromkeys(("count:poisson", "reg:gamma", "reg:tweedie", "survival:cox"), "log")
-LINKS |= {"binary:hinge": "step"}
+LINKS = {name: objective.link for name, objective in OBJECTIVES.items()}
+LINKS["survival:cox"] = "log"  # format 1 allowed it
 
 
 @dataclass(frozen=True)

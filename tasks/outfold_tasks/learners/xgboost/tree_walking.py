@@ -1,5 +1,7 @@
 """Predicting with saved trees."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from outfold_tasks.compiling import compiled, make_inlinable
@@ -12,6 +14,11 @@ from outfold_tasks.values import Array, aligned
 
 BLOCK = 512  # rows, whose features then stay in the processor's cache
 NO_LANES = np.zeros((0, 0), np.float32)
+INVERSE_LINKS: dict[str, Callable[[Array], Array]] = {
+    **{name: link.backward for name, link in LINKS.items()},
+    "expm1": np.expm1,
+    "step": lambda margins: (margins > 0) * 1.0,
+}
 
 make_inlinable(tree_loops.sweep)
 add_trees = compiled(tree_loops.add_trees, "add_trees")
@@ -48,8 +55,7 @@ class Walker:
             margins = saved.base[:, None].repeat(len(rows), axis=1)
             add_trees(self._nodes, rows, lanes, at, margins)
             outputs[start : start + BLOCK] = margins.T
-        own = outputs[:, 0] if outputs.shape[1] == 1 else outputs
-        return (own > 0) * 1.0 if saved.link == "step" else LINKS[saved.link].backward(own)
+        return INVERSE_LINKS[saved.link](outputs[:, 0] if outputs.shape[1] == 1 else outputs)
 
 
 def _warm() -> None:

@@ -1,0 +1,1 @@
+"""CatBoost: optional, and used only where a job names it."""

@@ -1,0 +1,1 @@
+"""LightGBM: optional, and used only where a job names it."""
