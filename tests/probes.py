@@ -35,6 +35,7 @@ class ProbeJob(Job):
     megabytes: float = option(0.01, "MB", "of their shared input")
     inputs: int = option(1, "N", "how many such inputs the steps take in turn")
     result_mb: float = option(0.0, "MB", "of each step's result")
+    read_seconds: float = option(0.0, "SECONDS", "that a worker takes to read an input")
     trouble: str = option("", "raise|memory|die|hang", "what the last step does")
 
 
@@ -52,6 +53,11 @@ class Probe(catalog.Request):
 @dataclass(frozen=True)
 class Load:
     values: Array
+    read_seconds: float = 0
+
+    def __post_init__(self):
+        if "probe" not in sys.argv:  # as it is in the orchestrator's
+            time.sleep(self.read_seconds)
 
 
 @dataclass(frozen=True)
@@ -108,7 +114,8 @@ def act(request: Probe, data: Load):
 def run(job, session):
     session.begin()
     size = int(job.megabytes * 2**17)
-    loads = [session.folder.put(Load(np.full(size + n, 0.5))) for n in range(job.inputs)]
+    inputs = (Load(np.full(size + n, 0.5), job.read_seconds) for n in range(job.inputs))
+    loads = list(map(session.folder.put, inputs))
     troubles = [""] * (job.steps - 1) + [job.trouble]
     steps = (
         Step(

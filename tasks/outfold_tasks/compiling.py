@@ -76,11 +76,16 @@ def check_types(function: Callable[..., Any], *arguments: object) -> None:
 class _Announcer(event.Listener):  # type: ignore[misc]
     """numba sends this event only when its disk cache has no answer."""
 
+    depth = 0  # compiling a function compiles those that it calls
+
     def on_start(self, _event: object) -> None:
+        self.depth += 1
         progress.report(progress.COMPILING)
 
     def on_end(self, _event: object) -> None:
-        pass
+        self.depth -= 1
+        if not self.depth:
+            progress.report(progress.RUNNING)
 
 
 event.register("numba:compile", _Announcer())

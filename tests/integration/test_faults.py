@@ -61,6 +61,11 @@ def test_a_step_that_always_dies_or_hangs_is_given_up_by_name(lab, start, troubl
     assert len(lab.entries("start")) == 4
 
 
+def test_a_step_that_is_slow_to_start_loses_no_try(lab, start):
+    start("--steps", 1, "--seconds", 0, "--read-seconds", 3.5, "--step-timeout", 2).finish()
+    assert read_json(lab.folder / "run" / "result.json")["steps"]["retried"] == 0
+
+
 def test_a_step_far_longer_than_its_lease_and_timeout_runs_once(lab, start):
     start("--steps", 1, "--seconds", 7, "--lease", 1.5, "--step-timeout", 3).finish()
     assert len(lab.entries("start")) == 1

@@ -26,7 +26,7 @@ def main() -> None:
     threading.Thread(target=listen, daemon=True).start()
 
     from outfold_tasks import plugins
-    from outfold_tasks.progress import COMPILING
+    from outfold_tasks.progress import COMPILING, RUNNING
     from outfold_workers import running
     from outfold_workers.artifacts import Artifact
 
@@ -36,7 +36,8 @@ def main() -> None:
 
     def reply(kind: str, text: str = "") -> None:
         nonlocal last_reply
-        if kind != "alive" or text == COMPILING or time.monotonic() > last_reply + 0.25:
+        is_news = kind != "alive" or text in (COMPILING, RUNNING)
+        if is_news or time.monotonic() > last_reply + 0.25:
             last_reply = time.monotonic()
             replies.write(json.dumps([kind, text]) + "\n")
 

@@ -10,14 +10,13 @@ import os
 import subprocess
 import sys
 import threading
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from outfold_tasks.catalog import STEPS
-from outfold_tasks.progress import COMPILING
+from outfold_tasks.progress import COMPILING, Watchdog
 from outfold_tasks.records import to_json
 from outfold_workers.executor import Event, Progress, Step
 from outfold_workers.process import usable_memory
@@ -36,13 +35,15 @@ class Child:
             start_new_session=True,  # Ctrl-C is for the orchestrator alone
         )
         self.key: str | None = None
-        self.last_heard = 0.0
+        self.watchdog: Watchdog | None = None  # while it has a step to finish
         self.news: SimpleQueue[Event] = SimpleQueue()
         self._reader = threading.Thread(target=self._listen, daemon=True)
         self._reader.start()
 
-    def start(self, step: Step, folder: Path, news: SimpleQueue[Event], plugin: str | None) -> None:
-        self.key, self.last_heard, self.news = step.key, time.monotonic(), news
+    def start(
+        self, step: Step, folder: Path, news: SimpleQueue[Event], plugin: str | None, timeout: float
+    ) -> None:
+        self.key, self.watchdog, self.news = step.key, Watchdog(timeout), news
         inputs = {name: (str(item.path), item.digest) for name, item in step.inputs.items()}
         request = (
             STEPS[step.function].function,
@@ -67,11 +68,14 @@ class Child:
     def _listen(self) -> None:
         for line in self.process.stdout or ():
             kind, text = json.loads(line)
-            self.last_heard = time.monotonic()
             if kind != "alive":
+                self.watchdog = None  # the orchestrator may be busy, and hear of it much later
                 self.news.put(Event(kind, self.key or "", text))
-            elif text == COMPILING:
-                self.news.put(Event("notice", text=text))
+            elif self.watchdog:
+                self.watchdog.hear(text)
+                if text == COMPILING:
+                    self.news.put(Event("notice", text=text))
+        self.watchdog = None
         if self.key:
             self.news.put(Event("died", self.key, "its process died, perhaps for lack of memory"))
 
@@ -107,13 +111,16 @@ class LocalPool:
         self._largest[step.queue] = max(step.memory, self._largest.get(step.queue, 0))
         child = self._idle.pop(0) if self._idle else self._recruit()
         self._busy[step.key] = child
-        child.start(step, self._folder, self._news, self._plugins.get(step.request.needs or ""))
+        plugin = self._plugins.get(step.request.needs or "")
+        child.start(step, self._folder, self._news, plugin, self._timeout)
 
     def wait(self, seconds: float) -> list[Event]:
         for key, child in self._busy.items():
-            if time.monotonic() - child.last_heard > self._timeout:
+            if (watchdog := child.watchdog) and watchdog.is_overdue:
                 self._busy.pop(key).stop()
-                return [Event("died", key, f"it made no progress for {self._timeout:g} s")]
+                return [
+                    Event("died", key, f"it made no progress for {watchdog.allowed_seconds:g} s")
+                ]
         try:
             event = self._news.get(timeout=seconds)
         except Empty:

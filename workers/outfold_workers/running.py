@@ -1,13 +1,15 @@
 """Running one step inside a worker process, local or Celery."""
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import get_args, get_type_hints
 
 from outfold_tasks import progress
-from outfold_tasks.errors import JobFailed
+from outfold_tasks.errors import Cancelled, JobFailed
 from outfold_tasks.recent import MOST, Recent
 from outfold_tasks.records import Json, from_json
 from outfold_tasks.stopwatch import Stopwatch
@@ -36,10 +38,30 @@ def run(
         watch.read()
         listener(text)
 
-    progress.listener.set(listen)
-    result = call(from_json(kinds["request"], request), **records)
+    with _reporting_to(listen):
+        progress.report(progress.RUNNING)
+        result = call(from_json(kinds["request"], request), **records)
     seconds = watch.read()
     return artifacts.write(result, output.parent, output.name, seconds), result.summary
+
+
+class _ImportReporter:
+    """Makes each import a sign of life: steps load their libraries late, which can take seconds."""
+
+    def find_spec(self, *_: object, **__: object) -> None:
+        with suppress(Cancelled):  # it would leave a library half imported
+            progress.report("")
+
+
+@contextmanager
+def _reporting_to(listener: Callable[[str], None]) -> Iterator[None]:
+    if not any(isinstance(finder, _ImportReporter) for finder in sys.meta_path):
+        sys.meta_path.insert(0, _ImportReporter())
+    token = progress.listener.set(listener)
+    try:
+        yield
+    finally:
+        progress.listener.reset(token)
 
 
 @cache

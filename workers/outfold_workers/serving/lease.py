@@ -11,6 +11,7 @@ from typing import TypeVar
 from redis import RedisError
 
 from outfold_tasks.errors import Cancelled
+from outfold_tasks.progress import Watchdog
 from outfold_workers.board import Board, Kind, Message, Report
 from outfold_workers.keys import OUTAGE_SECONDS
 from outfold_workers.stores.base import StoreError
@@ -28,8 +29,8 @@ class Lease:
         self, board: Board, message: Message, holder: str, show: Callable[[str], None]
     ) -> None:
         self._board, self._ticket, self._holder, self._show = board, message.ticket, holder, show
-        self._seconds, self._timeout = message.lease, message.timeout
-        self._text, self._last_progress, self._lost = "", time.monotonic(), False
+        self._seconds, self._watchdog = message.lease, Watchdog(message.timeout)
+        self._text, self._lost = "", False
         self._finished = threading.Event()
         self._thread = threading.Thread(target=self._keep, daemon=True)
 
@@ -44,7 +45,8 @@ class Lease:
             self._board.tell(Report(kind, self._ticket, self._holder, text))
 
     def progress(self, text: str = "") -> None:
-        self._text, self._last_progress = text or self._text, time.monotonic()
+        self._text = text or self._text
+        self._watchdog.hear(text)
         if self._lost:
             raise Cancelled(CALLED_OFF)
 
@@ -75,9 +77,8 @@ class Lease:
     def _keep(self) -> None:
         shown, lost_at = "", None
         while not self._finished.wait(min(1.0, self._seconds / 4)):
-            now = time.monotonic()
             # Only ending the process stops code that never reports. Celery starts another.
-            if now > self._last_progress + self._timeout or (lost_at and now > lost_at + 5):
+            if self._watchdog.is_overdue or (lost_at and time.monotonic() > lost_at + 5):
                 log.error("Step %s makes no progress: ending its process", self._ticket[:12])
                 os._exit(1)
             with suppress(RedisError):
