@@ -1,5 +1,7 @@
 """Brokers as operators have them: shared, managed, small or far away."""
 
+import sys
+
 import pytest
 from celery import Celery
 
@@ -36,6 +38,26 @@ def test_another_applications_tasks_are_left_alone(lab):
     ours = set(lab.ask("keys", "*")) - before
     assert not [key for key in ours if not key.startswith(b"outfold:")]
     assert not [key for key in ours if lab.ask("ttl", key) == -1]
+
+
+CALLER = """
+import os, outfold
+before = dict(os.environ)
+outfold.bandit([0.3, 0.4], policy="ucb", horizon=50, replications=10)
+assert all(os.environ.get(name) == before[name] for name in before)
+"""
+
+
+def test_another_applications_variables_are_neither_obeyed_nor_taken_from_it(lab):
+    theirs = lab.start_redis().url.replace("/0", "/5")
+    urls = "BROKER_URL", "BROKER_READ_URL", "BROKER_WRITE_URL", "RESULT_BACKEND"
+    others = "CONFIG_MODULE", "LOADER", "WORKER_POOL", "WORKER_REVOKES_MAX"
+    variables = {f"CELERY_{name}": theirs for name in urls}
+    variables |= {f"CELERY_{name}": "their.module" for name in others}
+    variables["DJANGO_SETTINGS_MODULE"] = "their.settings"
+    lab.start_worker("bandit", **variables)
+    assert "Warning" not in lab.start(sys.executable, "-c", CALLER, **variables).finish()
+    assert list(lab.ask("info", "keyspace")) == ["db0"]
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,11 @@
 """The Celery app. It routes, pools and sends events; leases, not acknowledgements, recover work."""
 
-import os
 import sys
 from contextlib import suppress
+from typing import Any
 
 from celery import Celery
+from celery.loaders.app import AppLoader
 
 from outfold_workers.broker import Broker
 from outfold_workers.keys import CELERY
@@ -21,8 +22,26 @@ START_METHOD = "spawn" if sys.platform == "darwin" else "fork"  # forking is not
 STEP_CHANGED = "step-changed"
 
 
-def make_app(broker: Broker, loader: str | None = None) -> Celery:
-    app = Celery("outfold", loader=loader, set_as_current=False)
+class Loader(AppLoader):  # type: ignore[misc]
+    def read_configuration(self, env: str = "") -> None:
+        """Celery's own would import the module that CELERY_CONFIG_MODULE names."""
+
+
+class App(Celery):  # type: ignore[misc]
+    """Ignores CELERY_* variables. A program that calls Outfold may need them for an app of its own."""
+
+    backend_cls = "disabled"
+
+    def connection_for_read(self, url: str | None = None, **settings: Any) -> Any:
+        return super().connection_for_read(url or self.conf.get("broker_url"), **settings)
+
+    def connection_for_write(self, url: str | None = None, **settings: Any) -> Any:
+        return super().connection_for_write(url or self.conf.get("broker_url"), **settings)
+
+
+def make_app(broker: Broker, loader: str = f"{__name__}:Loader") -> Celery:
+    # With no fixups, Celery leaves alone the Django project that DJANGO_SETTINGS_MODULE names.
+    app = App("outfold", loader=loader, fixups=(), set_as_current=False)
     app.conf.update(
         broker_url=broker.url,
         broker_transport_options=TRANSPORT,
@@ -48,10 +67,3 @@ def show_in_flower(app: Celery, task_id: str, text: str, state: str | None = Non
     """A courtesy, whose failure must harm no step."""
     with suppress(Exception), app.events.default_dispatcher() as events:
         events.send(STEP_CHANGED, uuid=task_id, result=text, state=state, retry=False)
-
-
-def forget_other_celery_apps() -> None:
-    """Celery lets these variables override any setting, and they may be meant for another app."""
-    for name in list(os.environ):
-        if name.startswith("CELERY_"):
-            del os.environ[name]

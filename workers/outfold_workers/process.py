@@ -17,6 +17,9 @@ MEMBERSHIP, CONTROL_GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 def claim_process() -> None:
     os.environ.update(ONE_THREAD)
+    # These are meant for another app. Celery reads some as it is imported, and any as a worker's option.
+    for name in [name for name in os.environ if name.startswith("CELERY_")]:
+        del os.environ[name]
     # Imports make many objects and no garbage; collecting less often speeds start and exit.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)

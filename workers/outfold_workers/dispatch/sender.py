@@ -29,7 +29,7 @@ class Terms:
 
 class Sender:
     def __init__(self, broker: Broker, client: Client, terms: Terms) -> None:
-        self._broker, self._client, self._terms = broker, client, terms
+        self._client, self._terms = client, terms
         # Celery is slow to import and set up, and the orchestrator has its files to read meanwhile.
         self._app = ThreadPoolExecutor(1).submit(_sending_app, broker)
         self._connection: Any = None
@@ -50,7 +50,7 @@ class Sender:
             store=terms.store,
             keep=step.function in self.kept,
         )
-        self._connection = self._connection or app.connection_for_write(self._broker.url)
+        self._connection = self._connection or app.connection_for_write()
         attempt.task_id = attempt.task_id or str(uuid.uuid4())
         app.send_task(
             f"outfold.{step.function}",
@@ -104,5 +104,5 @@ def _sending_app(broker: Broker) -> Any:
 
     app = make_app(broker)
     app.conf.broker_transport_options = app.conf.broker_transport_options | {"max_retries": 0}
-    _ = app.amqp, app.events, app.backend, app.connection_for_write(broker.url).transport
+    _ = app.amqp, app.events, app.backend, app.connection_for_write().transport
     return app

@@ -13,7 +13,7 @@ from redis import RedisError
 from tornado.ioloop import PeriodicCallback
 
 from outfold_tasks.errors import InputError
-from outfold_workers.app import forget_other_celery_apps, make_app
+from outfold_workers.app import make_app
 from outfold_workers.broker import Broker
 from outfold_workers.keys import renew_celerys_own
 from outfold_workers.monitor.tasks import Tasks
@@ -28,7 +28,6 @@ def serve(broker: Broker, address: str, port: int) -> None:
     user, _, password = login.partition(":")
     if not (user and password) and (login or not _is_loopback(address)):
         raise InputError(f"Flower on {address} needs a login. Set {LOGIN_VARIABLE}=USER:PASSWORD.")
-    forget_other_celery_apps()
 
     options.address, options.port, options.read_only = address, port, True
     options.basic_auth = [login] if login else []

@@ -11,13 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from celery import signals
-from celery.loaders.app import AppLoader
 from kombu import Exchange, Queue
 
 from outfold_tasks import plugins
 from outfold_tasks.catalog import STEPS, modules, versions
 from outfold_tasks.errors import InputError
-from outfold_workers.app import TRANSPORT, forget_other_celery_apps, make_app
+from outfold_workers.app import TRANSPORT, Loader, make_app
 from outfold_workers.board import Message
 from outfold_workers.broker import Broker
 from outfold_workers.keys import EXCHANGE
@@ -45,13 +44,12 @@ class Setup:
 
 def serve(broker: Broker, setup: Setup, slots: int, memory: int) -> None:
     _check_health(setup)
-    forget_other_celery_apps()
     name = f"{'+'.join(setup.queues)}-{os.getpid()}@{socket.gethostname()}"
     served = {queue: versions(queue) for queue in setup.queues}
     me = Worker(name, slots, served, plugins.offered(), memory)
     Intake.current = Intake(me, broker.client(), setup.cache)
 
-    app = make_app(broker, loader=f"{__name__}:Loader")
+    app = make_app(broker, loader=f"{__name__}:WorkerLoader")
     order = {"queue_order_strategy": f"{intake.__name__}:QueueOrder"}
     app.conf.update(
         outfold_setup=asdict(setup),
@@ -74,7 +72,7 @@ def is_serving(broker: Broker) -> bool:
     return any(name.endswith(f"@{socket.gethostname()}") for name in names)
 
 
-class Loader(AppLoader):  # type: ignore[misc]
+class WorkerLoader(Loader):
     def on_worker_init(self) -> None:
         """Before the fork, and so once for all children; or in each spawned one. It computes nothing."""
         app, setup = self.app, Setup(**self.app.conf.outfold_setup)
