@@ -23,6 +23,7 @@ def sent_megabytes(lab):
 
 def test_valkey_serves_a_user_with_only_the_documented_permissions(lab):
     url = as_user(lab.start_redis(program="valkey-server"), preflight.PERMISSIONS)
+    url += "/"  # as people paste it
     lab.start_worker("bandit", OUTFOLD_BROKER=url)
     lab.start_probe("--seconds", 0, "--megabytes", 1, OUTFOLD_BROKER=url).finish()
     assert lab.ask("acl", "log") == []

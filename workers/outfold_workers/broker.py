@@ -2,6 +2,7 @@
 
 import os
 import re
+from configparser import ConfigParser
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl, quote, unquote_to_bytes, urlencode, urlsplit
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 
 VARIABLE = "OUTFOLD_BROKER"
 TLS_OPTIONS = {"ssl_ca_certs", "ssl_certfile", "ssl_keyfile", "ssl_cert_reqs", "ssl_check_hostname"}
+BOOLEANS = ConfigParser.BOOLEAN_STATES
 LOGIN = re.compile(r"(?<=://)[^/?#]*(?=@)")
 FORMS = "redis://:PASSWORD@HOST:6379/0, rediss://... for TLS, or redis+socket:///PATH"
 SUPPORTED = "Use Redis 6.2 or later, or Valkey, as a single server."
@@ -24,7 +26,7 @@ class Broker:
 
     @classmethod
     def parse(cls, url: str) -> "Broker":
-        """The login is percent-encoded anew: Celery would take a ; in it for the start of a URL."""
+        """Spells the URL in the one way that Celery and Redis's client both read alike."""
         url = LOGIN.sub(_encoded_login, url.strip())
         try:
             parts = urlsplit(url)
@@ -37,22 +39,17 @@ class Broker:
                 "Flower would show the password of a socket URL. Protect the socket by its "
                 "folder's permissions instead, or use redis://:PASSWORD@HOST:6379/0."
             )
-        socket = parts.scheme == "redis+socket" and not parts.netloc and not options
+        socket = parts.scheme == "redis+socket" and not parts.netloc and parts.path.startswith("/")
         tcp = parts.scheme in ("redis", "rediss") and parts.hostname and not parts.fragment
-        database = (parts.path.strip("/") or "0").isdecimal()
+        database = parts.path.strip("/") or "0"
         known = options.keys() <= (TLS_OPTIONS if parts.scheme == "rediss" else set())
-        if ";" in url or not (socket or (tcp and database and known)):
+        if ";" in url or not known or not (socket or (tcp and database.isdecimal())):
             raise InputError(
                 f"The broker URL is not one of: {FORMS}. Percent-encode any / ? # in the password."
             )
-        if parts.scheme == "rediss":  # Celery checks no certificate unless it is told to
-            level = options.get("ssl_cert_reqs", "required").lower().removeprefix("cert_")
-            if level not in ("required", "optional", "none"):
-                raise InputError("ssl_cert_reqs must be required, optional or none.")
-            checked = {"ssl_check_hostname": "false" if level == "none" else "true"}
-            options = checked | options | {"ssl_cert_reqs": level}
-        query = f"?{urlencode(options, safe='/')}" if options else ""
-        return cls(f"{parts.scheme}://{parts.netloc}{parts.path}{query}")
+        path = parts.path if socket else f"/{int(database)}"
+        query = f"?{urlencode(_tls_options(options), safe='/')}" if parts.scheme == "rediss" else ""
+        return cls(f"{parts.scheme}://{parts.netloc}{path}{query}")
 
     @property
     def has_password(self) -> bool:
@@ -108,6 +105,18 @@ class Broker:
             ) from None
 
 
+def _tls_options(options: dict[str, str]) -> dict[str, str]:
+    """Celery checks no certificate unless it is told to, and knows only `false` for no."""
+    level = options.get("ssl_cert_reqs", "required").lower().removeprefix("cert_")
+    if level not in ("required", "optional", "none"):
+        raise InputError("ssl_cert_reqs must be required, optional or none.")
+    check = options.get("ssl_check_hostname", "no" if level == "none" else "yes").lower()
+    if check not in BOOLEANS:
+        raise InputError("ssl_check_hostname must be true or false.")
+    return options | {"ssl_check_hostname": str(BOOLEANS[check]).lower(), "ssl_cert_reqs": level}
+
+
 def _encoded_login(login: re.Match[str]) -> str:
+    """Celery would take a ; in it for the start of another URL."""
     words = (unquote_to_bytes(os.fsencode(word)) for word in login[0].split(":", 1))
     return ":".join(quote(word, safe="") for word in words)

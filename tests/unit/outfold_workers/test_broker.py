@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from kombu import Connection
+from redis.connection import parse_url
 
 from outfold import InputError
 from outfold_workers.broker import Broker
@@ -16,6 +17,9 @@ from outfold_workers.broker import Broker
         "redis://:sec/ret@host",
         "redis://:secret@host/x",
         "redis+socket://:secret@/a",
+        "redis+socket:secret/redis.sock",
+        "redis://:secret@host/0/1",
+        "rediss://:secret@host/0?ssl_check_hostname=perhaps",
         "secret",
     ],
 )
@@ -29,6 +33,24 @@ def test_a_broker_prints_without_its_password_and_checks_certificates():
     broker = Broker.parse("rediss://me:secret@host:1/2")
     assert "secret" not in f"{broker} {broker!r}"
     assert str(broker) == "rediss://host:1/2?ssl_check_hostname=true&ssl_cert_reqs=required"
+
+
+@pytest.mark.parametrize(
+    ("path", "database"), [("", 0), ("//", 0), ("/0/", 0), ("/3//", 3), ("//3", 3), ("/03/?", 3)]
+)
+@pytest.mark.parametrize("scheme", ["redis", "rediss"])
+def test_celery_and_the_client_read_the_same_database(scheme, path, database):
+    url = Broker.parse(f"{scheme}://host:1{path}").url
+    assert int(Connection(url).virtual_host) == parse_url(url)["db"] == database
+
+
+@pytest.mark.parametrize(
+    ("word", "checks"), [("0", False), ("no", False), ("Off", False), ("1", True), ("TRUE", True)]
+)
+def test_celery_and_the_client_agree_on_checking_the_host_name(word, checks):
+    url = Broker.parse(f"rediss://host/0?ssl_check_hostname={word}").url
+    assert Connection(url).ssl["ssl_check_hostname"] is checks
+    assert parse_url(url)["ssl_check_hostname"] is checks
 
 
 @given(st.text(min_size=1), st.sampled_from(["", "me"]))
