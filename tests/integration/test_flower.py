@@ -29,6 +29,20 @@ def test_flower_needs_a_login_beyond_loopback(lab):
     assert "OUTFOLD_FLOWER_LOGIN" in refusal.stderr
 
 
+def test_a_login_may_hold_any_characters(lab, page):
+    user, password = "zoë", "пароль:密码, é"
+    login = {"OUTFOLD_FLOWER_LOGIN": f"{user}:{password}"}
+    flower = lab.start_redis().start(*OUTFOLD, "flower", "--port", port := free_port(), **login)
+    wait_for(lambda: "Flower: http" in flower.output)
+    for path in ("/tasks", "/api/tasks", "/metrics"):
+        assert fetch(port, path, f"{user}:{password}")[0] == 200
+        for wrong in (None, "zoe:password", f"{user}:пароль"):
+            assert fetch(port, path, wrong)[0] == 401
+    credentials = {"username": user, "password": password}
+    browsing = page.context.browser.new_page(http_credentials=credentials)
+    assert browsing.goto(f"http://127.0.0.1:{port}/tasks").status == 200
+
+
 def test_the_backlog_is_every_waiting_step_and_not_the_few_in_redis(lab, port):
     def metrics():
         families = text_string_to_metric_families(fetch(port, "/metrics")[1])

@@ -1,15 +1,19 @@
 """`outfold flower`: Flower, which listens beyond loopback only with a password."""
 
+import hmac
 import ipaddress
 import os
 import signal
 import sys
+from base64 import b64encode
 from contextlib import suppress
 
 from flower import urls
 from flower.app import Flower
 from flower.options import options
+from flower.views import BaseHandler
 from redis import RedisError
+from tornado import web
 from tornado.ioloop import PeriodicCallback
 
 from outfold_tasks.errors import InputError
@@ -31,6 +35,7 @@ def serve(broker: Broker, address: str, port: int) -> None:
 
     options.address, options.port, options.read_only = address, port, True
     options.basic_auth = [login] if login else []
+    BaseHandler.get_current_user = _check_login
     # With `received` among them, the newest come first. `uuid` links to a step's page.
     options.tasks_columns = "uuid,state,args,result,received,runtime,worker,name"
     urls.handlers[:0] = ROUTES
@@ -56,6 +61,16 @@ def serve(broker: Broker, address: str, port: int) -> None:
         flower.start()
     finally:
         flower.stop()
+
+
+def _check_login(handler: BaseHandler) -> bool:
+    """Compares bytes. Flower's own check compares text, which raises on any character outside ASCII."""
+    scheme, _, given = handler.request.headers.get("Authorization", "").partition(" ")
+    for login in options.basic_auth:
+        expected = b64encode(os.fsencode(login))
+        if scheme.lower() != "basic" or not hmac.compare_digest(given.strip().encode(), expected):
+            raise web.HTTPError(401)
+    return True
 
 
 def _is_loopback(address: str) -> bool:
