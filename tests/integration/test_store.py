@@ -9,12 +9,18 @@ import pytest
 from pyarrow import fs
 
 from harness import PROBED, free_port, installed, mounted, outfold, read_json, wait_for
+from outfold_workers.stores.base import StoreError
+from outfold_workers.stores.in_files import FileStore
 
 LARGE = "--megabytes", 20, "--result-mb", 12, "--steps", 3, "--seconds", 0
 
 
 def traffic(lab, direction):
     return lab.ask("info", "stats")[f"total_net_{direction}_bytes"] / 2**20
+
+
+def left_in(files):
+    return {entry.path for entry in files.get_file_info(fs.FileSelector("bucket", recursive=True))}
 
 
 @pytest.fixture
@@ -65,8 +71,12 @@ def test_s3_carries_the_data_and_is_left_empty(lab, s3):
     lab.start_probe(*LARGE, **environment).finish()
     assert read_json("run/result.json")["answers"] == [0.5, 1.5, 2.5]
     assert traffic(lab, "input") < 1
-    left = files.get_file_info(fs.FileSelector("bucket", recursive=True))
-    assert not [entry for entry in left if entry.is_file]
+    assert left_in(files) <= {"bucket/team"}
+
+    # A worker's upload that ends after its job has.
+    with pytest.raises(StoreError, match="files are not in"):
+        FileStore("s3://bucket/team", "0" * 16).put("late", Path("s3.json"), 60, lambda: None)
+    assert left_in(files) <= {"bucket/team"}
     wrong = environment | {"AWS_SECRET_ACCESS_KEY": "wrong"}
     assert "s3://bucket/team fails" in lab.start_probe(out="other", **wrong).finish(2)
     assert "cannot start" in lab.start_worker("bandit", wait=False, **wrong).finish(2)

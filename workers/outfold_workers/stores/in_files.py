@@ -55,6 +55,8 @@ class FileStore:
         except BaseException:
             with suppress(StoreError):
                 self.remove([first])
+                if not self.has(MARKER):  # on S3, this late upload has made the folder anew
+                    self._remove_folder()
             raise
 
     def get(self, name: str, path: Path, tick: Tick) -> Artifact | None:
@@ -87,11 +89,12 @@ class FileStore:
 
     def clear(self, names: Collection[str]) -> None:
         self.remove([MARKER])  # first, so that a late worker takes its result back
+        self._remove_folder()
+
+    def _remove_folder(self) -> None:
+        """On S3, Arrow then writes one empty object to stand for the store's own prefix, if it has one."""
         with self._explained(), suppress(FileNotFoundError):
-            listed = self._files.get_file_info(fs.FileSelector(self._folder))
-            self.remove([file.base_name for file in listed])
-            if self._is_folder:  # on S3, Arrow would leave an object to stand for the parent
-                self._files.delete_dir(self._folder)
+            self._files.delete_dir(self._folder)
 
     def _path(self, name: str) -> str:
         return f"{self._folder}/{name}"
