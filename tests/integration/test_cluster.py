@@ -9,8 +9,10 @@ import pytest
 from harness import OUTFOLD, ROOT, fetch, free_port, outfold, read_json, wait_for
 from outfold_workers.app import make_app
 from outfold_workers.broker import Broker
+from outfold_workers.overview import Overview
 
 BANDIT = "bandit", "--means", "0.3,0.4", "--horizon", 500, "--replications", 300, "--policy", "ucb"
+POLICY = "def mine(arm, t):\n    return arm.mean + 1 / arm.pulls\n"
 
 
 def same_bytes(folder, *names):
@@ -163,9 +165,7 @@ def test_an_unreachable_broker_is_the_users_error(command, tmp_path):
 
 
 def test_only_a_worker_that_has_loaded_a_policy_runs_it(lab):
-    Path("mine.py").write_text(
-        "def mine(arm, t):\n    return arm.mean + 1 / arm.pulls  # telltale\n"
-    )
+    Path("mine.py").write_text(POLICY)
     study = *BANDIT[:-1], "mine", "--plugin", "mine.py", "--json"
     bare = lab.start_redis().start_worker("bandit")
     assert (
@@ -178,6 +178,30 @@ def test_only_a_worker_that_has_loaded_a_policy_runs_it(lab):
     )
     assert remote["policies"] == local["policies"]
     assert "received" not in bare.output
+
+
+def test_a_job_with_a_plug_in_waits_for_a_cluster_with_no_workers(lab):
+    Path("mine.py").write_text(POLICY)
+    lab.start_redis()
+    job = lab.start(*OUTFOLD, *BANDIT[:-1], "mine", "--plugin", "mine.py")
+    wait_for(lambda: "run: outfold worker --queues bandit --plugin mine.py" in job.output)
+    wait_for(lambda: Overview.at(Broker.parse(lab.url)).queues["bandit"].waiting)
+    lab.start_worker("bandit")
+    wait_for(lambda: "Waiting for another worker. No worker has loaded" in job.output)
+    lab.start_worker("bandit", 1, "--plugin", "mine.py", wait=False)
+    assert "regret" in job.finish()
+
+
+def test_a_job_with_extras_waits_for_a_cluster_with_no_workers(lab, job):
+    families = (
+        f'[[models]]\nlearner = "{name}"\nrounds = 5\n' for name in ("lightgbm", "catboost")
+    )
+    Path("quick.toml").write_text("folds = 2\nchains = 1\n" + "".join(families))
+    waiting = lab.start_redis().start(*OUTFOLD, *job)
+    wait_for(lambda: re.search("one that has lightgbm .* and catboost", waiting.output))
+    wait_for(lambda: Overview.at(Broker.parse(lab.url)).queues["train"].waiting)
+    lab.start_worker("train,mcmc", wait=False)
+    assert "Blend MAE" in waiting.finish()
 
 
 def test_evaluate_gives_a_local_runs_bytes(lab):

@@ -77,7 +77,10 @@ class Progress:
 
 class Executor(Protocol):
     def require(self, needs: str, path: Path | None) -> None:
-        """Steps will need a library, or the user's file at `path`. Raises InputError if none can have it."""
+        """Steps will need a library, or the user's file at `path`.
+
+        Raises InputError if there are workers, and none has it.
+        """
 
     def keep_results(self, function: str) -> None:
         """Later steps will take its results as inputs, and had best run where those were made."""

@@ -14,7 +14,7 @@ from outfold_workers.board import Board
 from outfold_workers.broker import Broker
 from outfold_workers.dispatch.bulletin import Bulletin
 from outfold_workers.dispatch.dispatcher import Dispatcher
-from outfold_workers.dispatch.roster import Roster
+from outfold_workers.dispatch.roster import Need, Roster
 from outfold_workers.dispatch.sender import Sender, Terms
 from outfold_workers.executor import Event, Progress, Step
 from outfold_workers.keys import OUTAGE_SECONDS, Client
@@ -49,14 +49,11 @@ class Cluster:
         self._last_contact: float | None = None  # during an outage
 
     def require(self, needs: str, path: Path | None) -> None:
-        if any(needs in worker.plugins for worker in self._steps.roster.suited(self._queues[0])):
-            return
-        if not path:
-            raise InputError(f"No worker has {needs}. Install that version on one, and restart it.")
-        raise InputError(
-            f"No worker has loaded this version of {path.name}, and code never travels in a message. "
-            f"Copy the file, and start one with: outfold worker --plugin {path.name}"
-        )
+        """With no worker up, the job waits, so that a cluster can scale from zero."""
+        roster = self._steps.roster
+        roster.needs[needs] = need = Need(self._queues[0], needs, path.name if path else None)
+        if roster.lacks(need):
+            raise InputError(need.complaint)
 
     def keep_results(self, function: str) -> None:
         self._sender.kept.add(function)

@@ -285,7 +285,7 @@ class Dispatcher:
         self._others_running.clear()
         for run, job in running_jobs(self._client).items():
             self._others_running[job.queue] += job.running if run != self._run else 0
-        needs = filter(None, (attempt.step.request.needs for attempt in self._unsent.values()))
+        needs = {attempt.step.request.needs for attempt in self._unsent.values()}
         complaints = self.roster.complaints(self._queues, needs)
         self._news += [Event("notice", text=text) for text in complaints]
 

@@ -1,6 +1,7 @@
 """Which workers can serve a job, and what to tell the user about the others."""
 
-from collections.abc import Iterable
+import shlex
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -18,9 +19,28 @@ def stood_down(name: str, trouble: str) -> str:
 
 
 @dataclass(frozen=True)
+class Need:
+    """What a worker must have to run some of a job's steps on a queue."""
+
+    queue: str
+    name: str  # a plug-in's digest, or a library with its version
+    file: str | None  # the plug-in's name
+
+    @property
+    def complaint(self) -> str:
+        if not self.file:
+            return f"No worker has {self.name}. Install that version on one, and restart it."
+        return (
+            f"No worker has loaded this version of {self.file}, and code never travels in a message. "
+            f"Copy the file, and start one with: outfold worker --plugin {shlex.quote(self.file)}"
+        )
+
+
+@dataclass(frozen=True)
 class Roster:
     workers: list[Worker]
     unable: dict[str, str] = field(default_factory=dict)  # why each cannot use this job's store
+    needs: dict[str, Need] = field(default_factory=dict)  # the job's, by name
 
     @cached_property
     def listening(self) -> dict[str, list[Worker]]:
@@ -41,6 +61,11 @@ class Roster:
     def slots(self, queue: str, memory: int = 0) -> int:
         return sum(slots_of(worker, memory) for worker in self.serving(queue))
 
+    def lacks(self, need: Need) -> bool:
+        """Whether its queue has workers, and none of them has it."""
+        workers = self.suited(need.queue)
+        return bool(workers) and not any(need.name in worker.plugins for worker in workers)
+
     def refusals(self, queue: str) -> list[str]:
         ours = versions(queue)
         other_versions = [
@@ -58,14 +83,24 @@ class Roster:
             for name, cause in self.unable.items()
         ]
 
-    def complaints(self, queues: Iterable[str], needs: Iterable[str]) -> list[str]:
-        found = [refusal for queue in queues for refusal in self.refusals(queue)]
-        found += [stood_down(it.name, it.trouble) for it in self.workers if it.trouble]
-        if unserved := ",".join(queue for queue in queues if not self.serving(queue)):
-            found.append(
-                f"No worker serves {unserved}. Waiting for one; with the same OUTFOLD_BROKER, run: "
-                f"outfold worker --queues {unserved}"
-            )
-        elif set(needs) - {own for it in self.workers for own in it.plugins}:
-            found.append("No worker has this job's plug-in or extra any more. Waiting for one.")
-        return found
+    def complaints(self, queues: Sequence[str], needed_now: Collection[str | None]) -> list[str]:
+        """`needed_now` names the needs of the steps that wait to be sent."""
+        lines = [refusal for queue in queues for refusal in self.refusals(queue)]
+        lines += [stood_down(w.name, w.trouble) for w in self.workers if w.trouble]
+        if unserved := [queue for queue in queues if not self.serving(queue)]:
+            lines.append(self._call_for_a_worker(unserved))
+        for need in self.needs.values():
+            if need.name in needed_now and self.lacks(need):
+                lines.append(f"Waiting for another worker. {need.complaint}")
+        return lines
+
+    def _call_for_a_worker(self, queues: list[str]) -> str:
+        needs = [need for need in self.needs.values() if need.queue in queues]
+        libraries = " and ".join(need.name for need in needs if not need.file)
+        plugins = [word for need in needs if need.file for word in ("--plugin", need.file)]
+        command = shlex.join(["outfold", "worker", "--queues", ",".join(queues), *plugins])
+        wanted = f"one that has {libraries}" if libraries else "one"
+        return (
+            f"No worker serves {','.join(queues)}. Waiting for {wanted}; "
+            f"with the same OUTFOLD_BROKER, run: {command}"
+        )
