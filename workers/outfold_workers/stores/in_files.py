@@ -94,6 +94,8 @@ class FileStore:
     def _remove_folder(self) -> None:
         """On S3, Arrow then writes one empty object to stand for the store's own prefix, if it has one."""
         with self._explained(), suppress(FileNotFoundError):
+            listed = self._files.get_file_info(fs.FileSelector(self._folder))
+            self.remove([file.base_name for file in listed])  # not every server deletes in bulk
             self._files.delete_dir(self._folder)
 
     def _path(self, name: str) -> str:
