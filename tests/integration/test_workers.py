@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import OUTFOLD, mounted, outfold, read_json, wait_for
+from outfold.cli import clusters
 
 BANDIT = "bandit", "--means", "0.3,0.4", "--horizon", 500, "--replications", 300, "--policy", "ucb"
 
@@ -49,6 +50,14 @@ def test_a_worker_whose_disk_fills_stands_down_and_returns(lab):
     wait_for(lambda: not lab.known(sick).trouble, 30)
     lab.start_probe("--seconds", 0.3, out="small").finish()
     assert lab.ran_on(sick)
+
+
+def test_check_looks_for_the_queues_that_it_is_given(lab, monkeypatch):
+    monkeypatch.setenv("OUTFOLD_BROKER", lab.start_redis().url)
+    assert clusters.worker(check=True) == 1
+    lab.start_worker("bandit")
+    statuses = [clusters.worker(check=True, queues=q) for q in (None, "bandit", "bandit,train")]
+    assert statuses == [0, 0, 1]
 
 
 def test_a_step_that_no_worker_can_run_fails_the_job(lab):

@@ -21,7 +21,7 @@ def up(workers: int | None = None, port: int | None = None) -> None:
 def worker(
     broker: str | None = None,
     store: str | None = None,
-    queues: str = "train,mcmc,bandit",
+    queues: str | None = None,
     concurrency: int | None = None,
     memory_mb: int | None = None,
     cache: str | None = None,
@@ -34,16 +34,16 @@ def worker(
     from outfold_tasks.places import cache_folder
     from outfold_workers.serving.worker import Setup, is_serving, serve
 
-    names = list(dict.fromkeys(name.strip() for name in queues.split(",")))
+    names = [] if queues is None else [name.strip() for name in queues.split(",")]
     for name in set(names) - QUEUES.keys():
         raise InputError(f"There is no queue {name!r}. {suggest(name, QUEUES)}")
     if check:
-        return 0 if is_serving(_reach(broker)) else 1
+        return 0 if is_serving(_reach(broker), names) else 1
     for path in plugin:
         plugins.load(Path(path))
     reached, store = _checked(broker), store or os.environ.get(address.VARIABLE)
     setup = Setup(
-        names,
+        list(dict.fromkeys(names or QUEUES)),
         plugins=[str(Path(path).absolute()) for path in plugin],
         cache_folder=str(Path(cache).absolute() if cache else cache_folder()),
         cache_bytes=cache_mb << 20,

@@ -65,11 +65,12 @@ def serve(broker: Broker, setup: Setup, slots: int, memory: int) -> None:
     app.worker_main(["--quiet", "worker", "--without-mingle", "--without-gossip", *options.split()])
 
 
-def is_serving(broker: Broker) -> bool:
-    """Whether a healthy worker on this machine has reported to the broker lately."""
+def is_serving(broker: Broker, queues: list[str]) -> bool:
+    """Whether this machine has a healthy worker, and one for each of `queues`."""
     with broker.client() as client:
-        names = [worker.name for worker in living_workers(client) if not worker.trouble]
-    return any(name.endswith(f"@{socket.gethostname()}") for name in names)
+        healthy = [worker for worker in living_workers(client) if not worker.trouble]
+    here = [worker for worker in healthy if worker.name.endswith(f"@{socket.gethostname()}")]
+    return bool(here) and set(queues) <= {queue for worker in here for queue in worker.versions}
 
 
 class WorkerLoader(Loader):
