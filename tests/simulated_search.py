@@ -9,9 +9,9 @@ from types import SimpleNamespace
 import numpy as np
 
 from outfold.ensembles.cross_validation import Pilot
-from outfold.ensembles.selection.field import Field
-from outfold.ensembles.selection.moves import Proposal
-from outfold.ensembles.selection.policy import Clock, Policy, Sizes
+from outfold.ensembles.selection.policy import BudgetPolicy, Clock, Sizes
+from outfold.ensembles.selection.study import Study
+from outfold.ensembles.selection.trial import Proposal
 from outfold_tasks.learners.model import Model
 
 SIZES = Sizes(20_000, 0, pilots=1, fits=5, predicting_fits=5, repeat_fits=10, megabytes=1e9)
@@ -24,16 +24,13 @@ class Proposer:
     def opening(self):
         return self.waiting[0] if self.waiting else None
 
-    def variation(self, entries):
+    def variation(self, trials):
         return proposal(f"variation-{self.tried}", "variation") if self.varies else None
 
-    def layer(self, entries):
-        return None
-
-    def taken(self, move):
-        if move.kind == "try" and self.waiting:
+    def taken(self, action):
+        if action.kind == "try" and self.waiting:
             self.waiting.popleft()
-        elif move.kind == "try":
+        elif action.kind == "try":
             self.tried += 1
 
 
@@ -43,14 +40,16 @@ def proposal(name, origin="default", learner="xgboost"):
 
 @dataclass
 class Outcome:
-    entries: dict
-    moves: list = field(default_factory=list)  # (when it began, move) of those that ended in time
+    trials: dict
+    actions: list = field(
+        default_factory=list
+    )  # (when it began, action) of those that ended in time
     useful: float = 0.0  # their slot-seconds
-    ended: float = 0.0
+    ended: float = 0.0  # when the last action did, with none given up
 
     @property
     def finished(self):
-        return {name: entry for name, entry in self.entries.items() if entry.fitted}
+        return {name: trial for name, trial in self.trials.items() if trial.fitted}
 
 
 def simulate(
@@ -66,45 +65,46 @@ def simulate(
         best = sorted(pulls, key=pulls.get)[-10:]
         return {n: pulls[n] / (sum(map(pulls.get, best)) or 1) * (n in best) for n in pulls}
 
-    proposer, candidates = Proposer(opening, varies), Field(judge)
-    policy, outcome = Policy(sizes, proposer), Outcome(candidates.entries)
+    proposer, candidates = Proposer(opening, varies), Study(judge)
+    policy, outcome = BudgetPolicy(sizes, proposer), Outcome(candidates.trials)
     now, ready, running, order = 0.0, deque(), [], count()
 
-    def start(move):
-        proposer.taken(move)
-        whole = seconds.setdefault(move.name, rng.lognormal(0.3, 0.5))
-        cut = move.kind == "try" and whole > move.seconds
-        entry = candidates.start(move, now)
+    def start(action):
+        proposer.taken(action)
+        whole = seconds.setdefault(action.name, rng.lognormal(0.3, 0.5))
+        cut = action.kind == "try" and whole > action.seconds
+        trial = candidates.start(action, now)
         usual = (
-            entry.pilot.seconds_a_fold(move.stretch)
-            if entry.pilot
-            else move.seconds
+            trial.pilot.seconds_a_fold(action.multiplier)
+            if trial.pilot
+            else action.seconds
             if cut
             else whole
         )
         state = SimpleNamespace(
-            entry=entry, move=move, began=now, left=move.steps, spent=0, usual=usual, cut=cut
+            trial=trial, action=action, began=now, left=action.steps, spent=0, usual=usual, cut=cut
         )
-        ready.extend([state] * move.steps)
-        if not move.steps:
+        ready.extend([state] * action.steps)
+        if not action.steps:
             end(state)
 
     def end(state):
-        entry, move = state.entry, state.move
-        if move.kind == "try":
-            folds = dict.fromkeys(range(move.steps))
-            entry.pilot = Pilot(
+        trial, action = state.trial, state.action
+        if action.kind == "try":
+            folds = dict.fromkeys(range(action.steps))
+            trial.pilot = Pilot(
                 100, folds, [], np.zeros(0), state.usual / 100, 0, state.cut, not state.cut, 0.02
             )
-            entry.megabytes = 1
-        elif move.kind == "finish":
-            entry.fitted, entry.stretch = SimpleNamespace(oof=np.zeros(0)), move.stretch
+            trial.megabytes = 1
+        elif action.kind == "finish":
+            trial.fitted, trial.multiplier = SimpleNamespace(oof=np.zeros(0)), action.multiplier
         else:
-            entry.repeats += 1
-        candidates.finish(entry)
-        entry.stored = entry.stretch * (sizes.fits + entry.repeats * sizes.repeat_fits)
-        outcome.moves.append((state.began, move))
-        outcome.useful += state.spent
+            trial.repeats += 1
+        candidates.finish(trial)
+        trial.stored = trial.multiplier * (sizes.fits + trial.repeats * sizes.repeat_fits)
+        if now <= 1.05 * limit or not outcome.useful:  # a real search gives up what is later
+            outcome.actions.append((state.began, action))
+            outcome.useful += state.spent
 
     while True:
         while len(running) < slots_at(now):
@@ -119,11 +119,11 @@ def simulate(
             for loser in candidates.losers():
                 candidates.remove(loser)
             clock = Clock(limit - now, now, free, candidates.committed(now, free))
-            if not (move := policy.next(list(candidates.entries.values()), clock)):
+            if not (action := policy.next(list(candidates.trials.values()), clock)):
                 break
-            start(move)
-        if not running or (running[0][0] > 1.05 * limit and outcome.finished):
-            outcome.ended = min(now, 1.05 * limit) if not running else 1.05 * limit
+            start(action)
+        if not running:
+            outcome.ended = now
             return outcome
         now, _, state = heapq.heappop(running)
         state.left -= 1

@@ -18,7 +18,7 @@ from outfold_tasks.records import Json, Packed, unpack
 from outfold_tasks.training.records import FoldModel
 from outfold_workers import artifacts
 
-FORMAT = 1
+FORMAT = 2
 ABOUT = "outfold.json"
 # Suffixes by which another program would expect to read the file.
 OTHER_FORMATS = re.compile(

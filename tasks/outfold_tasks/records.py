@@ -30,6 +30,11 @@ class OneOfSeveral:
     kinds: ClassVar[Registry[Any]]
 
 
+def fields_of(record: Any) -> dict[str, Any]:
+    """Its state without what it has cached, which is what a copy needs."""
+    return {field.name: getattr(record, field.name) for field in fields(record)}
+
+
 def pack(record: object) -> Packed:
     """A field that is None by default is left out while it is None."""
     arrays: dict[str, Array] = {}
@@ -57,7 +62,8 @@ def _plain(value: Any, arrays: dict[str, Array]) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def unpack(kind: type[R], packed: Packed) -> R:
+def unpack(kind: Callable[..., R], packed: Packed) -> R:
+    """`kind` is a record's class, or the base of its family."""
     record: R = _reader(kind)(packed.values, packed.arrays)
     return record
 

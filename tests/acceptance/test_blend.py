@@ -67,7 +67,8 @@ def test_a_wide_table_gets_converged_chains_and_a_clear_gain(wide):
     assert all(
         low < summary["weights"][name] < high for name, (low, high) in summary["intervals"].items()
     )
-    assert summary["total_ratio"] == pytest.approx(result.oof.blend.sum() / wide.loss.sum())
+    held_out = pd.read_parquet(result.path / "held_out.parquet").held_out
+    assert summary["total_ratio"] == pytest.approx(held_out.sum() / wide.loss.sum())
     assert summary["methods"]["free"]["duality_gap"] < 1e-8 * result.mae
     assert result.predict(wide) == pytest.approx(result.oof.blend.to_numpy())
     chosen = outfold.blend(wide, "loss", method="equal", out=result.path, quiet=True)

@@ -142,7 +142,7 @@ def test_a_folder_that_is_not_a_run_is_left_alone(tmp_path, job):
 
 def test_a_run_from_a_later_release_is_refused(job):
     Path("run").mkdir()
-    Path("run/run.json").write_text('{"outfold_format": 3, "kind": "ensemble"}')
+    Path("run/run.json").write_text('{"outfold_format": 4, "kind": "ensemble"}')
     assert "newer Outfold" in outfold("resume", "run", status=2).stderr
 
 

@@ -92,9 +92,7 @@ def test_a_real_winner_gives_a_sure_saving_over_the_split_that_was_run():
 def test_events_and_daily_counts_of_the_same_test_agree():
     log = events([0.05, 0.08, 0.06]).assign(day=np.arange(9000) // 3000)
     log.assign(bought=np.where(log.bought, "Yes", "no")).to_csv("events.csv", index=False)
-    daily = log.groupby(["day", "variant"]).bought.agg(
-        visitors="size", conversions="sum"
-    )
+    daily = log.groupby(["day", "variant"]).bought.agg(visitors="size", conversions="sum")
     daily.to_csv("daily.csv")
     words = "--policy", "thompson", "--replications", 200, "--json"
     by_event = json.loads(

@@ -6,7 +6,7 @@ import pytest
 
 import outfold
 from harness import outfold as cli
-from outfold.ensembles.selection import trials
+from outfold.ensembles.selection import untimed
 
 QUICK = {"folds": 3, "chains": 2, "quiet": True}
 FEW = [{"rounds": 40, "params": {"max_depth": 3, "eta": 0.2}}]
@@ -42,7 +42,7 @@ def test_on_a_large_table_only_the_models_that_help_are_finished(monkeypatch):
     frame = pd.DataFrame(rng.normal(size=(900, 2)), columns=["a", "b"])
     frame["y"] = frame.a * frame.b + rng.normal(0, 0.1, 900)
     every = outfold.ensemble(frame, "y", out="run", **QUICK)
-    monkeypatch.setattr(trials, "LARGE", 900)
+    monkeypatch.setattr(untimed, "LARGE", 900)
     few = outfold.ensemble(frame, "y", out="run", **QUICK)
     assert "linear" in set(every.weights.index) - set(few.weights.index)
     assert few.held_out_score < 1.02 * every.held_out_score

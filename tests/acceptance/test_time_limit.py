@@ -13,8 +13,6 @@ import pytest
 import outfold
 from harness import ENVIRONMENT, OUTFOLD
 from harness import outfold as cli
-from outfold.ensembles.blending import shares as standings
-from outfold.ensembles.selection import policy, proposals
 
 
 def test_running_again_changes_nothing_and_a_higher_limit_goes_on(job, tmp_path):
@@ -104,22 +102,3 @@ def test_many_candidates_on_noise_do_not_flatter_the_held_out_score(quick):
     )
     assert len(result.weights) <= 16
     assert result.held_out_score > 0.99 * result.baseline
-
-
-def test_a_second_layer_is_trained_and_predicts_from_the_folder(monkeypatch):
-    monkeypatch.setattr(proposals, "LAYER_ROWS", 0)
-    monkeypatch.setattr(policy, "NEW_LAYER", 1)
-    # Whatever they are worth, all models are finished.
-    monkeypatch.setattr(standings, "shares", lambda _, oof, *__, **___: dict.fromkeys(oof, 0.5))
-    monkeypatch.setattr(proposals, "MOST_TRIED", 0)
-    monkeypatch.setattr(policy, "LAYER_AFTER", 0)
-    monkeypatch.setattr(policy, "MOST_REPEATS", 0)
-    monkeypatch.setattr(policy, "STRETCHES", (1,))
-    rng = np.random.default_rng(0)
-    frame = pd.DataFrame(rng.normal(size=(300, 3)), columns=["a", "b", "y"])
-    frame["y"] += frame.a + (frame.b > 0)
-    result = outfold.ensemble(
-        frame, "y", test=frame, time_limit=100, folds=2, method="equal", quiet=True
-    )
-    assert result.leaderboard.mae["layer-1"] < 0.8 * result.baseline
-    assert outfold.load(result.path).predict(frame) == pytest.approx(result.predictions.y, abs=1e-5)

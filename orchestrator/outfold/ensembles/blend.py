@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from outfold.ensembles.blending.weighing import weigh
+from outfold.ensembles.blending.fitting import fit_blend
+from outfold.ensembles.blending.weighing import Candidates
 from outfold.ensembles.inputs import cautions
+from outfold.ensembles.inputs.batch import Batch, ids_of
 from outfold.ensembles.inputs.model_columns import Form
 from outfold.ensembles.inputs.outside import (
     common_id,
@@ -15,17 +17,10 @@ from outfold.ensembles.inputs.outside import (
     read_test_predictions,
 )
 from outfold.ensembles.inputs.rows import Rows, read_rows
-from outfold.ensembles.inputs.unseen import TestRows, ids_of
 from outfold.ensembles.jobs import BlendJob
-from outfold.ensembles.model.predictor import Predictor
 from outfold.ensembles.pooling import is_run, pooled
-from outfold.ensembles.report.outputs import (
-    blended,
-    calibrated,
-    conclude,
-    saved_model,
-    write_test_models,
-)
+from outfold.ensembles.report.outcome import conclude
+from outfold.ensembles.report.outputs import saved_model, write_predictions
 from outfold.runs.session import Session
 from outfold.runs.summary import Outcome
 from outfold.tables.reading import read_table
@@ -41,7 +36,7 @@ class Inputs:
     rows: Rows
     oof: dict[str, Array]
     forms: dict[str, Form]
-    test: TestRows | None
+    test: Batch | None
 
 
 def run(job: BlendJob, session: Session) -> Outcome:
@@ -55,18 +50,13 @@ def run(job: BlendJob, session: Session) -> Outcome:
     pa.default_memory_pool().release_unused()
     session.begin()
 
-    rows, oof, test = inputs.rows, inputs.oof, inputs.test
-    weighing = weigh(job, session, oof, oof.keys(), rows)
-    blend = blended(rows, oof, weighing)
-    model, coverage = saved_model(rows, weighing, oof, inputs.forms, blend), None
-    if job.interval:  # with no features, a range follows its prediction alone
-        ranges, coverage = calibrated(job.interval, rows, blend, np.ones(len(blend)))
-        model = replace(model, ranges=ranges)
+    candidates = Candidates(inputs.oof, outside=list(inputs.oof))
+    blend = fit_blend(job, session, candidates, inputs.rows)
+    model = saved_model(session, blend, inputs.forms)
     model.save(session.draft)
-    if test:
-        Predictor(model, {}).predict(test, {}).save(session.draft)
-        write_test_models(session.draft, rows, test, test.outside)
-    return conclude(session.draft, rows, oof, weighing, {}, coverage)
+    if inputs.test:
+        write_predictions(session.draft, model, blend, inputs.test)
+    return conclude(session, blend, {})
 
 
 def _read(job: BlendJob, notes: list[str]) -> Inputs:
@@ -87,10 +77,10 @@ def _read(job: BlendJob, notes: list[str]) -> Inputs:
     test = None
     if tests:
         exposure = read_test_exposure(tests, rows, job.by_position)
-        found = read_test_predictions(
+        predictions = read_test_predictions(
             models, tables, tests, tests[0], rows, exposure, job.by_position, notes
         )
-        test = TestRows(len(tests[0]), ids_of(tests[0], rows.roles.id), exposure, None, found)
+        test = Batch(len(tests[0]), None, predictions, exposure, ids_of(tests[0], rows.roles.id))
     rows = replace(rows, outliers=_missed_by_all(rows, oof))
     notes += cautions.about_rows(truth, rows, job)
     notes.append(f"Read {len(oof):,} models' predictions of {scored.sum():,} rows.")

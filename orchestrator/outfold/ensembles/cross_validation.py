@@ -10,12 +10,18 @@ from functools import cached_property
 import numpy as np
 
 from outfold.ensembles.inputs.rows import Rows
-from outfold.ensembles.model.saved_model import Member
-from outfold.ensembles.model.stacker import Layer
 from outfold.runs.scheduler import Plan
 from outfold_tasks.learners.model import Model
 from outfold_tasks.splitting.base import Splitter
-from outfold_tasks.training.records import LoadedFold, Predict, Predicted, Split, Train, Trained
+from outfold_tasks.training.records import (
+    FoldModel,
+    LoadedFold,
+    Predict,
+    Predicted,
+    Split,
+    Train,
+    Trained,
+)
 from outfold_tasks.values import Array
 from outfold_workers.artifacts import Artifact
 from outfold_workers.executor import Step
@@ -36,8 +42,16 @@ class Pilot:
     converged: bool  # it would gain nothing from going on
     late_gain: float  # the share of the loss that the second half of the rounds removed
 
-    def seconds_a_fold(self, stretch: float = 1) -> float:
-        return self.set_up_seconds + self.rounds * stretch * self.seconds_a_round
+    def seconds_a_fold(self, multiplier: float = 1) -> float:
+        return self.set_up_seconds + self.rounds * multiplier * self.seconds_a_round
+
+
+@dataclass(frozen=True)
+class Member:
+    """A fitted model, as model.json names it."""
+
+    rounds: int
+    artifacts: list[str]  # its folds' models, whose mean predicts
 
 
 @dataclass(frozen=True)
@@ -50,11 +64,14 @@ class Fitted:
     predictors: list[Artifact]  # those of them whose mean predicts new rows
     by_fold: list[Artifact]  # of the job's own folds, in order
     seconds: float
-    layer: Layer | None = None
 
     @property
     def member(self) -> Member:
-        return Member(self.rounds, [artifact.path.name for artifact in self.predictors], self.layer)
+        return Member(self.rounds, [artifact.path.name for artifact in self.predictors])
+
+    def fold_models(self) -> list[FoldModel]:
+        """Those that predict new rows."""
+        return [artifact.read(Trained).model.trimmed(self.rounds) for artifact in self.predictors]
 
     def loaded(self, artifacts: list[Artifact]) -> list[LoadedFold]:
         return [artifact.read(Trained).model.loaded(self.rounds) for artifact in artifacts]

@@ -1,28 +1,22 @@
-"""prepare -> train (parameter sets x folds) -> gather out-of-fold predictions -> chains -> pick -> report"""
+"""read -> train (parameter sets x folds) -> gather out-of-fold predictions -> chains -> pick -> report"""
 
 from dataclasses import replace
 
-from outfold.ensembles.blending.spread import SECONDS_A_CELL, fit_spread
-from outfold.ensembles.blending.weighing import weigh
-from outfold.ensembles.cross_validation import CrossValidation, Fitted, predict
+from outfold.ensembles.blending.fitting import fit_blend
+from outfold.ensembles.blending.weighing import Candidates
+from outfold.ensembles.cross_validation import Fitted, predict
+from outfold.ensembles.inputs.batch import Batch
 from outfold.ensembles.inputs.training import Training, read_training
-from outfold.ensembles.inspection.importance import Drivers, most_seconds
+from outfold.ensembles.inspection.importance import Inspector, most_seconds
 from outfold.ensembles.jobs import EnsembleJob
-from outfold.ensembles.model.duplicates import fit_recall
-from outfold.ensembles.model.members import ROWS_WORTH_SENDING, Committee
-from outfold.ensembles.model.predictor import Predictor
-from outfold.ensembles.report.outputs import (
-    blended,
-    calibrated,
-    conclude,
-    saved_model,
-    write_test_models,
-)
-from outfold.ensembles.selection.running import Found, Search
-from outfold.ensembles.selection.trials import train_all
-from outfold.runs.finished import FinishedRun
+from outfold.ensembles.model.members import Members
+from outfold.ensembles.model.postprocessing.error_model import SECONDS_A_CELL
+from outfold.ensembles.report.outcome import conclude
+from outfold.ensembles.report.outputs import saved_model, write_predictions
+from outfold.ensembles.selection.search import Search
+from outfold.ensembles.selection.timed import ROWS_WORTH_SENDING, TimedSearch
+from outfold.ensembles.selection.untimed import UntimedSearch
 from outfold.runs.progress import Stage
-from outfold.runs.scheduler import Plan, together
 from outfold.runs.session import Session
 from outfold.runs.summary import Outcome
 from outfold_tasks.values import Array
@@ -31,81 +25,49 @@ from outfold_workers.process import usable_cores
 
 def run(job: EnsembleJob, session: Session) -> Outcome:
     training = read_training(job, session.notes)
-    rows = training.rows
+    job, test = training.job, training.test
     for needs, path in training.needs.items():
         session.executor.require(needs, path)
     session.begin()
-    if training.test and len(training.test.features or ()) >= ROWS_WORTH_SENDING:
+    if test and test.count >= ROWS_WORTH_SENDING:
         session.executor.keep_results("train")
 
-    found = _train(job, session, training)
-    fitted, tested = found.fitted, _predict_test(session, training, found.fitted)
-    oof = {model.name: model.oof for model in fitted}
-    outside = {name: model.values for name, model in training.outside.items()}
-    forms = {name: model.form for name, model in training.outside.items()}
-    oof |= outside
-    weighing = weigh(
-        job, session, oof, training.outside.keys(), rows, bool(job.monotone), found.rivals
-    )
+    selection = _search(session, training).run()
+    trained, outside = selection.kept, training.outside
+    if test:
+        test = replace(test, predictions=_predict(session, trained, test) | test.predictions)
+    oof = {name: model.oof for name, model in trained.items()}
+    oof |= {name: model.values for name, model in outside.items()}
+    certain = [name for name in (*training.user_models(), *outside) if name in oof]
+    candidates = Candidates(oof, selection.rivals, certain, list(outside))
+    blend = fit_blend(job, session, candidates, training.rows, training.features)
 
-    by_name = {model.name: model for model in fitted}
-    blend = blended(rows, oof, weighing)
-    coverage = None
-    model = replace(
-        saved_model(rows, weighing, outside, forms, blend, training.features),
-        columns=training.columns,
-        members={name: own.member for name, own in by_name.items()},
-    )
-    if (
-        rows.has_duplicates
-        and not job.monotone
-        and (recall := fit_recall(training.features.rows, rows, blend))
-    ):
-        model = replace(model, recall=session.folder.put(recall).digest)
-    if job.interval:
-        errors, spread = fit_spread(
-            session, training, rows.observed.expected(blend), rows.scored([blend])
-        )
-        ranges, coverage = calibrated(job.interval, rows, blend, errors.oof)
-        model = replace(model, ranges=ranges, spread=spread)
+    forms = {name: model.form for name, model in outside.items()}
+    members = {name: model.member for name, model in trained.items()}
+    model = replace(saved_model(session, blend, forms), columns=training.columns, members=members)
     model.save(session.draft)
-    if training.test:
-        Predictor.of(model, FinishedRun(session.folder)).predict(training.test, tested).save(
-            session.draft
-        )
-        write_test_models(session.draft, rows, training.test, tested | training.test.outside)
-    drivers = Drivers(training, model, by_name, rows.scored([blend]))
-    return conclude(session.draft, rows, oof, weighing, by_name, coverage, drivers)
+    if test:
+        write_predictions(session.draft, model, blend, test)
+    return conclude(session, blend, trained, Inspector(training, blend, trained))
 
 
-def _train(job: EnsembleJob, session: Session, training: Training) -> Found:
-    validation = CrossValidation(session.folder.put(training.dataset), training.rows, job.seed)
-    if job.time_limit:
-        reserved = SECONDS_A_CELL * training.features.matrix.size if job.interval else 0
-        reserved += most_seconds(job.time_limit) / usable_cores()
-        return Search(session, training, validation, reserved).run()
-    return Found(train_all(session, training, validation))
+def _search(session: Session, training: Training) -> Search:
+    if not (limit := training.job.time_limit):
+        return UntimedSearch(session, training)
+    reserved = most_seconds(limit) / usable_cores()
+    if training.job.interval:
+        reserved += SECONDS_A_CELL * training.features.matrix.size
+    return TimedSearch(session, training, reserved)
 
 
-def _predict_test(session: Session, training: Training, fitted: list[Fitted]) -> dict[str, Array]:
-    if not (training.test and (features := training.test.features)):
-        return {}
-    # Sending the models back out pays only for many rows, on more slots than there are cores here.
-    if len(features) < ROWS_WORTH_SENDING or session.executor.slots("train") <= usable_cores():
+def _predict(session: Session, trained: dict[str, Fitted], test: Batch) -> dict[str, Array]:
+    """Each model's predictions. Sending them out pays only for many rows, and more slots than cores."""
+    assert test.features is not None
+    if test.count < ROWS_WORTH_SENDING or session.executor.slots("train") <= usable_cores():
         with session.timing("predict"):
-            loaded = {model.name: model.loaded(model.predictors) for model in fitted}
-            layers = {model.name: model.layer for model in fitted}
-            return Committee(training.rows.metric, loaded, layers).predict(features)
-
-    def plan() -> Plan[dict[str, Array]]:
-        rows, first = session.folder.put(features), [model for model in fitted if not model.layer]
-        found = yield from together([predict(model, rows) for model in first])
-        own = {model.name: values for model, values in zip(first, found, strict=True)}
-        for model in fitted:
-            if model.layer:
-                rows = session.folder.put(model.layer.rows(features, training.rows.metric, own))
-                own[model.name] = yield from predict(model, rows)
-        return own
-
-    stage = Stage("test rows", sum(len(model.predictors) for model in fitted))
-    return session.run(stage, "train", [plan()])[0]
+            folds = {name: model.loaded(model.predictors) for name, model in trained.items()}
+            return Members(folds).predict(test.features)
+    rows = session.folder.put(test.features)
+    stage = Stage("test rows", sum(len(model.predictors) for model in trained.values()))
+    predictions = session.run(stage, "train", [predict(model, rows) for model in trained.values()])
+    return dict(zip(trained, predictions, strict=True))

@@ -61,7 +61,7 @@ class BlendingJob(JobWithDates):
         None, "COL", "time at risk: the target is expected in proportion to it"
     )
     interval: float | None = option(
-        None, "0.9", "also predict a range that holds this share of targets", gt=0, lt=1
+        None, "0.9", "also give prediction intervals that hold this share of targets", gt=0, lt=1
     )
     id: str | None = option(None, "COL", "identifies rows; copied to the results")
     drop: Names = option([], "COL", "a column to ignore; * matches anything")
@@ -83,6 +83,10 @@ class BlendingJob(JobWithDates):
         "auto", "auto|never", "round to targets that occur, where that lowers MAE or pinball loss"
     )
     by_position: bool = option(False, "", "join prediction files by row order, having no id")
+
+    @property
+    def is_monotone(self) -> bool:
+        return False
 
     @classmethod
     def overridden_by(cls, options: Collection[str]) -> set[str]:
@@ -129,6 +133,10 @@ class EnsembleJob(BlendingJob):
     models: list[Family] = option([], None, "parameter sets, instead of the default portfolio")
     with_defaults: bool = option(False, "", "train the default models too, beside the job file's")
     plugin: Files = option([], "FILE", "a Python file with learners of your own")
+
+    @property
+    def is_monotone(self) -> bool:
+        return bool(self.monotone)
 
     def check_given(self) -> None:
         super().check_given()

@@ -11,7 +11,6 @@ from outfold.ensembles.model.saved_model import SavedModel
 from outfold.runs.finished import open_finished
 from outfold.runs.folder import RunFolder
 from outfold_tasks.errors import InputError, some
-from outfold_tasks.records import from_json
 
 ROLES = ("weight", "exposure", "group", "time", "fold")
 
@@ -77,9 +76,6 @@ def pooled(job: BlendJob, notes: list[str]) -> BlendJob:
     known = first.details[list(roles)].rename(columns=roles)
     wide = pd.concat([first.oof[[model.target]], known, *(r.renamed(r.oof) for r in runs)], axis=1)
     tests, by_id = _pooled_tests(runs, notes), wide.index.name
-    if "time" in roles:
-        roles = {role: name for role, name in roles.items() if role != "group"}
-        wide = wide.drop(columns="the group", errors="ignore")
     wide = wide.reset_index(drop=not by_id)
     fixed = [role.replace("fold", "fold_column") for role in ROLES]
     for name in fixed + ["id"] * (job.id != by_id) + ["folds"] * ("time" in roles):
@@ -125,7 +121,7 @@ def _read(name: str, path: Path, notes: list[str]) -> RunPredictions:
     folder = RunFolder.existing(path)
     if folder.kind not in ("ensemble", "blend"):
         raise InputError(f"{path} is a {folder.kind} run. Name an ensemble or a blend.")
-    model = from_json(SavedModel, open_finished(folder, notes).json("model.json"))
+    model = SavedModel.read(open_finished(folder, notes).json("model.json"))
     oof, details, test = (
         pd.read_parquet(file) if (file := path / f"{stem}.parquet").exists() else None
         for stem in ("oof", "held_out", "test_models")

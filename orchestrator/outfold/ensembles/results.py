@@ -89,7 +89,7 @@ class BlendResult(PredictingResult[BlendSummary]):
         if blend.has_trained_models:
             models.header.extend(["rounds", "seconds"])
         for name, m in blend.ranked_models():
-            row = [name, amount(m.score), amount(m.fold_sd, 3), f"{blend.weights[name]:.3f}"]
+            row = [name, amount(m.comparable), amount(m.fold_sd, 3), f"{blend.weights[name]:.3f}"]
             models.rows.append([*row, str(m.rounds), f"{m.seconds:.1f}"] if m.rounds else row)
         methods = TextTable(
             ["method", label, f"held-out {label}", ""],

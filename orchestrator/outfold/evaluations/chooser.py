@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from outfold.columns.features import Oddities, build
 from outfold.columns.kinds import Column
-from outfold.ensembles.inputs.unseen import ids_of
-from outfold.ensembles.model.saved_model import Member
+from outfold.ensembles.cross_validation import Member
+from outfold.ensembles.inputs.batch import ids_of
 from outfold.evaluations.models import AVERAGE, with_arms
 from outfold.predicting import Engine, Parts
 from outfold.tables.table import Table

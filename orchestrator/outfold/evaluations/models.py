@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from outfold.ensembles.blending import shares as standings
 from outfold.ensembles.cross_validation import CrossValidation, Fitted
 from outfold.ensembles.inputs.rows import Rows
 from outfold.ensembles.inputs.training import dataset_of
+from outfold.ensembles.selection.shares import shares as greedy_shares
 from outfold.evaluations.log import Log
 from outfold.runs.progress import Stage
 from outfold.runs.scheduler import just
@@ -65,9 +65,7 @@ def fit_rewards(session: Session, log: Log, propensities: Array) -> Rewards:
     fitted = _fit(session, "rewards", validation, models)
 
     oof = {it.name: it.oof for it in fitted} | {AVERAGE: expected[np.arange(len(log)), events.arms]}
-    shares = [
-        standings.shares(validation.rows, oof, log.splitter.train_rows(fold)) for fold in folds
-    ]
+    shares = [greedy_shares(validation.rows, oof, log.splitter.train_rows(fold)) for fold in folds]
     wanted = [(model, fold) for model in fitted for fold in folds if shares[fold][model.name]]
     steps = [
         Step(
@@ -102,7 +100,7 @@ def fit_propensities(session: Session, log: Log) -> Array:
     )
     oof = {it.name: it.oof for it in _fit(session, "propensities", validation, models)}
     oof[AVERAGE] = overall if metric.shape else overall[:, 1]
-    mixed = sum(share * oof[name] for name, share in standings.shares(validation.rows, oof).items())
+    mixed = sum(share * oof[name] for name, share in greedy_shares(validation.rows, oof).items())
     return np.asarray(mixed) if metric.shape else np.column_stack([1 - mixed, mixed])
 
 

@@ -21,7 +21,7 @@ from outfold_tasks.values import fingerprint
 from outfold_workers import artifacts
 from outfold_workers.artifacts import PARTIAL, Artifact
 
-FORMAT = 2
+FORMAT = 3
 LOCK, CANCEL = ".lock", "cancel"
 STARTING_LOG = ".outfold-log"
 

@@ -1,25 +1,42 @@
 """The ways to choose weights without chains. A new one needs only an entry in METHODS."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
-from outfold_tasks.blending.records import Weights
+from outfold_tasks.blending.records import Problem, Weights
 from outfold_tasks.blending.solver import Constraints, Solver
-from outfold_tasks.values import Array
+from outfold_tasks.metrics.base import metric_for
 
 SIMPLEX = Constraints(nonnegative=True, sum_to_one=True)
 NONNEGATIVE = Constraints(nonnegative=True, sum_to_one=False)
 FREE = Constraints(nonnegative=False, sum_to_one=False)
 
-# Each takes the solver and, if known, its own answer on nearly the same rows. They stand in order
-# of trust: where held-out rows cannot tell two methods apart, the earlier is picked.
-METHODS: dict[str, Callable[[Solver, Array | None], Weights]] = {
-    "greedy": lambda solver, _: Weights(solver.greedy),
-    "simplex": lambda solver, near: solver.optimum(SIMPLEX, near),
-    "nonnegative": lambda solver, near: solver.optimum(NONNEGATIVE, near),
-    "equal": lambda solver, _: Weights(np.full(solver.models, 1 / solver.models)),
-    "best_single": lambda solver, _: Weights(solver.select(steps=1)),
-    "free": lambda solver, near: solver.optimum(FREE, near),
+# They stand in order of trust: where held-out rows cannot tell two apart, the earlier is picked.
+METHODS: dict[str, Callable[[Solver], Weights]] = {
+    "greedy": lambda solver: Weights(solver.greedy),
+    "simplex": lambda solver: solver.optimum(SIMPLEX),
+    "nonnegative": lambda solver: solver.optimum(NONNEGATIVE),
+    "equal": lambda solver: Weights(np.full(solver.models, 1 / solver.models)),
+    "best_single": lambda solver: Weights(solver.select(steps=1)),
+    "free": lambda solver: solver.optimum(FREE),
 }
 NAMES = ("mcmc_mean", *METHODS, "mcmc_best")
+
+
+def completed(fits: dict[str, Weights], problem: Problem, monotone: bool) -> dict[str, Weights]:
+    """In order of trust, each with its intercept. A monotone blend has no negative weight."""
+    metric, done = metric_for(problem.metric), {}
+    for name in NAMES:
+        if name not in fits or (monotone and name == "free"):
+            continue
+        fit = fits[name]
+        if monotone and fit.weights.min() < 0:
+            kept = fit.weights.clip(0)
+            fit = Weights(kept * max(0, fit.weights.sum()) / (kept.sum() or 1))
+        if metric.has_intercept:
+            intercept = metric.intercept(problem.predictions @ fit.weights, problem.observed)
+            fit = replace(fit, intercept=np.ravel(intercept).tolist())
+        done[name] = fit
+    return done

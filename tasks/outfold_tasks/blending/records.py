@@ -8,6 +8,7 @@ from outfold_tasks.metrics import METRICS
 from outfold_tasks.metrics.base import Observed
 from outfold_tasks.metrics.spec import MetricSpec
 from outfold_tasks.records import Packed
+from outfold_tasks.splitting import SPLITTERS
 from outfold_tasks.splitting.base import Splitter
 from outfold_tasks.values import Array
 
@@ -19,6 +20,9 @@ class Problem:
     metric: MetricSpec
     predictions: Array  # [row, (class,) model], as margins
     observed: Observed
+
+    def take(self, rows: Array) -> "Problem":
+        return Problem(self.metric, self.predictions[rows], self.observed.take(rows))
 
 
 @dataclass(frozen=True)
@@ -50,10 +54,15 @@ class BlendingRequest(Request):
 class FitWeights(BlendingRequest):
     step = "weights"
 
-    fold: int | None  # to leave out
+    without: tuple[int, ...]  # folds; it uses the rows that they may all learn from
     walk: Walk | None
     seed: int
-    models: list[int] | None = None  # only these may have weight
+    monotone: bool = False
+    certain: list[int] | None = None  # if given, it first shortlists the models, and keeps these
+
+    @property
+    def plug_ins(self) -> tuple[str, ...]:
+        return *super().plug_ins, *SPLITTERS.modules
 
 
 @dataclass(frozen=True)
@@ -61,6 +70,7 @@ class Weights:
     weights: Array  # [model]
     duality_gap: float | None = None  # no allowed weights have a loss lower by more than this
     seconds: float = 0.0
+    intercept: list[float] | None = None  # one, or one a class
 
 
 @dataclass(frozen=True)

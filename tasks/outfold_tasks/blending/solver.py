@@ -43,8 +43,7 @@ class Solver(ABC):
         """[candidate], in any unit, for sums of `count` terms each. It may overwrite `sums`."""
 
     @abstractmethod
-    def optimum(self, rules: Constraints, near: Array | None) -> Weights:
-        """`near`, weights fitted on most of the same rows, only makes it faster."""
+    def optimum(self, rules: Constraints) -> Weights: ...
 
     @abstractmethod
     def chain_target(self, walk: Walk | None) -> ChainTarget: ...
@@ -55,8 +54,7 @@ class Solver(ABC):
     ) -> Chain: ...
 
     def take(self, rows: Array) -> Self:
-        whole = self.problem
-        return type(self)(Problem(whole.metric, whole.predictions[rows], whole.observed.take(rows)))
+        return type(self)(self.problem.take(rows))
 
     def contenders(self, counts: Array, chosen: Array) -> Array:
         """The models worth trying next, after so many of each, whose terms add up to `chosen`."""
@@ -92,14 +90,17 @@ class Solver(ABC):
     def greedy(self) -> Array:
         return self.select(GREEDY_STEPS)
 
-    def bagged_greedy(self) -> Array:
+    def greedy_on_halves(self, bags: int) -> Array:
         """Greedy selection's choices are noisy on few rows, and their mean over halves is less so."""
-        if self.rows > 2 * BAG_ROWS or self.rows < 2:
+        if self.rows < 2:
             return self.greedy
         rng = np.random.default_rng(0)
-        orders = [rng.permutation(self.rows) for _ in range(CENTRE_BAGS // 2)]
+        orders = [rng.permutation(self.rows) for _ in range(bags // 2)]
         halves = [half for order in orders for half in np.array_split(order, 2)]
         return np.asarray(np.mean([self.take(half).greedy for half in halves], axis=0))
+
+    def prior_centre(self) -> Array:
+        return self.greedy if self.rows > 2 * BAG_ROWS else self.greedy_on_halves(CENTRE_BAGS)
 
 
 def solver_for(problem: Problem) -> Solver:

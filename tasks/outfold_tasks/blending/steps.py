@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from outfold_tasks import progress
-from outfold_tasks.blending.methods import METHODS
+from outfold_tasks.blending.methods import METHODS, completed
 from outfold_tasks.blending.records import (
     Chain,
     ChainTarget,
@@ -17,6 +17,7 @@ from outfold_tasks.blending.records import (
     RunChain,
     Weights,
 )
+from outfold_tasks.blending.shortlist import greedy_shares, sample_rows, shortlist
 from outfold_tasks.blending.solver import solver_for
 from outfold_tasks.values import generator_for
 
@@ -37,31 +38,30 @@ def run_chain(
     return solver_for(data.problem).sample(target, request.length, rng, earlier)
 
 
-def fit_weights(
-    request: FitWeights, data: FoldedProblem, near: MethodWeights | None = None
-) -> MethodWeights:
-    """Every method's weights: on all rows, or without a fold, where the chains' methods join in."""
-    problem, methods = data.problem, {}
-    if request.models:
-        problem = replace(problem, predictions=problem.predictions.take(request.models, axis=-1))
-    solver = solver_for(problem)
-    if request.fold is not None:
-        rows = np.flatnonzero(data.splitter.train_rows(request.fold))
-        if len(rows) > (most := max(ENOUGH_ROWS, ENOUGH_FOR_A_MODEL * solver.models)):
+def fit_weights(request: FitWeights, data: FoldedProblem) -> MethodWeights:
+    """Every method's weights: on all rows, or without some folds, where the chains' methods join in."""
+    problem, every_model = data.problem, np.eye(data.problem.predictions.shape[-1])
+    models = list(range(len(every_model)))
+    if request.without:
+        rows = np.flatnonzero(data.splitter.train_rows_of_all(request.without))
+        if request.certain is not None:
+            shares = greedy_shares(problem.take(sample_rows(rows, data.splitter.keys.strata)))
+            models = shortlist(shares, request.certain)
+            problem = replace(problem, predictions=problem.predictions.take(models, axis=-1))
+        if len(rows) > (most := max(ENOUGH_ROWS, ENOUGH_FOR_A_MODEL * len(models))):
             rows = np.sort(generator_for(request.seed, "rows").choice(rows, most, replace=False))
-        solver = solver.take(rows)
+        problem = problem.take(rows)
+    solver, fits = solver_for(problem), {}
     for name, method in METHODS.items():
         progress.report(name)
         started = time.perf_counter()
-        found = method(solver, near.methods[name].weights if near else None)
-        methods[name] = replace(found, seconds=time.perf_counter() - started)
-    if request.fold is not None:
+        fits[name] = replace(method(solver), seconds=time.perf_counter() - started)
+    if request.without:
         target = solver.chain_target(request.walk)
         chain = solver.sample(target, HELD_OUT_DRAWS, generator_for(request.seed), None)
-        methods |= {"mcmc_mean": Weights(chain.draws.mean(0)), "mcmc_best": Weights(chain.best)}
-    if request.models:
-        places = np.eye(data.problem.predictions.shape[-1])[request.models]
-        methods = {
-            name: replace(fit, weights=fit.weights @ places) for name, fit in methods.items()
-        }
+        fits |= {"mcmc_mean": Weights(chain.draws.mean(0)), "mcmc_best": Weights(chain.best)}
+    methods = {
+        name: replace(fit, weights=fit.weights @ every_model[models])
+        for name, fit in completed(fits, problem, request.monotone).items()
+    }
     return MethodWeights(methods, solver.rows)

@@ -1,5 +1,6 @@
 """What a model is told of some rows."""
 
+import hashlib
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -22,6 +23,12 @@ class Bag:
         places = np.arange(starts[-1]) + np.repeat(self.starts[index] - starts[:-1], lengths)
         return Bag(self.feature, starts, self.terms[places], self.counts[places])
 
+    def hashes(self) -> Array:
+        """[row] 64 bits that only equal texts share; 0 for an empty one."""
+        mixed = (self.terms.astype(np.uint64) << 8 | self.counts) * np.uint64(0x9E3779B97F4A7C15)
+        mixed = (mixed ^ mixed >> 32) * np.uint64(0xBF58476D1CE4E5B9)
+        return np.diff(np.append(np.uint64(0), np.cumsum(mixed ^ mixed >> 29))[self.starts])
+
 
 @dataclass(frozen=True)
 class FeatureRows:
@@ -34,12 +41,24 @@ class FeatureRows:
     def take(self, index: Array) -> "FeatureRows":
         return FeatureRows(self.matrix[index], [bag.take(index) for bag in self.texts])
 
+    def hashes(self) -> Array:
+        """[row] 64 bits that only equal rows share. Saved models hold them, so they must never change."""
+        columns = self.matrix.shape[1]
+        noise = hashlib.shake_128().digest(8 * (columns + len(self.texts)))
+        multipliers = np.frombuffer(noise, "<u8") | np.uint64(1)
+        blocks = (self.matrix[at : at + 4096] for at in range(0, len(self), 4096))
+        # A NaN has many spellings, and 0 has two.
+        bits = (np.where(np.isnan(block), np.inf, block + 0).view(np.uint32) for block in blocks)
+        hashes = np.concatenate([block.astype(np.uint64) @ multipliers[:columns] for block in bits])
+        for bag, multiplier in zip(self.texts, multipliers[columns:], strict=True):
+            hashes += bag.hashes() * multiplier
+        return hashes
+
     def identities(self) -> Array:
-        """The matrix, with a hash of each text in place of its length: equal only for equal rows."""
+        """The matrix, with a code for each distinct text in place of its length."""
         matrix = self.matrix.copy() if self.texts else self.matrix
         for bag in self.texts:
-            totals = np.append(0, np.cumsum(bag.terms, dtype=np.int64))[bag.starts]
-            matrix[:, bag.feature] = np.diff(totals) % 2**24
+            matrix[:, bag.feature] = np.unique(bag.hashes(), return_inverse=True)[1]
         return matrix
 
     def mixed(self, index: Array, donors: Array, borrowed: Array) -> "FeatureRows":

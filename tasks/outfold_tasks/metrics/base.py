@@ -68,7 +68,7 @@ class Metric(ABC):
     higher_is_better: ClassVar[bool] = False
     # Only a target's side of the prediction matters, so a far one may be pulled in.
     ignores_distance: ClassVar[bool] = False
-    has_intercept: ClassVar[bool] = False  # its blends do; see `balance`
+    has_intercept: ClassVar[bool] = False  # its blends do; see `intercept`
 
     def __init__(self, spec: MetricSpec) -> None:
         self.spec = spec
@@ -139,7 +139,7 @@ class Metric(ABC):
     def from_margins(self, margins: Array) -> Array:
         return LINKS[self.link].backward(margins)
 
-    def balance(self, margins: Array, observed: Observed) -> Array:
+    def intercept(self, margins: Array, observed: Observed) -> Array:
         """The intercept under which predictions add up to what happened."""
         return np.zeros(self.shape)
 
@@ -152,7 +152,7 @@ class Metric(ABC):
 
 
 class SmoothMetric(Metric):
-    """One whose loss, or a stand-in for it, is smooth and convex in the margin."""
+    """One whose loss, or a surrogate for it, is smooth and convex in the margin."""
 
     solver = "smooth"
 
@@ -168,11 +168,11 @@ class SmoothMetric(Metric):
         """The target as those two want it."""
         return target
 
-    def stand_in(self, predicted: Array, observed: Observed) -> float:
+    def surrogate_loss(self, predicted: Array, observed: Observed) -> float:
         """The mean of the loss that `margin_losses` follows."""
         return Metric.loss(self, predicted, observed)
 
-    def from_stand_in(self, means: Array | float) -> Array:
+    def from_surrogate(self, means: Array | float) -> Array:
         """Such means, as the user knows them."""
         return np.asarray(means)
 

@@ -57,7 +57,7 @@ class LogLoss(SmoothMetric):
     def other_scores(self, predicted: Array, observed: Observed) -> dict[str, float]:
         right = self.by_class(predicted).argmax(1) == observed.target
         scores = {
-            "logloss": self.stand_in(predicted, observed),
+            "logloss": self.surrogate_loss(predicted, observed),
             "auc": 1 - float(self.misordering(predicted, observed).mean()),
             "accuracy": float(np.average(right, weights=observed.weights)),
         }
@@ -70,7 +70,7 @@ class LogLoss(SmoothMetric):
         found = [_delong(s, own, observed.weights) for s, own in splits if 0 < own.sum() < len(own)]
         return np.asarray(np.mean(found, axis=0)) if found else np.full(len(observed), 0.5)
 
-    def balance(self, margins: Array, observed: Observed) -> Array:
+    def intercept(self, margins: Array, observed: Observed) -> Array:
         """By Newton's method. A class that these rows lack keeps a fraction of a row."""
         weights = observed.weights / observed.weights.sum()
         wanted = self._shares(observed, prior_rows=0)
@@ -130,7 +130,7 @@ class LogLoss(SmoothMetric):
 
 
 class AreaUnderCurve(LogLoss):
-    """AUC moves in steps, so models and weights are fitted on log loss, its smooth stand-in."""
+    """AUC moves in steps, so models and weights are fitted on log loss, its smooth surrogate."""
 
     title = "AUC"
     definition = "the chance that a row of a class is ranked above a row that is not of it"
@@ -141,7 +141,7 @@ class AreaUnderCurve(LogLoss):
 
     @property
     def steady_loss(self) -> Callable[[Array, Observed], float]:
-        return self.stand_in
+        return self.surrogate_loss
 
     def influence(self, predicted: Array, observed: Observed) -> Array:
         return self.misordering(predicted, observed)

@@ -44,7 +44,7 @@ class Tweedie(SmoothMetric):
         rates = self.per_exposure(observed)
         return np.asarray(np.average(rates.target, weights=rates.weights))
 
-    def balance(self, margins: Array, observed: Observed) -> Array:
+    def intercept(self, margins: Array, observed: Observed) -> Array:
         expected = observed.expected(np.exp(margins)) @ observed.weights
         actual = self.clipped(observed.target) @ observed.weights
         return np.asarray(np.log(actual / expected))

@@ -25,7 +25,7 @@ class RootMeanSquaredError(SmoothMetric):
     def loss(self, predicted: Array, observed: Observed) -> float:
         return math.sqrt(super().loss(predicted, observed))
 
-    def from_stand_in(self, means: Array | float) -> Array:
+    def from_surrogate(self, means: Array | float) -> Array:
         return np.asarray(np.sqrt(means))
 
     def influence(self, predicted: Array, observed: Observed) -> Array:

@@ -1,8 +1,9 @@
 """Which rows each fold may learn from, and on which it is judged."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import ClassVar, Self
 
 import numpy as np
@@ -49,6 +50,10 @@ class Splitter(OneOfSeveral, ABC):
     def train_rows(self, fold: int) -> Array:
         """Marks the rows that may inform a prediction for that fold."""
         return np.asarray(self.folds != fold)
+
+    def train_rows_of_all(self, folds: Iterable[int]) -> Array:
+        """Marks the rows that every one of those folds may learn from."""
+        return reduce(np.logical_and, map(self.train_rows, folds), np.ones(len(self.folds), bool))
 
     def test_rows(self, fold: int) -> Array:
         return np.asarray(self.folds == fold)

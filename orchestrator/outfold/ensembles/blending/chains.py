@@ -9,7 +9,14 @@ from outfold.ensembles.jobs import BlendingJob
 from outfold.runs.scheduler import Plan
 from outfold_tasks.blending import SOLVERS
 from outfold_tasks.blending.diagnostics import diagnose
-from outfold_tasks.blending.records import Chain, ChainTarget, PrepareChains, RunChain, Walk
+from outfold_tasks.blending.records import (
+    Chain,
+    ChainTarget,
+    PrepareChains,
+    RunChain,
+    Walk,
+    Weights,
+)
 from outfold_tasks.metrics.base import metric_for
 from outfold_tasks.metrics.spec import MetricSpec
 from outfold_tasks.values import Array, seed_for
@@ -26,6 +33,10 @@ class Chains:
     losses: Array  # [chain, draw]
     best: Array  # [model]
     summary: ChainsSummary
+
+    @property
+    def methods(self) -> dict[str, Weights]:
+        return {"mcmc_mean": Weights(self.draws.mean((0, 1))), "mcmc_best": Weights(self.best)}
 
 
 def walk_of(job: BlendingJob) -> Walk | None:

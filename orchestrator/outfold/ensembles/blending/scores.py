@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from outfold.reports.wording import amount, span
+
 
 @dataclass(frozen=True)
 class MethodScore:
@@ -14,10 +16,17 @@ class MethodScore:
 
 @dataclass(frozen=True)
 class Gain:
-    over: str  # the best single model
+    over: str
     mean: float
     interval: tuple[float, float]
-    score: float | None = None  # that model's, on the same held-out rows
+    score: float | None = None  # the rival's, on the same held-out rows
+
+    @property
+    def is_clear(self) -> bool:
+        return self.interval[0] > 0
+
+    def __str__(self) -> str:
+        return f"gain {amount(self.mean, 3)}, 95% interval {span(self.interval)}"
 
 
 @dataclass(frozen=True)
@@ -33,7 +42,7 @@ class ChainsSummary:
 
 @dataclass(frozen=True)
 class Coverage:
-    """Of the ranges, on the out-of-fold rows."""
+    """Of the prediction intervals, on held-out rows."""
 
     level: float
     coverage: float

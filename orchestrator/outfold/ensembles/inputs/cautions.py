@@ -14,7 +14,7 @@ from outfold_tasks import outliers
 from outfold_tasks.errors import some
 from outfold_tasks.values import Array, mid_ranks
 
-SAMPLE = 5000
+SAMPLE, MAX_COMPARED = 5000, 100_000  # rows
 GIVES_AWAY = 0.98  # of the variance of the target's ranks, or of whether it is 0
 BINS = 50
 FEW_EFFECTIVE = 0.05  # of the rows
@@ -68,6 +68,16 @@ def about_rows(table: Table, rows: Rows, job: BlendingJob) -> list[str]:
             f"folds. If new rows will have new ids, the score flatters: add --group {ungrouped}."
         )
     return found
+
+
+def about_outside_rows(rows: Rows, oof: dict[str, Array], outside: Collection[str]) -> list[str]:
+    if not outside:
+        return []
+    index = np.flatnonzero(rows.scored(oof.values()))
+    index = index[:: 1 + len(index) // MAX_COMPARED]
+    observed = rows.winsorised.take(index)
+    errors = {name: rows.metric.loss(values[index], observed) for name, values in oof.items()}
+    return about_outside(errors, outside)
 
 
 def about_outside(errors: dict[str, float], outside: Collection[str]) -> list[str]:

@@ -1,7 +1,5 @@
 """Rows that repeat far beyond chance. Split across folds, they would let a model score from memory."""
 
-import hashlib
-
 import numpy as np
 
 from outfold.columns.features import Features
@@ -21,7 +19,7 @@ def find_repeats(features: Features, target: Array, live: Array) -> Array | None
     matrix = features.rows.identities()
     if not live.all():
         matrix, target = matrix[live], target[live]
-    alike = _codes(row_hashes(matrix))
+    alike = _codes(features.rows.hashes()[live])
     if len(alike) - (alike.max() + 1) < LEAST_SHARE * len(alike):
         return None
     identical = _joint(alike, _codes(target))
@@ -70,16 +68,6 @@ def _beyond_chance(codes: Array, columns: list[Array]) -> bool:
             return True
         earlier.append((own, _pairs(own)))
     return False
-
-
-def row_hashes(matrix: Array) -> Array:
-    """The same in every release, since a saved model may hold them."""
-    noise = hashlib.shake_128().digest(8 * matrix.shape[1])
-    multipliers = np.frombuffer(noise, "<u8") | np.uint64(1)
-    blocks = (matrix[at : at + 4096] for at in range(0, len(matrix), 4096))
-    # A NaN has many spellings, and 0 has two.
-    bits = (np.where(np.isnan(block), np.inf, block + 0).view(np.uint32) for block in blocks)
-    return np.concatenate([own.astype(np.uint64) @ multipliers for own in bits])
 
 
 def _codes(values: Array) -> Array:

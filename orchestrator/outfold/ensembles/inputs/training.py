@@ -10,6 +10,7 @@ import numpy as np
 from outfold.columns.features import Features, build_noting
 from outfold.columns.kinds import Column, learn_columns
 from outfold.ensembles.inputs import cautions, grid
+from outfold.ensembles.inputs.batch import Batch, ids_of
 from outfold.ensembles.inputs.constraints import Constraints
 from outfold.ensembles.inputs.entities import find_entities
 from outfold.ensembles.inputs.folds import split
@@ -21,7 +22,6 @@ from outfold.ensembles.inputs.outside import (
 )
 from outfold.ensembles.inputs.repeats import find_repeats
 from outfold.ensembles.inputs.rows import Rows, read_exposure, read_rows
-from outfold.ensembles.inputs.unseen import TestRows, ids_of
 from outfold.ensembles.jobs import EnsembleJob, Family
 from outfold.runs.preloading import finish_imports
 from outfold.tables.reading import read_new_rows, read_table
@@ -49,7 +49,7 @@ class Training:
     signs: list[int] | None  # [feature], if predictions must be monotone
     outside: dict[str, Outside]
     needs: dict[str, Path | None]  # of a worker: libraries, and plug-ins with their files
-    test: TestRows | None = None
+    test: Batch | None = None
 
     @cached_property
     def shape(self) -> Shape:
@@ -66,7 +66,7 @@ class Training:
     def uses_defaults(self) -> bool:
         return self.job.with_defaults or not self.job.models
 
-    def own_models(self, generation: int = 0) -> dict[str, Model]:
+    def user_models(self, generation: int = 0) -> dict[str, Model]:
         """The user's. Later generations hold further draws from their ranges."""
         models = grid.expand(self.families, self.job.seed, generation)
         bound = {
@@ -81,7 +81,7 @@ class Training:
     def defaults(self) -> list[Candidate]:
         if not self.uses_defaults:
             return []
-        own = self.own_models()
+        own = self.user_models()
         return [
             replace(found, name=self.unused(found.name, own), model=model)
             for found in portfolio.default(self.shape)
@@ -159,7 +159,7 @@ def read_training(job: EnsembleJob, notes: list[str]) -> Training:
     )
     if job.models:
         finish_imports()  # XGBoost reports a misspelt parameter by a warning
-        grid.check(training.own_models(), table, rows, training.dataset)
+        grid.check(training.user_models(), table, rows, training.dataset)
     return (
         training
         if job.test is None
@@ -180,7 +180,7 @@ def _inner_folds(rows: Rows, seed: int) -> Array:
     return rows.splitter.reshuffled(SLICES, generator_for(seed, "inner folds")).folds
 
 
-def _read_test(training: Training, outside_tables: list[Table], notes: list[str]) -> TestRows:
+def _read_test(training: Training, outside_tables: list[Table], notes: list[str]) -> Batch:
     job, rows = training.job, training.rows
     table = read_new_rows(job.test, job.file_options, rows.roles.id, notes)
     features = build_noting(table, training.columns, notes).rows
@@ -195,7 +195,7 @@ def _read_test(training: Training, outside_tables: list[Table], notes: list[str]
     outside = read_test_predictions(
         training.outside, outside_tables, tests, table, rows, exposure, job.by_position, notes
     )
-    return TestRows(len(table), ids_of(table, rows.roles.id), exposure, features, outside)
+    return Batch(len(table), features, outside, exposure, ids_of(table, rows.roles.id))
 
 
 def _check_monotone(job: EnsembleJob, rows: Rows) -> None:

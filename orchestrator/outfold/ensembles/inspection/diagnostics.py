@@ -49,7 +49,23 @@ class Keep:
 
 
 @dataclass(frozen=True)
-class Insights:
+class Diagnostics:
     errors: Errors
     keep: Keep | None
     effects: list[Effect] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Correlation:
+    """Of the models' errors."""
+
+    models: list[str]
+    matrix: list[list[float]]
+
+
+@dataclass(frozen=True)
+class Calibration:
+    predicted: list[float]  # [bin]
+    actual: list[list[float]]  # [bin, low or middle or high]
+    points: list[list[float]]  # [predicted or actual, row of a sample]
+    worst: list[list[float]] = field(default_factory=list)  # the same, of the worst misses

@@ -1,10 +1,11 @@
 """Where a blend's held-out predictions go wrong."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
-from outfold.ensembles.inputs.rows import Rows, lacking
+from outfold.ensembles.blending.held_out import HeldOut
 from outfold.ensembles.inspection.cells import MISSING, Cells
 from outfold.ensembles.inspection.diagnostics import Errors, Miss, Segment
 from outfold.reports.wording import amount
@@ -16,48 +17,47 @@ WORST = 10
 MOST_CLASSES = 12  # in a confusion table
 
 
-def worst_rows(rows: Rows, held_out: Array) -> Array:
-    index = np.flatnonzero(rows.live & ~lacking(held_out))
-    observed, metric = rows.observed.take(index), rows.metric
-    losses = metric.row_losses(observed.expected(metric.clipped(held_out[index])), observed.target)
-    worst = np.argpartition(-losses, min(WORST, len(index) - 1))[:WORST]
-    return np.asarray(index[worst[np.argsort(-losses[worst], kind="stable")]])
+def worst_rows(held_out: HeldOut) -> Array:
+    observed, metric = held_out.rows.observed, held_out.rows.metric
+    losses = metric.row_losses(observed.expected(metric.clipped(held_out.values)), observed.target)
+    worst = np.argpartition(-losses, min(WORST, len(losses) - 1))[:WORST]
+    return np.asarray(worst[np.argsort(-losses[worst], kind="stable")])
 
 
-def find_errors(rows: Rows, held_out: Array, main: list[Cells]) -> Errors:
-    """`main` are the columns to split the rows by."""
-    metric, index = rows.metric, np.flatnonzero(rows.live & ~lacking(held_out))
-    predicted, actual = held_out, rows.target
+def find_errors(held_out: HeldOut, columns: list[Cells]) -> Errors:
+    """`columns` are those to split the rows by."""
+    rows, values = held_out.rows, held_out.values
+    columns = [replace(cells, values=cells.values[held_out.index]) for cells in columns]
+    metric, index = rows.metric, np.arange(len(rows))
+    predicted, actual = values, rows.target
     if metric.shape:
-        predicted, actual = held_out.max(1), held_out.argmax(1) == rows.target
+        predicted, actual = values.max(1), values.argmax(1) == rows.target
     loss = metric.steady_loss or metric.loss
 
-    def segment(label: str, own: Array) -> Segment:
-        observed = rows.observed.take(own)
-        at_risk = float(observed.weights @ observed.expected(np.ones(len(own))))
-        totals = (
-            observed.weights @ values for values in (observed.expected(predicted[own]), actual[own])
-        )
-        means = [float(total) / at_risk for total in totals]
-        return Segment(label, len(own), means[0], means[1], loss(held_out[own], observed))
+    def segment(label: str, part: Array) -> Segment:
+        observed = rows.observed.take(part)
+        at_risk = float(observed.weights @ observed.expected(np.ones(len(part))))
+        mean_predicted = float(observed.weights @ observed.expected(predicted[part])) / at_risk
+        mean_actual = float(observed.weights @ actual[part]) / at_risk
+        return Segment(label, len(part), mean_predicted, mean_actual, loss(values[part], observed))
 
-    ordered = index[np.argsort(predicted[index])]
+    ordered = np.argsort(predicted)
     parts = np.array_split(ordered, max(1, min(PARTS, len(index) // ROWS_A_PART)))
     confusion = None
     if 0 < (classes := len(rows.labels)) <= MOST_CLASSES:
-        guesses = held_out[index].argmax(1) if metric.shape else held_out[index] > 0.5
-        cells = rows.target[index].astype(int) * classes + guesses
-        confusion = np.bincount(cells, minlength=classes**2).reshape(classes, classes).tolist()
+        guesses = values.argmax(1) if metric.shape else values > 0.5
+        pairs = rows.target.astype(int) * classes + guesses
+        confusion = np.bincount(pairs, minlength=classes**2).reshape(classes, classes).tolist()
     return Errors(
         overall=segment("all", index),
         by_prediction=[segment(str(number), part) for number, part in enumerate(parts, 1)],
         by_column={
-            own.column.name: [
-                segment(label, part) for label, part in _segments(own, index) if len(part)
+            cells.column.name: [
+                segment(label, part) for label, part in _segments(cells, index) if len(part)
             ]
-            for own in main
+            for cells in columns
         },
-        worst=[_miss(rows, held_out, row, main) for row in worst_rows(rows, held_out).tolist()],
+        worst=[_miss(held_out, row, columns) for row in worst_rows(held_out).tolist()],
         confusion=confusion,
     )
 
@@ -68,8 +68,10 @@ def _segments(cells: Cells, index: Array) -> list[tuple[str, Array]]:
     if not cells.is_ordered or len(common) <= LEVELS:
         common = np.sort(common) if cells.is_ordered else common[:LEVELS]
         marks = [cells.holds(value)[index] for value in common]
-        found = [(cells.label(value), index[own]) for value, own in zip(common, marks, strict=True)]
-        return [*found, ("all others", index[~np.any(marks, axis=0)])]
+        parts = [
+            (cells.label(value), index[mark]) for value, mark in zip(common, marks, strict=True)
+        ]
+        return [*parts, ("all others", index[~np.any(marks, axis=0)])]
     edges = np.append(-np.inf, cells.quantiles(index, np.arange(1, BANDS + 1) / BANDS))
     bands = [index[(low < values) & (values <= high)] for low, high in pairwise(edges)]
     ends = [
@@ -79,12 +81,13 @@ def _segments(cells: Cells, index: Array) -> list[tuple[str, Array]]:
     return [*zip(map(" to ".join, ends), bands, strict=True), (MISSING, index[np.isnan(values)])]
 
 
-def _miss(rows: Rows, held_out: Array, row: int, main: list[Cells]) -> Miss:
+def _miss(held_out: HeldOut, at: int, columns: list[Cells]) -> Miss:
+    rows, predicted, row = held_out.rows, held_out.values[at], int(held_out.index[at])
     name = f"row {row + 1:,}" if rows.roles.ids is None else str(rows.roles.ids[row].as_py())
-    cells = [own.label(own.values[row]) for own in main]
+    cells = [column.label(column.values[at]) for column in columns]
     if not rows.labels:
-        expected = rows.observed.take(np.array([row])).expected(held_out[[row]])[0]
-        return Miss(name, amount(rows.target[row], 4), amount(expected, 4), cells)
-    chances = held_out[row] if rows.metric.shape else np.array([1 - held_out[row], held_out[row]])
+        expected = rows.observed.take(np.array([at])).expected(held_out.values[[at]])[0]
+        return Miss(name, amount(rows.target[at], 4), amount(expected, 4), cells)
+    chances = predicted if rows.metric.shape else np.array([1 - predicted, predicted])
     guess = f"{rows.labels[chances.argmax()]} ({chances.max():.1%})"
-    return Miss(name, str(rows.labels[int(rows.target[row])]), guess, cells)
+    return Miss(name, str(rows.labels[int(rows.target[at])]), guess, cells)

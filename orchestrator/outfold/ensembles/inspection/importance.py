@@ -1,18 +1,19 @@
-"""Each column's importance and effect. A fold's rows go through that fold's own models."""
+"""Each column's permutation importance and partial dependence, by each fold's own models."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from outfold.ensembles.blending.fitting import Blend
 from outfold.ensembles.cross_validation import Fitted
+from outfold.ensembles.inputs.batch import Batch
 from outfold.ensembles.inputs.training import Training
 from outfold.ensembles.inspection.cells import Cells
 from outfold.ensembles.inspection.diagnostics import Effect
-from outfold.ensembles.model.members import Committee
-from outfold.ensembles.model.predictions import combine
-from outfold.ensembles.model.saved_model import SavedModel
+from outfold.ensembles.model.ensemble import Ensemble
+from outfold.ensembles.model.members import Members
 from outfold_tasks.metrics.base import Observed
 from outfold_tasks.training import portfolio
 from outfold_tasks.values import Array, generator_for
@@ -31,11 +32,13 @@ def most_seconds(time_limit: float | None) -> float:
 
 
 @dataclass(frozen=True)
-class Drivers:
+class Inspector:
     training: Training
-    model: SavedModel
+    blend: Blend
     fitted: dict[str, Fitted]
-    scored: Array  # marks the rows that every model has predicted
+
+    def cells(self, column: str) -> Cells:
+        return Cells.of(column, self.training.columns, self.training.features)
 
     def importance(self) -> dict[str, float]:
         """How much the loss rises when a column is shuffled, as shares of the rises' sum."""
@@ -44,61 +47,66 @@ class Drivers:
         if len(names) > MOST_MEASURED:
             index, _ = self._sample(0.25, len(names))
             base, *shuffled = self._shuffled(index, names)
-            moves = [-np.abs(own - base).mean() for own in shuffled]
+            moves = [-np.abs(changed - base).mean() for changed in shuffled]
             measured = [
                 names[at] for at in np.argsort(moves, kind="stable")[: MOST_MEASURED * 3 // 4]
             ]
         index, observed = self._sample(0.65, len(measured) + 1)
         loss: Callable[[Array, Observed], float] = metric.steady_loss or metric.loss
-        before, *after = (loss(own, observed) for own in self._shuffled(index, measured))
-        rises |= {name: max(0.0, own - before) for name, own in zip(measured, after, strict=True)}
+        before, *after = (loss(values, observed) for values in self._shuffled(index, measured))
+        rises |= {
+            name: max(0.0, worse - before) for name, worse in zip(measured, after, strict=True)
+        }
         total = sum(rises.values()) or 1
         return {name: rises[name] / total for name in sorted(rises, key=lambda name: -rises[name])}
 
     def effects(self, importance: dict[str, float]) -> list[Effect]:
         """Partial dependence (Friedman 2001), of the main columns."""
-        training, scored = self.training, np.flatnonzero(self.scored)
-        cells = [
-            Cells.of(name, training.columns, training.features)
-            for name in importance
-            if importance[name] >= 0.01
-        ]
-        cells = [own for own in cells if own.column.kind != "text"][:CURVES]
+        scored = self.blend.weighing.index
+        columns = [self.cells(name) for name in importance if importance[name] >= 0.01]
+        columns = [cells for cells in columns if cells.column.kind != "text"][:CURVES]
         index, observed = self._sample(0.35, CURVES * POINTS)
-        found = []
-        for own in cells:
+        effects = []
+        for cells in columns:
             shares = np.linspace(0.02, 0.98, POINTS)
             values = (
-                own.quantiles(scored, shares) if own.is_ordered else own.commonest(scored, POINTS)
+                cells.quantiles(scored, shares)
+                if cells.is_ordered
+                else cells.commonest(scored, POINTS)
             )
             if len(values) < 2:
                 continue
             donors = [
-                np.full(len(index), scored[own.holds(value)[scored].argmax()]) for value in values
+                np.full(len(index), scored[cells.holds(value)[scored].argmax()]) for value in values
             ]
-            predictions = self._predict(index, donors, [own.column.name] * len(values))
+            predictions = self._predict(index, donors, [cells.column.name] * len(values))
             means = np.average(predictions, axis=1, weights=observed.weights).reshape(
                 len(values), -1
             )
-            places = values.tolist() if own.is_ordered else None
-            found.append(
-                Effect(own.column.name, list(map(own.label, values)), places, means.tolist())
+            places = values.tolist() if cells.is_ordered else None
+            effects.append(
+                Effect(cells.column.name, list(map(cells.label, values)), places, means.tolist())
             )
-        return found
+        return effects
 
     @cached_property
-    def _committees(self) -> list[Committee]:
-        needed = [self.fitted[name] for name in self.model.needed()]
-        layers, metric = {it.name: it.layer for it in needed}, self.training.rows.metric
-        return [
-            Committee(metric, {it.name: it.loaded([it.by_fold[fold]]) for it in needed}, layers)
+    def _members(self) -> list[Fitted]:
+        weights = self.blend.shipped.ensemble.weights
+        return [model for name, model in self.fitted.items() if weights[name]]
+
+    @cached_property
+    def _ensembles(self) -> list[Ensemble]:
+        """The shipped weights, on each fold's own models."""
+        by_fold = (
+            {model.name: model.loaded([model.by_fold[fold]]) for model in self._members}
             for fold in range(self.training.rows.splitter.count)
-        ]
+        )
+        return [replace(self.blend.shipped.ensemble, members=Members(folds)) for folds in by_fold]
 
     @cached_property
     def _seconds(self) -> float:
         rows, columns = self.training.features.matrix.shape
-        rounds = sum(it.rounds * (len(it.by_fold) - 1) for it in self.fitted.values())
+        rounds = sum(model.rounds * (len(model.by_fold) - 1) for model in self.fitted.values())
         training = portfolio.seconds_for(rounds, rows, columns)
         seconds = max(LEAST_SECONDS, SHARE_OF_TRAINING * training)
         return min(seconds, most_seconds(self.training.job.time_limit))
@@ -106,18 +114,18 @@ class Drivers:
     def _sample(self, share: float, times: int) -> tuple[Array, Observed]:
         """As many rows as that share of the work allows, each predicted so many times.
 
-        Rare classes get more than their share of them, and weights that make up for it.
+        Rare classes get more than their share of them, and weights that make up for model.
         """
-        rows, members = self.training.rows, self.model.needed().values()
+        rows, members = self.training.rows, self._members
         a_model = SECONDS_A_MODEL + SECONDS_A_FEATURE * len(self.training.features.levels)
         a_row = sum(a_model + SECONDS_A_ROUND * member.rounds for member in members) or 1e-6
         count = int(np.clip(share * self._seconds / a_row / times, FEWEST_ROWS, MOST_ROWS))
         index = generator_for(self.training.job.seed, "drivers").permutation(
-            np.flatnonzero(self.scored)
+            self.blend.weighing.index
         )
         strata = np.zeros(len(index), int) if rows.strata is None else rows.strata[index]
         groups = [index[strata == stratum] for stratum in np.unique(strata)]
-        taken = [own[: 1 + count // len(groups)] for own in groups]
+        taken = [group[: 1 + count // len(groups)] for group in groups]
         stands_for = np.repeat(
             [len(a) / len(b) for a, b in zip(groups, taken, strict=True)], list(map(len, taken))
         )
@@ -127,26 +135,25 @@ class Drivers:
     def _shuffled(self, index: Array, names: list[str]) -> Array:
         """As they are, and then with each of those columns from other rows."""
         donors = generator_for(self.training.job.seed, "donors").choice(
-            np.flatnonzero(self.scored), len(index)
+            self.blend.weighing.index, len(index)
         )
         return self._predict(index, [index, *[donors] * len(names)], [names[0], *names])
 
     def _predict(self, index: Array, donors: list[Array], names: list[str]) -> Array:
         """[version, row(, class)]. In each version, the column of that name comes from those donors."""
-        training, model, metric = self.training, self.model, self.training.rows.metric
+        training, metric = self.training, self.training.rows.metric
         borrowed = np.array(names)[:, None] == np.array(training.features.sources)
-        found = np.empty((len(names), len(index), *metric.shape))
-        versions, places = np.indices(found.shape[:2]).reshape(2, -1)
+        predictions = np.empty((len(names), len(index), *metric.shape))
+        versions, places = np.indices(predictions.shape[:2]).reshape(2, -1)
         givers, folds = np.concatenate(donors), training.rows.splitter.folds[index][places]
         for fold in np.unique(folds):
             cells = np.flatnonzero(folds == fold)
             for part in np.array_split(cells, 1 + len(cells) * borrowed.shape[1] // MOST_CELLS):
                 rows = index[places[part]]
-                own = self._committees[fold].predict(
-                    training.features.rows.mixed(rows, givers[part], borrowed[versions[part]])
+                features = training.features.rows.mixed(
+                    rows, givers[part], borrowed[versions[part]]
                 )
-                own |= {name: outside.values[rows] for name, outside in training.outside.items()}
-                found[versions[part], places[part]] = combine(
-                    metric, model.weights, model.intercept, own, len(rows)
-                )
-        return found
+                outside = {name: model.values[rows] for name, model in training.outside.items()}
+                batch = Batch(len(rows), features, outside)
+                predictions[versions[part], places[part]] = self._ensembles[fold].blend(batch)
+        return predictions

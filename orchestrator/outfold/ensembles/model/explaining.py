@@ -4,20 +4,19 @@ A typical row is turned into the real one a column at a time, and each column is
 that it makes. So the contributions add up exactly, whatever the models.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from outfold.columns.features import Features
+from outfold.ensembles.inputs.batch import Batch
+from outfold.ensembles.model.ensemble import Ensemble
 from outfold_tasks.features.rows import FeatureRows
 from outfold_tasks.values import Array, generator_for
 
 TYPICAL_ROWS = 6
 MOST_CELLS = 4_000_000  # of mixed rows at once
 SAMPLE = 30_000
-
-Blend = Callable[[FeatureRows, dict[str, Array]], Array]  # from features, and outside predictions
 
 
 @dataclass(frozen=True)
@@ -29,9 +28,9 @@ class Typical:
 
 
 def typical_rows(
-    features: Features | None, outside: dict[str, Array], blend: Array, scored: Array
+    features: Features | None, outside: dict[str, Array], blend: Array, index: Array
 ) -> Typical:
-    index = np.flatnonzero(scored)[:: 1 + scored.sum() // SAMPLE]
+    index = index[:: 1 + len(index) // SAMPLE]
     key = blend[index] if blend.ndim == 1 else blend[index] @ np.arange(blend.shape[1])
     groups = np.array_split(
         index[np.argsort(key, kind="stable")], max(1, min(TYPICAL_ROWS, len(index) // 10))
@@ -49,7 +48,11 @@ def typical_rows(
 
 
 def contributions(
-    blend: Blend, typical: Typical, rows: FeatureRows, outside: dict[str, Array], sources: list[str]
+    ensemble: Ensemble,
+    typical: Typical,
+    rows: FeatureRows,
+    outside: dict[str, Array],
+    sources: list[str],
 ) -> tuple[Array, dict[str, Array]]:
     """The typical rows' mean prediction, and by column or outside model [row(, class)] what it adds."""
     names, count = [*dict.fromkeys(sources), *outside], len(typical.features)
@@ -72,7 +75,7 @@ def contributions(
             ]
             for name, values in others.items()
         }
-        paths = blend(mixed, beside)
+        paths = ensemble.blend(Batch(len(mixed), mixed, beside))
         paths = paths.reshape(len(own), len(ranks), len(names) + 1, *paths.shape[1:])
         steps = np.diff(paths, axis=2)
         parts.append(steps[:, np.arange(len(ranks))[:, None], ranks].mean(1))

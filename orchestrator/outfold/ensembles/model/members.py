@@ -1,44 +1,41 @@
-"""Loaded models that predict the same rows together, on all cores."""
+"""The trained models of an ensemble, which predict the same rows together on all cores."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from outfold.ensembles.model.stacker import Layer
 from outfold.ensembles.threads import all_cores
 from outfold_tasks.features.rows import FeatureRows
-from outfold_tasks.metrics.base import Metric
 from outfold_tasks.training.records import LoadedFold
 from outfold_tasks.values import Array
 from outfold_workers.process import usable_cores
 
-BLOCK, SMALLEST_BLOCK = 8192, 256  # rows
-ROWS_WORTH_SENDING = 100_000  # of test rows, for workers to predict them instead
+BLOCK, MIN_BLOCK = 8192, 256  # rows
+
+# The rows as a model sees them that builds on earlier members' predictions.
+StackedInputs = Callable[[FeatureRows, dict[str, Array]], FeatureRows]
 
 
 @dataclass(frozen=True)
-class Committee:
-    metric: Metric
-    members: dict[str, list[LoadedFold]]  # each predicts by its folds' mean
-    layers: Mapping[str, Layer | None]
+class Members:
+    folds: dict[str, list[LoadedFold]] = field(default_factory=dict)  # each predicts by their mean
+    stacked: Mapping[str, StackedInputs] = field(default_factory=dict)
 
     def predict(self, rows: FeatureRows) -> dict[str, Array]:
-        if len(rows) <= SMALLEST_BLOCK:
-            return self._block(rows)
+        if len(rows) <= MIN_BLOCK:
+            return self._predict_block(rows)
         cores = usable_cores()
-        count = min(-(-len(rows) // (BLOCK * cores)) * cores, len(rows) // SMALLEST_BLOCK)
+        count = min(-(-len(rows) // (BLOCK * cores)) * cores, len(rows) // MIN_BLOCK)
         blocks = np.array_split(np.arange(len(rows)), count)
         with all_cores() as pool:
-            parts = list(pool.map(lambda index: self._block(rows.take(index)), blocks))
-        return {name: np.concatenate([part[name] for part in parts]) for name in self.members}
+            parts = list(pool.map(lambda index: self._predict_block(rows.take(index)), blocks))
+        return {name: np.concatenate([part[name] for part in parts]) for name in self.folds}
 
-    def _block(self, rows: FeatureRows) -> dict[str, Array]:
-        found: dict[str, Array] = {}
-        for name in sorted(self.members, key=lambda name: bool(self.layers.get(name))):
-            layer, folds = self.layers.get(name), self.members[name]
-            seen = layer.rows(rows, self.metric, found) if layer else rows
-            found[name] = sum(
-                (fold.predict(seen) for fold in folds[1:]), folds[0].predict(seen)
-            ) / len(folds)
-        return found
+    def _predict_block(self, rows: FeatureRows) -> dict[str, Array]:
+        predictions: dict[str, Array] = {}
+        for name, (first, *others) in self.folds.items():
+            inputs = self.stacked[name](rows, predictions) if name in self.stacked else rows
+            total = sum((fold.predict(inputs) for fold in others), first.predict(inputs))
+            predictions[name] = total / (1 + len(others))
+        return predictions

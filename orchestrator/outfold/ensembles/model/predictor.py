@@ -1,7 +1,7 @@
-"""New rows through a blend."""
+"""A saved ensemble in memory, from a table of new rows to a table of predictions."""
 
-from dataclasses import dataclass, fields
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -9,54 +9,59 @@ import pyarrow as pa
 
 from outfold.columns.features import Layout, Oddities, build
 from outfold.columns.one_row import RowReader
+from outfold.ensembles.inputs.batch import Batch, ids_of
 from outfold.ensembles.inputs.model_columns import converted, find_models, named
 from outfold.ensembles.inputs.rows import read_exposure
 from outfold.ensembles.inputs.targets import Label
-from outfold.ensembles.inputs.unseen import TestRows, ids_of
-from outfold.ensembles.model.duplicates import Recall
+from outfold.ensembles.model import format_2
+from outfold.ensembles.model.ensemble import Ensemble
 from outfold.ensembles.model.explaining import contributions
-from outfold.ensembles.model.members import Committee
-from outfold.ensembles.model.predictions import Predictions, combine
+from outfold.ensembles.model.members import Members
+from outfold.ensembles.model.postprocessing.base import PostProcessor
 from outfold.ensembles.model.saved_model import SavedModel
 from outfold.predicting import BASE, FROM, Engine, Parts
 from outfold.tables.table import Table, loosely
 from outfold_tasks.errors import InputError, suggest
 from outfold_tasks.features.rows import FeatureRows
 from outfold_tasks.learners import LEARNERS
-from outfold_tasks.metrics.base import Metric, metric_for
-from outfold_tasks.records import from_json, to_json, unpack
+from outfold_tasks.metrics.base import metric_for
+from outfold_tasks.records import Json, fields_of, to_json, unpack
 from outfold_tasks.training.records import FoldModel
 from outfold_tasks.values import Array
 
-ADJUSTMENT = "adjustment"  # by rounding, or by recalling a copy
+ADJUSTMENT = "adjustment"  # by the post-processors
 
 
 @dataclass(frozen=True)
 class Predictor(Engine):
-    """A run's models, read into memory."""
-
     model: SavedModel
     folds: dict[str, FoldModel]  # by artifact
-    recall: Recall | None = None
+    post_processors: list[PostProcessor]
 
     @classmethod
     def load(cls, parts: Parts) -> "Predictor":
-        return cls.of(from_json(SavedModel, parts.json("model.json")), parts)
-
-    @classmethod
-    def of(cls, whole: SavedModel, parts: Parts) -> "Predictor":
-        model = whole.lean()
-        members = [*model.members.values(), *([model.spread.member] if model.spread else [])]
-        folds = {
-            key: parts.fold(key, member.rounds) for member in members for key in member.artifacts
-        }
-        return cls(
-            model, folds, unpack(Recall, parts.artifact(model.recall)) if model.recall else None
-        )
+        saved = parts.json("model.json")
+        model = SavedModel.read(saved).lean()
+        members = model.members.values()
+        folds = {key: parts.fold(key, m.rounds) for m in members for key in m.artifacts}
+        processors = [unpack(PostProcessor, parts.artifact(key)) for key in model.post_processors]
+        return cls(model, folds, processors or format_2.post_processors(saved, parts))
 
     def __getstate__(self) -> dict[str, Any]:
-        """What is compiled or cached is made again."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return fields_of(self)
+
+    @cached_property
+    def ensemble(self) -> Ensemble:
+        model, metric = self.model, metric_for(self.model.metric)
+        folds = {
+            name: [self.folds[key].loaded(member.rounds) for key in member.artifacts]
+            for name, member in model.members.items()
+        }
+        stacked = {
+            name: partial(stacker.inputs, metric) for name, stacker in model.stackers.items()
+        }
+        members = Members(folds, stacked)
+        return Ensemble(metric, model.weights, model.intercept, self.post_processors, members)
 
     @property
     def answer(self) -> str:
@@ -70,24 +75,23 @@ class Predictor(Engine):
     def labels(self) -> list[Label]:
         return self.model.labels
 
-    def contents(self) -> tuple[dict[str, Any], dict[str, object]]:
-        recall = {self.model.recall: self.recall} if self.model.recall else {}
-        return to_json(self.model), {**self.folds, **recall}
+    def contents(self) -> tuple[Json, dict[str, object]]:
+        processors = {f"post-processor-{n}": p for n, p in enumerate(self.post_processors)}
+        model = replace(self.model, post_processors=list(processors))
+        return to_json(model), {**self.folds, **processors}
 
     def memories(self) -> list[str]:
-        found = ["a hash and the target of each training row, to recall its copies"] * bool(
-            self.recall
-        )
+        memories = [processor.remembers() for processor in self.post_processors]
         if any(fold.derivation.entities for fold in self.folds.values()):
-            found.append("each entity's past targets")
-        learners = {LEARNERS[fold.learner] for fold in self.folds.values()}
-        return found + sorted(learner.remembers for learner in learners if learner.remembers)
+            memories.append("each entity's past targets")
+        memories += [LEARNERS[fold.learner].remembers for fold in self.folds.values()]
+        return list(dict.fromkeys(filter(None, memories)))
 
     def table(self, table: Table, oddities: Oddities, explain: bool = False) -> pa.Table:
-        rows = self.read(table, oddities)
-        predictions = self.predict(rows)
-        answers = predictions.table()
-        for name, values in (self._explained(rows, predictions) if explain else {}).items():
+        batch = self._read(table, oddities)
+        prediction = self.ensemble.predict(batch)
+        answers = self.model.table(batch, prediction)
+        for name, values in (self._explain(batch, prediction.values) if explain else {}).items():
             answers = answers.append_column(name, pa.array(values))
         return answers
 
@@ -108,42 +112,8 @@ class Predictor(Engine):
         if (features := self._reader.read(cells)) is None:
             return None
         ids = pa.chunked_array([[cells[model.id]]]) if model.id in cells else None
-        return self.predict(TestRows(1, ids, exposure, features, {})).table()
-
-    def read(self, table: Table, oddities: Oddities) -> TestRows:
-        model = self.model
-        exposure = (
-            read_exposure(table, model.exposure, model.exposure_notation)
-            if model.exposure
-            else None
-        )
-        outside = {name: self._read_outside(table, name, exposure) for name in self._outside}
-        features = build(table, model.columns, oddities).rows if self.folds or self.recall else None
-        return TestRows(len(table), ids_of(table, model.id), exposure, features, outside)
-
-    def predict(self, rows: TestRows, own: dict[str, Array] | None = None) -> Predictions:
-        """`own` has the members' predictions for those rows, if they are known."""
-        model, bounds = self.model, None
-        if own is None:
-            own = self._committee.predict(rows.features) if rows.features else {}
-        values = combine(
-            self._metric, model.weights, model.intercept, own | rows.outside, rows.count
-        )
-        if self.recall and rows.features:
-            values = self.recall.apply(rows.features, values)
-        if model.rounding:
-            values = model.rounding.apply(values)
-        if rows.exposure is not None:
-            values = values * rows.exposure
-        if model.labels and not self._metric.shape:
-            values = np.column_stack([1 - values, values])
-        if model.ranges:
-            bounds = model.ranges.bounds(values, self._spread(rows, values))
-        return Predictions(model.id, rows.ids, model.target, model.labels, values, bounds)
-
-    @cached_property
-    def _metric(self) -> Metric:
-        return metric_for(self.model.metric)
+        batch = Batch(1, features, {}, exposure, ids)
+        return model.table(batch, self.ensemble.predict(batch))
 
     @cached_property
     def _outside(self) -> list[str]:
@@ -153,60 +123,14 @@ class Predictor(Engine):
     def _reader(self) -> RowReader:
         return RowReader(self.model.columns)
 
-    @cached_property
-    def _committee(self) -> Committee:
-        members = self.model.members.items()
-        loaded = {
-            name: [self.folds[k].loaded(it.rounds) for k in it.artifacts] for name, it in members
-        }
-        return Committee(self._metric, loaded, {name: it.layer for name, it in members})
-
-    @cached_property
-    def _spread_committee(self) -> Committee:
-        assert self.model.spread
-        member = self.model.spread.member
-        return Committee(
-            self._metric, {"": [self.folds[k].loaded(member.rounds) for k in member.artifacts]}, {}
-        )
-
-    def _spread(self, rows: TestRows, expected: Array) -> Array | float:
-        if not (spread := self.model.spread):
-            return 1.0
-        assert rows.features is not None
-        features = with_prediction(rows.features, expected, spread.origin, spread.unit)
-        sizes = self._spread_committee.predict(features)[""]
-        return sizes if rows.exposure is None else np.where(rows.exposure > 0, sizes, 0)
-
-    def _explained(self, rows: TestRows, predictions: Predictions) -> dict[str, Array]:
-        """They add up to the amount, the second class's probability, or the likeliest of several's."""
-        model, final = self.model, predictions.values
-        if not model.typical:
-            raise InputError(
-                "This run is from a release that could not explain. Run `outfold resume` on it."
-            )
-
-        def blend(features: FeatureRows, outside: dict[str, Array]) -> Array:
-            own = self._committee.predict(features) if model.members else {}
-            return combine(
-                self._metric, model.weights, model.intercept, own | outside, len(features)
-            )
-
-        typical, sources = model.typical, Layout.of(model.columns).sources
-        features = rows.features or FeatureRows(np.zeros((rows.count, len(sources)), np.float32))
-        base, by_column = contributions(blend, typical, features, rows.outside, sources)
-        found = {BASE: np.broadcast_to(base, (rows.count, *base.shape))}
-        found |= {f"{FROM}{name}": values for name, values in by_column.items()}
-        if self._metric.shape:
-            likeliest = np.arange(rows.count), final.argmax(1)
-            found = {name: values[likeliest] for name, values in found.items()}
-            final = final[likeliest]
-        elif model.labels:
-            final = final[:, 1]
-        elif rows.exposure is not None:
-            found = {name: values * rows.exposure for name, values in found.items()}
-        if model.rounding or self.recall:
-            found[ADJUSTMENT] = final - sum(found.values())
-        return found
+    def _read(self, table: Table, oddities: Oddities) -> Batch:
+        model, exposure, features = self.model, None, None
+        if model.exposure:
+            exposure = read_exposure(table, model.exposure, model.exposure_notation)
+        outside = {name: self._read_outside(table, name, exposure) for name in self._outside}
+        if model.columns and (self.folds or self.post_processors):
+            features = build(table, model.columns, oddities).rows
+        return Batch(len(table), features, outside, exposure, ids_of(table, model.id))
 
     def _read_outside(self, table: Table, name: str, exposure: Array | None) -> Array:
         offered = find_models(table, list(table.columns), self.model.labels)
@@ -218,8 +142,22 @@ class Predictor(Engine):
             columns.values(required=True), self.model.forms.get(name, "plain"), exposure
         )
 
-
-def with_prediction(rows: FeatureRows, expected: Array, origin: float, unit: float) -> FeatureRows:
-    return FeatureRows(
-        np.column_stack([rows.matrix, ((expected - origin) / unit).astype(np.float32)])
-    )
+    def _explain(self, batch: Batch, predicted: Array) -> dict[str, Array]:
+        """Parts that add up to the amount, the second class's probability, or the likeliest of several's."""
+        if not (typical := self.model.typical):
+            raise InputError(
+                "This run is from a release that could not explain. Run `outfold resume` on it."
+            )
+        sources = Layout.of(self.model.columns).sources
+        features = batch.features or FeatureRows(np.zeros((batch.count, len(sources)), np.float32))
+        base, by_column = contributions(
+            self.ensemble, typical, features, batch.predictions, sources
+        )
+        parts = {BASE: np.broadcast_to(base, (batch.count, *base.shape))}
+        parts |= {f"{FROM}{name}": values for name, values in by_column.items()}
+        if any(processor.adjusts for processor in self.post_processors):
+            parts[ADJUSTMENT] = predicted - sum(parts.values())
+        if predicted.ndim > 1:
+            likeliest = np.arange(batch.count), predicted.argmax(1)
+            return {name: values[likeliest] for name, values in parts.items()}
+        return {name: batch.amounts(values) for name, values in parts.items()}

@@ -3,7 +3,8 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from outfold.ensembles.report.summary import BlendCharts, BlendSummary, Calibration
+from outfold.ensembles.inspection.diagnostics import Calibration
+from outfold.ensembles.report.summary import BlendCharts, BlendSummary
 from outfold.reports.charts import chart, colour
 from outfold.reports.page import render_page
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field, fields
 from typing import Self
 
 from outfold.ensembles.blending.scores import ChainsSummary, Coverage, Gain, MethodScore
-from outfold.ensembles.inspection.diagnostics import Insights
-from outfold.reports.wording import amount, span
+from outfold.ensembles.inspection.diagnostics import Calibration, Correlation, Diagnostics
+from outfold.reports.wording import amount
 from outfold.runs.summary import Summary
 from outfold_tasks.learners.model import Model
 from outfold_tasks.metrics.base import Metric, metric_for
@@ -13,23 +13,30 @@ from outfold_tasks.metrics.spec import MetricSpec
 from outfold_tasks.records import Json
 
 UNSEEN = "On rows that it has not seen,"
-OVERFULL = 0.03  # by which ranges may pass their level without a word
+OVERFULL = 0.03  # by which prediction intervals may pass their level without a word
 
 
 @dataclass(frozen=True)
 class ModelScore:
     score: float
     fold_sd: float
+    held_out_score: float | None = None  # on the blend's held-out rows, if those are fewer
     # Of a model that was trained here.
     rounds: int | None = None
     seconds: float | None = None
     settings: Model | None = None
 
+    @property
+    def comparable(self) -> float:
+        """Its score on the rows of the blend's held-out score."""
+        return self.score if self.held_out_score is None else self.held_out_score
+
 
 @dataclass(frozen=True, kw_only=True)
 class BlendSummary(Summary):
     target: str
-    rows: int
+    rows: int  # that every model predicts
+    held_out_rows: int | None = None  # in time order, fewer: the first block is only fitted on
     metric: str
     method: str
     weights: dict[str, float]
@@ -44,9 +51,10 @@ class BlendSummary(Summary):
     # By other metrics, and held out. In the file these stand beside the main score.
     other_scores: dict[str, float] = field(default_factory=dict)
     intercept: list[float] | None = None
-    rounded: bool | None = None  # to targets that occur; the methods' scores are from before that
+    rounded: bool | None = None  # to targets that occur
     interval: Coverage | None = None
     gain: Gain
+    gain_over_constant: Gain | None = None
     intervals: dict[str, tuple[float, float]]
     methods: dict[str, MethodScore]
     chains: ChainsSummary
@@ -70,7 +78,7 @@ class BlendSummary(Summary):
         return sorted(scores, key=scores.__getitem__, reverse=self.measure.higher_is_better)
 
     def ranked_models(self) -> list[tuple[str, ModelScore]]:
-        names = self.best_first({name: model.score for name, model in self.models.items()})
+        names = self.best_first({name: model.comparable for name, model in self.models.items()})
         return [(name, self.models[name]) for name in names]
 
     def ranked_methods(self) -> list[tuple[str, MethodScore]]:
@@ -89,30 +97,32 @@ class BlendSummary(Summary):
 
     def details(self) -> str:
         """What else is known of the predictions, in sentences."""
-        found = []
+        sentences = []
         if self.total_ratio is not None:
-            found.append(f"Predictions add up to {self.total_ratio:.1%} of the actual total.")
+            sentences.append(f"Predictions add up to {self.total_ratio:.1%} of the actual total.")
         if self.classes:
             scores = self.other_scores | {f"held_out_{self.metric}": self.held_out_score}
-            found.append(
+            sentences.append(
                 f"Held-out log loss {scores['held_out_logloss']:.4f}, AUC {scores['held_out_auc']:.4f}, "
                 f"accuracy {scores['held_out_accuracy']:.1%}."
             )
-        if ranges := self.interval:
-            found.append(
-                f"The {ranges.level * 100:g}% ranges hold {ranges.coverage:.1%} of out-of-fold targets, "
-                f"and are {amount(ranges.mean_width, 4)} wide on average."
+        if intervals := self.interval:
+            sentences.append(
+                f"The {intervals.level * 100:g}% prediction intervals hold {intervals.coverage:.1%} of "
+                f"held-out targets, and are {amount(intervals.mean_width, 4)} wide on average."
             )
-            if ranges.coverage > ranges.level + OVERFULL:
-                found.append(
+            if intervals.coverage > intervals.level + OVERFULL:
+                sentences.append(
                     "They hold more than was asked, as happens with few rows, or when most targets are "
                     "the same, such as 0. A higher --interval shows how large the others get."
                 )
-        return " ".join(found)
+        return " ".join(sentences)
 
     def verdict(self) -> str:
         """For someone who knows the business and not the metric."""
         score, constant = self.held_out_score, self.held_out_baseline or self.baseline
+        if self.gain_over_constant and not self.gain_over_constant.is_clear:
+            return f"{UNSEEN} the model is not clearly better at {self.target} than one guess for every row."
         if self.metric == "auc":
             return (
                 f"Given two unseen rows of different {self.target}, the model puts them in the right order "
@@ -132,21 +142,27 @@ class BlendSummary(Summary):
         return f"{start}. {subject} {size} error than one best guess for every row."
 
     def headline(self) -> str:
-        gain, (low, high), score = self.gain, self.gain.interval, amount(self.held_out_score, 5)
+        score = amount(self.held_out_score, 5)
         text = f"the blend's {self.label} for {self.target} is {score}"
         if self.metric == "mae":
             text = f"the blend misses {self.target} by {score} on average"
         if constant := self.held_out_baseline or self.baseline:
             text += f", against {amount(constant, 5)} for the best constant"
-        verdict = "no clear gain over"
-        if low > 0 or high < 0:
+        text = f"On held-out rows {text}: {self._against_best_single()}."
+        if not (gain := self.gain_over_constant):
+            return text
+        verdict = "clearly better" if gain.is_clear else "not clearly better"
+        return f"{text} It is {verdict} than the constant ({gain})."
+
+    def _against_best_single(self) -> str:
+        gain, verdict = self.gain, "no clear gain over"
+        if [name for name, weight in self.weights.items() if weight] == [gain.over]:
+            return f"it is the best single model, {gain.over}, alone"
+        if gain.is_clear or gain.interval[1] < 0:
             share = abs(gain.mean) / (self.held_out_score + gain.mean or 1)
             by = "" if self.measure.higher_is_better else f"{share:.1%} "
-            verdict = f"{by}{'better' if low > 0 else 'worse'} than"
-        return (
-            f"On held-out rows {text}: {verdict} the best single model, {gain.over} "
-            f"(gain {amount(gain.mean, 3)}, 95% interval {span(gain.interval)})."
-        )
+            verdict = f"{by}{'better' if gain.is_clear else 'worse'} than"
+        return f"{verdict} the best single model, {gain.over} ({gain})"
 
     def to_json(self) -> Json:
         """In the file, a score goes by its metric's name."""
@@ -177,24 +193,8 @@ def _renamed(values: Json, old: str, new: str) -> Json:
 
 
 @dataclass(frozen=True)
-class Correlation:
-    """Of the models' errors."""
-
-    models: list[str]
-    matrix: list[list[float]]
-
-
-@dataclass(frozen=True)
-class Calibration:
-    predicted: list[float]  # [bin]
-    actual: list[list[float]]  # [bin, low or middle or high]
-    points: list[list[float]]  # [predicted or actual, row of a sample]
-    worst: list[list[float]] = field(default_factory=list)  # the same, of the worst misses
-
-
-@dataclass(frozen=True)
 class BlendCharts:
     traces: list[list[float]]  # [chain, draw] losses
     correlation: Correlation
     calibration: Calibration
-    insights: Insights | None = None
+    insights: Diagnostics | None = None

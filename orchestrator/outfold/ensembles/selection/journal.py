@@ -2,19 +2,19 @@
 
 from dataclasses import dataclass, field
 
-from outfold.ensembles.selection.moves import Move, Proposal
+from outfold.ensembles.selection.trial import Action, Proposal
 from outfold_tasks.values import Array
 
-LEAST_SHARE = 0.08  # of the limit; less is neither reported as lost, nor worth going on for
-LEAST_SECONDS = 1.5
+MIN_SHARE = 0.08  # of the limit; less is neither reported as lost, nor worth going on for
+MIN_SECONDS = 1.5
 
 
 @dataclass(frozen=True)
 class Retired:
-    """A candidate that lost. Its models are gone, and its predictions still count in honest scores."""
+    """A trial that lost. Its models are gone, and its predictions still count in held-out scores."""
 
     proposal: Proposal
-    oof: str | None = None  # the artifact, if it was finished
+    oof: str | None = None  # the artifact, if it predicted every fold
 
 
 @dataclass(frozen=True)
@@ -24,8 +24,8 @@ class RetiredPredictions:
 
 @dataclass(frozen=True)
 class Journal:
-    # Of the candidates that are left, each one's in order.
-    moves: list[Move] = field(default_factory=list)
+    # Of the trials that are left, each one's in order.
+    actions: list[Action] = field(default_factory=list)
     retired: list[Retired] = field(default_factory=list)
     used: float = 0.0  # slot-seconds of the limit
 
@@ -36,7 +36,7 @@ class Journal:
 
 
 def matters(seconds: float, limit: float) -> bool:
-    return seconds >= max(LEAST_SECONDS, LEAST_SHARE * limit)
+    return seconds >= max(MIN_SECONDS, MIN_SHARE * limit)
 
 
 class Meter:

@@ -1,13 +1,13 @@
-"""Each move as a plan of steps."""
+"""Each action as a plan of steps."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from outfold.ensembles.cross_validation import CrossValidation
-from outfold.ensembles.inputs.training import Training, dataset_of
-from outfold.ensembles.selection.moves import Entry, Move
+from outfold.ensembles.inputs.training import Training
 from outfold.ensembles.selection.policy import Sizes
+from outfold.ensembles.selection.trial import Action, Trial
 from outfold.runs.folder import RunFolder
 from outfold.runs.scheduler import Plan
 from outfold_tasks.training import portfolio
@@ -17,18 +17,19 @@ from outfold_tasks.values import generator_for
 MEGABYTES, TIMES_THE_TABLE = 90, 10  # that the kept models may fill
 # Rows. It gains from more folds, since each model then learns from more of them.
 SMALL_TABLE = 25_000
-MOST_FOLDS = 20
+MAX_FOLDS = 20
 
 
 class Plans:
-    def __init__(self, folder: RunFolder, training: Training, validation: CrossValidation) -> None:
-        self._folder, self._training, self._validation = folder, training, validation
+    def __init__(self, folder: RunFolder, training: Training) -> None:
         rows = training.rows
+        validation = CrossValidation(folder.put(training.dataset), rows, training.job.seed)
+        self._folder, self._training, self.validation = folder, training, validation
         self._reshuffles = rows.splitter.is_random
         live = int(rows.live.sum())
         units = len(np.unique(rows.splitter.clusters[rows.live]))
         fits = len(validation.fits)
-        more = self._reshuffles and live < SMALL_TABLE and 2 * fits <= min(MOST_FOLDS, units)
+        more = self._reshuffles and live < SMALL_TABLE and 2 * fits <= min(MAX_FOLDS, units)
         self.sizes = Sizes(
             rows=live,
             test_rows=training.test.count if training.test else 0,
@@ -39,54 +40,48 @@ class Plans:
             megabytes=MEGABYTES + TIMES_THE_TABLE * training.features.matrix.nbytes / 1e6,
         )
 
-    def adapted(self, move: Move) -> Move:
+    def adapted(self, action: Action) -> Action:
         """A try of ours, fitted to its seconds."""
-        if move.kind != "try" or move.proposal.as_written:
-            return move
+        if action.kind != "try" or action.proposal.as_written:
+            return action
         columns = len(self._training.features.levels)
         model = portfolio.fitted_to_time(
-            move.proposal.model, self.sizes.rows, columns, move.seconds
+            action.proposal.model, self.sizes.rows, columns, action.seconds
         )
-        return replace(move, proposal=replace(move.proposal, model=model))
+        return replace(action, proposal=replace(action.proposal, model=model))
 
-    def make(self, move: Move, entry: Entry, entries: dict[str, Entry]) -> Plan[None]:
-        """It changes the entry when it has succeeded."""
-        validation, name, model = self._for(entry, entries), move.name, move.proposal.model
-        if move.kind == "try":
-            entry.pilot = yield from validation.pilot(name, model, move.seconds or None)
-            entry.megabytes = entry.pilot.artifacts[0].size / 1e6
-        elif move.kind == "finish":
-            pilot = entry.pilot
-            assert pilot
-            if move.stretch != 1:
+    def plan(self, action: Action, trial: Trial) -> Plan[None]:
+        """It changes the trial when it has succeeded."""
+        validation, name, model = self.validation, action.name, action.proposal.model
+        if action.kind == "try":
+            folds = validation.pilot_folds[-action.steps :]
+            trial.pilot = yield from validation.pilot(name, model, action.seconds or None, folds)
+            trial.megabytes = trial.pilot.artifacts[0].size / 1e6
+        elif action.kind == "finish":
+            pilot = trial.pilot
+            if pilot and action.multiplier != 1:
                 rows, converged = self.sizes.rows, pilot.converged
-                model = portfolio.stretched(model, pilot.rounds, move.stretch, converged, rows)
-            reused = pilot if move.stretch == 1 else None
-            fitted = yield from validation.fit(name, model, reused, move.seconds)
-            entry.fitted, entry.stretch = replace(fitted, layer=move.proposal.layer), move.stretch
+                model = portfolio.stretched(model, pilot.rounds, action.multiplier, converged, rows)
+                pilot = None
+            elif pilot and len(pilot.artifacts) < len(validation.pilot_folds):
+                pilot = None  # all the pilots must choose the rounds
+            fitted = yield from validation.fit(name, model, pilot, action.seconds or None)
+            trial.fitted, trial.multiplier = fitted, action.multiplier
             smallest = min(artifact.size for artifact in fitted.predictors)
-            entry.megabytes = smallest / 1e6 / move.stretch
+            trial.megabytes = smallest / 1e6 / action.multiplier
         else:
-            first = entry.fitted
+            first = trial.fitted
             assert first
             model = replace(first.model, rounds=first.rounds)
-            again = yield from self._repeat(entry.repeats + 1).fit(name, model, None, move.seconds)
-            entry.fitted, entry.repeats = first.with_repeat(again), entry.repeats + 1
-        entry.stored = sum(artifact.size for artifact in entry.artifacts) / 1e6
-
-    def _for(self, entry: Entry, entries: dict[str, Entry]) -> CrossValidation:
-        if not (layer := entry.proposal.layer):
-            return self._validation
-        training = self._training
-        oof = {name: own for name in layer.weights if (own := entries[name].oof) is not None}
-        features = layer.rows(training.features.rows, training.rows.metric, oof)
-        levels = [*training.features.levels, *[0] * (1 + len(oof))]
-        data = dataset_of(features, levels, training.rows, training.job.seed)
-        return replace(self._validation, data=self._folder.put(data))
+            again = yield from self._repeat(trial.repeats + 1).fit(
+                name, model, None, action.seconds
+            )
+            trial.fitted, trial.repeats = first.with_repeat(again), trial.repeats + 1
+        trial.stored = sum(artifact.size for artifact in trial.artifacts) / 1e6
 
     def _repeat(self, number: int) -> CrossValidation:
         """Folds that the user chose stay, and only the seed changes."""
-        validation = self._validation
+        validation = self.validation
         rng = generator_for(validation.seed, "repeat", number)
         split = None
         if self._reshuffles:

@@ -1,6 +1,6 @@
-"""Which move to make next. It sees only what has been learned, and the time that is left.
+"""Which action a search under a time limit takes next, from its trials and the time left.
 
-Every possible move has a guess at its gain, as a share of the loss, and a cost in slot-seconds.
+Every possible action has a guess at its gain, as a share of the loss, and a cost in slot-seconds.
 Those with the most gain a second, up to the time that is left, are the plan. It is made afresh
 whenever a slot comes free.
 """
@@ -11,30 +11,27 @@ from typing import Protocol
 
 import numpy as np
 
-from outfold.ensembles.selection.moves import Entry, Move, Proposal
+from outfold.ensembles.selection.trial import Action, Proposal, Trial
 from outfold_tasks.learners import LEARNERS
 
 SECONDS_A_STEP = 0.02  # beside its set-up and its rounds
-OPENING_SHARE, FEWEST_OPENERS = 0.24, 5  # of the time, for the first pilots
-LEAST_SHARE = 0.025  # of the blend, for one of our models to be worth any more work
-STRETCHES = (1, 1.3, 1.6, 2, 2.5, 3, 4, 5, 6, 8, 12, 16)
-MOST_CONVERGED_STRETCH = 6
-LEAST_GROWTH = 2  # of the stretch, for a finished model to be trained again
-MOST_REPEATS = 3
+OPENING_SHARE, MIN_OPENERS = 0.24, 5  # of the time, for the first pilots
+MIN_SHARE = 0.025  # of the blend, for one of our models to be worth any more work
+MULTIPLIERS = (1, 1.3, 1.6, 2, 2.5, 3, 4, 5, 6, 8, 12, 16)
+MAX_CONVERGED_MULTIPLIER = 6
+MIN_GROWTH = 2  # of the multiplier, for a finished model to be trained again
+MAX_REPEATS = 3
 # Gains. The first three are for a model that makes up the whole blend.
 FINISHING, SMALLER_STEPS, BAGGING = 0.03, 0.008, 0.005
-NEW_DEFAULT, NEW_VARIATION, NEW_LAYER = 0.003, 0.0012, 0.001
-LAYER_AFTER = 6.0  # the time spent over the time left; before that the models below it still change
-LONG_STEP = 1 / 3  # of the time left; such a move cannot wait
+NEW_DEFAULT, NEW_VARIATION = 0.003, 0.0012
+LONG_STEP = 1 / 3  # of the time left; such an action cannot wait
 
 
 class Proposer(Protocol):
     def opening(self) -> Proposal | None:
         """The next of the user's or the default models."""
 
-    def variation(self, entries: list[Entry]) -> Proposal | None: ...
-
-    def layer(self, entries: list[Entry]) -> Proposal | None: ...
+    def variation(self, trials: list[Trial]) -> Proposal | None: ...
 
     @property
     def tried(self) -> int:
@@ -57,7 +54,7 @@ class Clock:
     left: float  # seconds
     spent: float
     slots: int
-    committed: float = 0.0  # slot-seconds that running moves still need
+    committed: float = 0.0  # slot-seconds that running actions still need
 
     @property
     def budget(self) -> float:
@@ -66,35 +63,37 @@ class Clock:
 
 @dataclass(frozen=True)
 class Option:
-    move: Move
+    action: Action
     gain: float
     cost: float
     megabytes: float = 0.0
 
 
 @dataclass(frozen=True)
-class Policy:
+class BudgetPolicy:
     sizes: Sizes
     proposer: Proposer
 
-    def next(self, entries: list[Entry], clock: Clock) -> Move | None:
+    def next(self, trials: list[Trial], clock: Clock) -> Action | None:
         """None if nothing is worth starting now."""
-        if first := self.first_model(entries, clock):
+        if first := self.first_model(trials, clock):
             return first
         opening = self.proposer.opening()
-        if opening and (not entries or self._in_opening(clock)):
+        if opening and (not trials or self._in_opening(clock)):
             return self._try(opening, self._pilot_seconds(clock), clock)
-        plan = self._plan(entries, clock)
+        plan = self._plan(trials, clock)
         if not plan:
             return None
         # Long steps cannot wait. Otherwise the best come first, and may change the rest of the plan.
-        return max(plan, key=lambda it: (it[1].seconds > LONG_STEP * clock.left, it[0]))[1]
+        long = [(rate, action) for rate, action in plan if action.seconds > LONG_STEP * clock.left]
+        _, action = max(long or plan, key=lambda planned: planned[0])
+        return action
 
-    def predicting_seconds(self, entry: Entry, stretch: float, fits: int) -> float:
-        assert entry.pilot
-        learner, sizes = LEARNERS[entry.proposal.model.learner], self.sizes
-        rows = entry.proposal.model.rows or sizes.rows
-        a_row = learner.predict_cost * entry.pilot.seconds_a_fold(stretch) / rows
+    def predicting_seconds(self, trial: Trial, multiplier: float, fits: int) -> float:
+        assert trial.pilot
+        learner, sizes = LEARNERS[trial.proposal.model.learner], self.sizes
+        rows = trial.proposal.model.rows or sizes.rows
+        a_row = learner.predict_cost * trial.pilot.seconds_a_fold(multiplier) / rows
         return fits * (a_row * sizes.test_rows + SECONDS_A_STEP / 4) if sizes.test_rows else 0
 
     @property
@@ -107,36 +106,36 @@ class Policy:
         return used < self._opening_share * (clock.spent + clock.left)
 
     def _pilot_seconds(self, clock: Clock) -> float:
-        together = min(1, clock.slots / (FEWEST_OPENERS * self.sizes.pilots))
+        together = min(1, clock.slots / (MIN_OPENERS * self.sizes.pilots))
         return max(0.1, self._opening_share * (clock.spent + clock.left) * together)
 
-    def _try(self, proposal: Proposal, seconds: float, clock: Clock) -> Move:
+    def _try(self, proposal: Proposal, seconds: float, clock: Clock) -> Action:
         """A user's model goes on for as long as there is any hope of finishing it."""
         if proposal.as_written:
             seconds = max(0.1, min(0.85 * clock.left, 1.1 * clock.budget / self.sizes.fits))
-        return Move("try", proposal, seconds, self.sizes.pilots)
+        return Action("try", proposal, seconds, self.sizes.pilots)
 
-    def first_model(self, entries: list[Entry], clock: Clock) -> Move | None:
+    def first_model(self, trials: list[Trial], clock: Clock) -> Action | None:
         """One model is finished in good time, whatever else happens."""
-        piloted = [entry for entry in entries if entry.pilot]
-        if not piloted or any(entry.fitted or entry.running for entry in piloted):
+        piloted = [trial for trial in trials if trial.pilot]
+        if not piloted or any(trial.fitted or trial.running for trial in piloted):
             return None
-        best = max(piloted, key=lambda entry: entry.share or 0)
+        best = max(piloted, key=lambda trial: trial.share or 0)
         whole = self._finish(best, 1)
-        if whole.cost < clock.budget / 2 and whole.move.seconds < clock.left / 2:
+        if whole.cost < clock.budget / 2 and whole.action.seconds < clock.left / 2:
             return None
         if best.proposal.as_written or whole.cost < 1.2 * clock.budget:
-            return whole.move
+            return whole.action
         affordable = clock.budget / self._finish(best, 0.999).cost
         shortened = self._finish(best, round(max(0.1, affordable), 2))
-        return min(whole, shortened, key=lambda option: option.cost).move
+        return min(whole, shortened, key=lambda option: option.cost).action
 
-    def _plan(self, entries: list[Entry], clock: Clock) -> list[tuple[float, Move]]:
-        """Each move, after the gain a second of its last part."""
-        ladders = [*self._ladders(entries), *self._newcomers(entries, clock)]
-        ladders = [[it for it in own if it.move.seconds < 0.9 * clock.left] for own in ladders]
+    def _plan(self, trials: list[Trial], clock: Clock) -> list[tuple[float, Action]]:
+        """Each action, after the gain a second of its last part."""
+        ladders = [*self._ladders(trials), *self._newcomers(trials, clock)]
+        ladders = [[o for o in ladder if o.action.seconds < 0.9 * clock.left] for ladder in ladders]
         rungs = sorted(_rungs(ladders), key=lambda rung: -rung[0])
-        budget, room = clock.budget, self.sizes.megabytes - sum(map(self._megabytes, entries))
+        budget, room = clock.budget, self.sizes.megabytes - sum(map(self._megabytes, trials))
         chosen: dict[int, tuple[float, Option]] = {}
         for rate, number, option in rungs:
             _, before = chosen.get(number, (0, replace(option, cost=0, megabytes=0)))
@@ -144,86 +143,95 @@ class Policy:
             if rate > 0 and 0 < cost <= budget and size <= max(room, 0):
                 chosen[number], budget, room = (rate, option), budget - cost, room - size
         plan = [self._first_part(ladders[number], *best) for number, best in chosen.items()]
-        replaced = {move.name for _, move in plan if move.kind == "finish"}
+        replaced = {action.name for _, action in plan if action.kind == "finish"}
         return [
-            (rate, move)
-            for rate, move in plan
-            if move.kind != "repeat" or move.name not in replaced
+            (rate, action)
+            for rate, action in plan
+            if action.kind != "repeat" or action.name not in replaced
         ]
 
-    def _first_part(self, ladder: list[Option], rate: float, option: Option) -> tuple[float, Move]:
+    def _first_part(
+        self, ladder: list[Option], rate: float, option: Option
+    ) -> tuple[float, Action]:
         """A cheap finish comes long before a dear one, and the first of many newcomers before the last."""
         first = ladder[0]
-        if first.move.kind == "try" or (first.move.stretch == 1 and first.cost < option.cost / 4):
-            return first.gain / first.cost, first.move
-        return rate, option.move
+        if first.action.kind == "try" or (
+            first.action.multiplier == 1 and first.cost < option.cost / 4
+        ):
+            return first.gain / first.cost, first.action
+        return rate, option.action
 
-    def _ladders(self, entries: list[Entry]) -> Iterator[list[Option]]:
-        """For each thing that could be done to an entry, ever larger doses of it."""
-        for entry in entries:
-            if entry.running or entry.fixed or not entry.pilot or entry.share is None:
+    def _ladders(self, trials: list[Trial]) -> Iterator[list[Option]]:
+        """For each thing that could be done to a trial, its options from the cheapest up."""
+        for trial in trials:
+            if trial.running or not trial.pilot or trial.share is None:
                 continue
-            if entry.proposal.origin == "user" or entry.share >= LEAST_SHARE:
-                yield [self._finish(entry, stretch) for stretch in self._stretches(entry)]
-            repeatable = not (entry.proposal.as_written or entry.proposal.layer)
+            if trial.proposal.origin == "user" or trial.share >= MIN_SHARE:
+                yield [self._finish(trial, multiplier) for multiplier in self._multipliers(trial)]
             if (
-                entry.fitted
-                and repeatable
-                and entry.share >= LEAST_SHARE
-                and entry.repeats < MOST_REPEATS
+                trial.fitted
+                and not trial.proposal.as_written
+                and trial.share >= MIN_SHARE
+                and trial.repeats < MAX_REPEATS
             ):
-                yield [self._repeat(entry)]
+                yield [self._repeat(trial)]
 
-    def _stretches(self, entry: Entry) -> list[float]:
-        assert entry.pilot
-        model, converged = entry.proposal.model, entry.pilot.converged
-        most: float = MOST_CONVERGED_STRETCH if converged and not model.rows else STRETCHES[-1]
+    def _multipliers(self, trial: Trial) -> list[float]:
+        assert trial.pilot
+        model, converged = trial.proposal.model, trial.pilot.converged
+        most: float = MAX_CONVERGED_MULTIPLIER if converged and not model.rows else MULTIPLIERS[-1]
         gains = model.rows or LEARNERS[model.learner].gains_from_stretching(converged)
-        if entry.proposal.as_written or entry.proposal.layer or not gains:
+        if trial.proposal.as_written or not gains:
             most = 1
-        return [stretch for stretch in STRETCHES if LEAST_GROWTH * entry.stretch <= stretch <= most]
+        return [
+            multiplier
+            for multiplier in MULTIPLIERS
+            if MIN_GROWTH * trial.multiplier <= multiplier <= most
+        ]
 
-    def _finish(self, entry: Entry, stretch: float) -> Option:
-        sizes, pilot = self.sizes, entry.pilot
+    def _finish(self, trial: Trial, multiplier: float) -> Option:
+        sizes, pilot = self.sizes, trial.pilot
         assert pilot
-        steps = sizes.fits - (len(pilot.folds) if stretch == 1 else 0)
-        seconds = pilot.seconds_a_fold(stretch) + SECONDS_A_STEP
-        cost = steps * seconds + self.predicting_seconds(entry, stretch, sizes.predicting_fits)
+        steps = sizes.fits - (len(pilot.folds) if multiplier == 1 else 0)
+        seconds = pilot.seconds_a_fold(multiplier) + SECONDS_A_STEP
+        cost = steps * seconds + self.predicting_seconds(trial, multiplier, sizes.predicting_fits)
         # A low-noise table is still gaining late in training, and gains most from more of it.
         headroom = SMALLER_STEPS * np.clip(pilot.late_gain / 0.015, 0.4, 2)
-        if not pilot.converged or entry.proposal.model.rows:
-            headroom += min(pilot.late_gain, 0.15) + 0.02 * bool(entry.proposal.model.rows)
-        gain = headroom * (1 / max(entry.stretch, 1) - 1 / stretch) + FINISHING * (not entry.fitted)
-        gain -= self._bagging(entry.repeats) / 2  # they are lost, and may be made again
-        share = entry.share or 0
-        if entry.proposal.origin == "user":  # before any of ours
+        if not pilot.converged or trial.proposal.model.rows:
+            headroom += min(pilot.late_gain, 0.15) + 0.02 * bool(trial.proposal.model.rows)
+        gain = headroom * (1 / max(trial.multiplier, 1) - 1 / multiplier) + FINISHING * (
+            not trial.fitted
+        )
+        gain -= self._bagging(trial.repeats) / 2  # they are lost, and may be made again
+        share = trial.share or 0
+        if trial.proposal.origin == "user":  # before any of ours
             share += 1
-        size = entry.megabytes * sizes.fits * stretch * bool(entry.fitted or stretch > 1)
-        move = Move("finish", entry.proposal, seconds, steps, stretch)
-        return Option(move, share * float(gain), cost + 1e-3, size)
+        size = trial.megabytes * sizes.fits * multiplier * bool(trial.fitted or multiplier > 1)
+        action = Action("finish", trial.proposal, seconds, steps, multiplier)
+        return Option(action, share * float(gain), cost + 1e-3, size)
 
-    def _repeat(self, entry: Entry) -> Option:
-        assert entry.pilot
+    def _repeat(self, trial: Trial) -> Option:
+        assert trial.pilot
         sizes = self.sizes
-        seconds = 1.1 * entry.pilot.seconds_a_fold(entry.stretch) + SECONDS_A_STEP
+        seconds = 1.1 * trial.pilot.seconds_a_fold(trial.multiplier) + SECONDS_A_STEP
         steps = sizes.repeat_fits
-        cost = steps * seconds + self.predicting_seconds(entry, entry.stretch, steps)
-        gain = self._bagging(entry.repeats + 1) - self._bagging(entry.repeats)
-        move = Move("repeat", entry.proposal, seconds, steps, entry.stretch)
+        cost = steps * seconds + self.predicting_seconds(trial, trial.multiplier, steps)
+        gain = self._bagging(trial.repeats + 1) - self._bagging(trial.repeats)
+        action = Action("repeat", trial.proposal, seconds, steps, trial.multiplier)
         return Option(
-            move, (entry.share or 0) * gain, cost, entry.megabytes * entry.stretch * steps
+            action, (trial.share or 0) * gain, cost, trial.megabytes * trial.multiplier * steps
         )
 
     def _bagging(self, repeats: int) -> float:
-        """The gain from so many."""
+        """The share of the loss that so many repeats remove."""
         sizes = self.sizes
         alone = sizes.fits / (sizes.fits + repeats * sizes.repeat_fits)
         return float(BAGGING * (5000 / sizes.rows) ** 0.3 * (1 - alone))
 
-    def _newcomers(self, entries: list[Entry], clock: Clock) -> Iterator[list[Option]]:
+    def _newcomers(self, trials: list[Trial], clock: Clock) -> Iterator[list[Option]]:
         """A new candidate must leave time to be finished. Each promises less than the one before."""
         sizes, seconds = self.sizes, self._pilot_seconds(clock)
-        known = [(e.pilot.seconds_a_fold(), (e.share or 0) + 0.02) for e in entries if e.pilot]
+        known = [(t.pilot.seconds_a_fold(), (t.share or 0) + 0.02) for t in trials if t.pilot]
         usual = _typical(known, seconds / 2)
         seconds = min(seconds, 2.5 * usual + 0.05)
         each = (usual + SECONDS_A_STEP) * (1.3 * sizes.pilots + 0.4 * (sizes.fits - sizes.pilots))
@@ -240,17 +248,15 @@ class Policy:
             return
         if opening:
             yield [Option(self._try(opening, seconds, clock), NEW_DEFAULT, each)]
-        elif variation := self.proposer.variation(entries):
+        elif variation := self.proposer.variation(trials):
             gains = np.cumsum(NEW_VARIATION / (1 + (self.proposer.tried + np.arange(60)) / 4))
-            move = self._try(variation, seconds, clock)
-            yield [Option(move, gain, n * each) for n, gain in enumerate(gains.tolist(), 1)]
-        if clock.spent >= LAYER_AFTER * clock.left and (layer := self.proposer.layer(entries)):
-            yield [Option(self._try(layer, seconds, clock), NEW_LAYER, each / 2)]
+            action = self._try(variation, seconds, clock)
+            yield [Option(action, gain, n * each) for n, gain in enumerate(gains.tolist(), 1)]
 
-    def _megabytes(self, entry: Entry) -> float:
-        """That it will fill once its move is done, if it is likely to be kept."""
-        coming = entry.running.steps * entry.running.stretch if entry.running else 0
-        return (entry.stored + coming * entry.megabytes) * bool(entry.share)
+    def _megabytes(self, trial: Trial) -> float:
+        """That it will fill once its action is done, if it is likely to be kept."""
+        coming = trial.running.steps * trial.running.multiplier if trial.running else 0
+        return (trial.stored + coming * trial.megabytes) * bool(trial.share)
 
 
 def _typical(known: list[tuple[float, float]], otherwise: float) -> float:

@@ -19,36 +19,33 @@ ROUGH = 1e-5  # enough for a starting point
 WORTH_APPROACHING = 5e7  # rows x models^2
 
 
-def optimum(problem: Deviations, rules: Constraints, near: Array | None = None) -> Weights:
-    weights, bound, loss = _minimise(problem, rules, near, EXACT)
+def optimum(problem: Deviations, rules: Constraints) -> Weights:
+    weights, bound, loss = _minimise(problem, rules, EXACT)
     return Weights(weights, max(0.0, loss - bound / problem.rows))
 
 
-def _start(problem: Deviations, rules: Constraints, near: Array | None) -> tuple[Array, int] | None:
+def _start(problem: Deviations, rules: Constraints) -> tuple[Array, int] | None:
     """Weights, and how many residuals the optimum may take across zero from there. None if most."""
     rows, models = problem.rows, problem.models
     if rows * models**2 > WORTH_APPROACHING and rows > 50 * models:
         from outfold_tasks.blending.absolute.approach import approach  # imports more of SciPy
 
-        crossing = int(np.sqrt(models * rows))
-        if near is None:
-            sample, crossing = problem.thinned(8 * models + 300), rows // 10
-            near, _ = _solve(sample.predictions, sample.target, sample, rules, 1e-2)
-        return approach(problem, rules, near, crossing), 10 * models + 200
+        sample = problem.thinned(8 * models + 300)
+        near, _ = _solve(sample.predictions, sample.target, sample, rules, 1e-2)
+        return approach(problem, rules, near, rows // 10), 10 * models + 200
     # A fit to a quarter of the rows moves about sqrt(3 x models x rows) residuals across zero.
-    band = int((5 if near is None else 2.5) * np.sqrt(models * rows)) + 500
+    band = int(5 * np.sqrt(models * rows)) + 500
     if 2 * band > rows:
         return None
-    if near is None:
-        near, *_ = _minimise(problem.take(slice(None, None, 4)), rules, None, ROUGH)
+    near, *_ = _minimise(problem.take(slice(None, None, 4)), rules, ROUGH)
     return near, band
 
 
 def _minimise(
-    problem: Deviations, rules: Constraints, near: Array | None, tolerance: float
+    problem: Deviations, rules: Constraints, tolerance: float
 ) -> tuple[Array, float, float]:
     """The weights, a lower bound on the total loss, and their mean loss."""
-    start = _start(problem, rules, near)
+    start = _start(problem, rules)
     if start and (found := _within_a_band(problem, rules, *start, tolerance)):
         return found
     weights, bound = _solve(problem.predictions, problem.target, problem, rules, tolerance)

@@ -47,10 +47,10 @@ class AbsoluteSolver(Solver):
         totals = np.abs(sums, out=sums) @ ones
         return np.asarray((totals.astype(float) - leaning) / count)
 
-    def optimum(self, rules: Constraints, near: Array | None) -> Weights:
+    def optimum(self, rules: Constraints) -> Weights:
         from outfold_tasks.blending.absolute.optimum import optimum  # imports SciPy, which is slow
 
-        found = optimum(self.deviations, rules, near)
+        found = optimum(self.deviations, rules)
         return replace(found, duality_gap=self._unit * (found.duality_gap or 0))
 
     def _rebased(self) -> tuple[Deviations, Rebased]:
@@ -63,7 +63,7 @@ class AbsoluteSolver(Solver):
             from outfold_tasks.blending.absolute.walk import default_settings  # imports numba
 
             return ChainTarget("walk", default_settings(problem) | to_json(walk))
-        posterior, curvature = posterior_for(problem, self.bagged_greedy())
+        posterior, curvature = posterior_for(problem, self.prior_centre())
         screened = screen(problem, posterior, *approximate(problem, posterior, curvature))
         return ChainTarget("hmc", posterior.settings, pack(screened))
 

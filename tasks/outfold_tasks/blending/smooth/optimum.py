@@ -11,17 +11,16 @@ from outfold_tasks.blending.quadratic import Quadratic
 from outfold_tasks.blending.records import Weights
 from outfold_tasks.blending.smooth.surface import Surface
 from outfold_tasks.blending.solver import Constraints
-from outfold_tasks.values import Array
 
 EXACT = 1e-10  # the gain still promised, relative to the loss
 SMALL_MOVE = 0.1
 MOST_ITERATIONS = 40
 
 
-def optimum(surface: Surface, rules: Constraints, near: Array | None, loss: float) -> Weights:
+def optimum(surface: Surface, rules: Constraints, loss: float) -> Weights:
     """`loss` is a typical mean loss. The gap is in its units."""
     models, change = len(surface.columns), surface.rebased
-    weights = np.full(models, 1 / models) if near is None else near
+    weights = np.full(models, 1 / models)
     gap = np.inf
     for iteration in range(MOST_ITERATIONS):
         progress.report(f"Newton step {iteration}")

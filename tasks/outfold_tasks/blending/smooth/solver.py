@@ -50,20 +50,20 @@ class SmoothSolver(Solver):
     def _hessian(self) -> Array:
         return self.surface.derivatives(np.full(self.models, 1 / self.models))[1]
 
-    def optimum(self, rules: Constraints, near: Array | None) -> Weights:
+    def optimum(self, rules: Constraints) -> Weights:
         from outfold_tasks.blending.smooth.optimum import optimum  # imports SciPy, which is slow
 
-        found = optimum(self.surface, rules, near, self._equal_loss)
-        if self.metric.higher_is_better:  # the proof is for the stand-in
+        found = optimum(self.surface, rules, self._equal_loss)
+        if self.metric.higher_is_better:  # the proof is for the surrogate loss
             return replace(found, duality_gap=None)
         least = self._mean_loss(found.weights)
-        gap = self.metric.from_stand_in(least) - self.metric.from_stand_in(
+        gap = self.metric.from_surrogate(least) - self.metric.from_surrogate(
             max(0, least - (found.duality_gap or 0))
         )
         return replace(found, duality_gap=float(gap))
 
     def chain_target(self, walk: Walk | None) -> ChainTarget:
-        surface, centre = self.surface, self.bagged_greedy()
+        surface, centre = self.surface, self.prior_centre()
         (gradient, hessian), (first, second) = surface.derivatives(centre), surface.slopes(centre)
         size = np.abs(surface.margins(centre) - surface.level).mean()
         relative_error = np.abs(first).sum() / second.sum() / (size or 1)
@@ -83,7 +83,7 @@ class SmoothSolver(Solver):
             self.surface, unpack(Approximation, target.detail), length, rng, earlier
         )
         original = self.surface.rebased.original
-        losses = self.metric.from_stand_in(np.maximum(chain.losses, 0))
+        losses = self.metric.from_surrogate(np.maximum(chain.losses, 0))
         return replace(
             chain,
             draws=original(chain.draws),
@@ -98,5 +98,5 @@ class SmoothSolver(Solver):
 
     def _mean_loss(self, weights: Array) -> float:
         margins, observed = self.problem.predictions @ weights, self.problem.observed
-        predicted = self.metric.from_margins(margins + self.metric.balance(margins, observed))
-        return self.metric.stand_in(predicted, observed)
+        predicted = self.metric.from_margins(margins + self.metric.intercept(margins, observed))
+        return self.metric.surrogate_loss(predicted, observed)

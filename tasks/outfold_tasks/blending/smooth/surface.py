@@ -53,7 +53,7 @@ class Surface:
         return np.asarray(self.level + np.tensordot(weights, self.columns, 1))
 
     def balanced(self, weights: Array) -> "Surface":
-        intercept = self.metric.balance(self.margins(weights).T, self.observed)
+        intercept = self.metric.intercept(self.margins(weights).T, self.observed)
         return replace(self, level=self.level + intercept[..., None])
 
     def slopes(self, weights: Array) -> tuple[Array, Array]:

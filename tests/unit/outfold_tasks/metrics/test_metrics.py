@@ -116,7 +116,9 @@ def test_a_training_gradient_follows_the_metric(name):
 def test_the_intercept_makes_predictions_add_up(name):
     metric, observed, (*_, biased) = case(name, exposed=name in EXPOSED)
     margins = metric.margins(biased) + 3 * np.arange(1, 1 + biased[0].size)
-    predicted = observed.expected(metric.from_margins(margins + metric.balance(margins, observed)))
+    predicted = observed.expected(
+        metric.from_margins(margins + metric.intercept(margins, observed))
+    )
     assert observed.weights @ predicted == pytest.approx(
         metric.labels(observed.target) @ observed.weights
     )

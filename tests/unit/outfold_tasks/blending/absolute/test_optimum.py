@@ -121,15 +121,6 @@ def test_newtons_approach_leaves_few_residuals_to_cross_zero(rules, tilt):
     assert np.count_nonzero(problem.residuals(near) * problem.residuals(exact) < 0) < 50
 
 
-@pytest.mark.parametrize("rules", RULES)
-def test_a_poor_hint_does_not_change_the_optimum(rules):
-    problem = Deviations(*awkward(2, 20_000, 4, ()))
-    hinted = optimum(problem, rules, near=np.array([9.0, -3, 0, 0]))
-    assert problem.loss(hinted.weights) == pytest.approx(
-        problem.loss(optimum(problem, rules).weights), 1e-9
-    )
-
-
 def test_greedy_selection_matches_its_plain_definition():
     problem = Deviations(*awkward(3, 3000, 6, ()))
     counts, stages = np.zeros(6), []

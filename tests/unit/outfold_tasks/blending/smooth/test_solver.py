@@ -61,7 +61,7 @@ def solver_of(metric, observed, predictions):
 def blend_loss(solver, weights, intercept=None):
     metric, problem = solver.metric, solver.problem
     margins = problem.predictions @ weights
-    intercept = metric.balance(margins, problem.observed) if intercept is None else intercept
+    intercept = metric.intercept(margins, problem.observed) if intercept is None else intercept
     return metric.loss(metric.from_margins(margins + intercept), problem.observed)
 
 
@@ -86,7 +86,7 @@ def test_a_smooth_surface_has_its_own_gradient_and_hessian(name):
 def test_no_allowed_weights_beat_the_optimum(name, rules):
     metric, observed, predictions = case(name, rows=3000, models=4, exposed=name in EXPOSED)
     solver = solver_of(metric, observed, [*predictions, predictions[0]])
-    found = solver.optimum(rules, None)
+    found = solver.optimum(rules)
     least = blend_loss(solver, found.weights)
     rival = minimize(
         lambda weights: blend_loss(solver, weights),
@@ -145,7 +145,7 @@ def test_the_independence_chains_moments_equal_quadrature(name):
 def test_a_quantiles_chains_centre_on_its_optimum():
     solver = solver_of(*case("quantile:0.9", rows=20_000))
     chain = solver.sample(solver.chain_target(None), 500, np.random.default_rng(0), None)
-    assert chain.draws.mean(0) == pytest.approx(solver.optimum(FREE, None).weights, abs=0.03)
+    assert chain.draws.mean(0) == pytest.approx(solver.optimum(FREE).weights, abs=0.03)
     assert chain.best_loss == pytest.approx(blend_loss(solver, chain.best), rel=1e-6)
 
 

@@ -1,16 +1,15 @@
-"""What the search can do, and what it knows of each candidate."""
+"""What the search can do, and what it knows of each model that it tries."""
 
 from dataclasses import dataclass, field
 from typing import Literal
 
 from outfold.ensembles.cross_validation import Fitted, Pilot
-from outfold.ensembles.model.stacker import Layer
 from outfold_tasks.learners.model import Model
 from outfold_tasks.values import Array
 from outfold_workers.artifacts import Artifact
 
 # The user's models and the draws from their ranges are never altered.
-Origin = Literal["user", "draw", "default", "variation", "layer"]
+Origin = Literal["user", "draw", "default", "variation"]
 
 
 @dataclass(frozen=True)
@@ -18,7 +17,6 @@ class Proposal:
     name: str
     origin: Origin
     model: Model
-    layer: Layer | None = None
 
     @property
     def as_written(self) -> bool:
@@ -26,17 +24,17 @@ class Proposal:
 
 
 @dataclass(frozen=True)
-class Move:
+class Action:
     """try     the pilot folds
-    finish  every fold, with `stretch` times the pilots' work; it replaces an earlier finish
+    finish  every fold, with `multiplier` times the pilots' work; it replaces an earlier finish
     repeat  the finished model again, on other folds
     """
 
     kind: Literal["try", "finish", "repeat"]
     proposal: Proposal
-    seconds: float  # that each of its steps should take. A try stops then, unless it is 0.
-    steps: int
-    stretch: float = 1
+    seconds: float = 0  # that each of its steps should take, if known. A try stops then.
+    steps: int = 0  # a try uses so many of the pilot folds
+    multiplier: float = 1
 
     @property
     def name(self) -> str:
@@ -44,18 +42,18 @@ class Move:
 
 
 @dataclass
-class Entry:
+class Trial:
     proposal: Proposal
     pilot: Pilot | None = None
     fitted: Fitted | None = None
-    stretch: float = 0  # of `fitted`
+    multiplier: float = 0  # of `fitted`
     repeats: int = 0
     megabytes: float = 0  # of one fold's model, at the pilots' size
     stored: float = 0  # megabytes, of all its artifacts
-    moves: list[Move] = field(default_factory=list)  # that make it what it is
-    running: Move | None = None
+    actions: list[Action] = field(default_factory=list)  # that make it what it is
+    running: Action | None = None
+    steps_in_use: set[str] = field(default_factory=set)  # the keys of those that it is running
     share: float | None = None  # in a blend on the pilots' rows
-    fixed: bool = False  # a second layer has learned from it, so it must stay as it is
 
     @property
     def name(self) -> str:

@@ -1,0 +1,79 @@
+"""Each fold's own ensemble on that fold's rows. Every claim about new rows is made from these."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from outfold.ensembles.blending.fitting import Blend
+from outfold.ensembles.blending.scores import Coverage, Gain
+from outfold.ensembles.blending.weighing import judged_folds
+from outfold.ensembles.inputs.rows import Rows
+from outfold.ensembles.model.postprocessing.base import Prediction
+from outfold_tasks.blending.picking import paired_gain
+from outfold_tasks.values import Z_95, Array
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    rows: Rows  # those that are judged, fold by fold
+    index: Array  # of them among the job's rows
+    prediction: Prediction
+    by_method: dict[str, Array]  # had every fold picked that method
+
+    @classmethod
+    def of(cls, blend: Blend) -> "HeldOut":
+        weighing = blend.weighing
+        tests = judged_folds(weighing.rows.splitter, ())
+        predictions, by_method = [], []
+        for fold, index in tests.items():
+            ensemble, rows = blend.by_fold[fold].ensemble, blend.batch.take(weighing.index[index])
+            predictions.append(ensemble.predict(rows))
+            adjust = ensemble.without_additions().post_process
+            blends = weighing.predictions((fold,), index)
+            by_method.append({name: adjust(blends[name], rows).values for name in blends})
+        bounds = None
+        if predictions[0].bounds:
+            low, high = np.hstack([np.array(prediction.bounds) for prediction in predictions])
+            bounds = low, high
+        index = np.concatenate(list(tests.values()))
+        return cls(
+            weighing.rows.take(index),
+            weighing.index[index],
+            Prediction(np.concatenate([prediction.values for prediction in predictions]), bounds),
+            {name: np.concatenate([part[name] for part in by_method]) for name in by_method[0]},
+        )
+
+    @property
+    def values(self) -> Array:
+        return self.prediction.values
+
+    def score(self, predicted: Array) -> float:
+        return self.rows.metric.score(predicted, self.rows.observed)
+
+    def gain_over(self, name: str, rival: Array) -> Gain:
+        """How much lower the loss is than a rival's on the same rows, with a 95% interval."""
+        metric, observed = self.rows.metric, self.rows.winsorised
+        mean, error = paired_gain(
+            metric.influence(rival, observed),
+            metric.influence(self.values, observed),
+            self.rows.splitter.clusters,
+        )
+        return Gain(name, mean, (mean - Z_95 * error, mean + Z_95 * error), self.score(rival))
+
+    def coverage(self, level: float) -> Coverage:
+        assert self.prediction.bounds
+        (low, high), observed = self.prediction.bounds, self.rows.observed
+        inside = (low <= observed.target) & (observed.target <= high)
+        share, width = (
+            float(np.average(v, weights=observed.weights)) for v in (inside, high - low)
+        )
+        return Coverage(level, share, width)
+
+    def total_ratio(self) -> float | None:
+        """Predicted over actual. None for classes, and where gains and losses cancel."""
+        observed = self.rows.observed
+        total = float(observed.target @ observed.weights)
+        cancels = abs(total) <= 0.05 * float(np.abs(observed.target) @ observed.weights)
+        if self.rows.metric.classifies or cancels:
+            return None
+        return float(observed.expected(self.values) @ observed.weights) / total

@@ -1,0 +1,179 @@
+"""From a fitted blend to its summary and charts."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from outfold.ensembles.blending.fitting import Blend
+from outfold.ensembles.blending.held_out import HeldOut
+from outfold.ensembles.blending.scores import Gain, MethodScore
+from outfold.ensembles.cross_validation import Fitted
+from outfold.ensembles.inspection.calibration import calibration, error_correlation
+from outfold.ensembles.inspection.diagnostics import Diagnostics
+from outfold.ensembles.inspection.errors import find_errors
+from outfold.ensembles.inspection.importance import Inspector
+from outfold.ensembles.inspection.keeping import fewest_models
+from outfold.ensembles.model.postprocessing.rounding import Rounding
+from outfold.ensembles.report.outputs import write_out_of_fold, write_tables_of
+from outfold.ensembles.report.summary import BlendCharts, BlendSummary, ModelScore
+from outfold.ensembles.threads import all_cores
+from outfold.runs.session import Session
+from outfold.runs.summary import Outcome
+from outfold_tasks.values import Z_95, Array
+
+MAIN_COLUMNS = 2  # by which errors are broken down
+
+
+def conclude(
+    session: Session, blend: Blend, trained: dict[str, Fitted], inspector: Inspector | None = None
+) -> Outcome:
+    """Also writes the tables of out-of-fold predictions, weights and importance."""
+    held_out = HeldOut.of(blend)
+    for processor in blend.shipped.ensemble.post_processors:
+        if note := processor.describe():
+            session.note(note)
+    if (ordinary := ~held_out.rows.outliers).any() and not ordinary.all():
+        metric, observed = blend.rows.metric, held_out.rows.observed.take(ordinary)
+        without = metric.score(held_out.values[ordinary], observed)
+        session.note(f"Without the outliers, the held-out {metric.label} is {without:.5g}.")
+    summary, effects, main_columns = _summary(session, blend, held_out, trained), [], []
+    if inspector:
+        summary = replace(summary, importance=(importance := inspector.importance()))
+        effects = inspector.effects(importance)
+        main_columns = [inspector.cells(effect.column) for effect in effects[:MAIN_COLUMNS]]
+    write_out_of_fold(session.draft, blend, held_out, trained_here=bool(trained))
+    write_tables_of(session.draft, summary)
+    losses = blend.weighing.chains.losses
+    errors, keep = find_errors(held_out, main_columns), fewest_models(blend, held_out, trained)
+    charts = BlendCharts(
+        traces=losses[:8, :: 1 + losses.shape[1] // 300].tolist(),
+        correlation=error_correlation(blend),
+        calibration=calibration(held_out),
+        insights=Diagnostics(errors, keep, effects),
+    )
+    return Outcome(summary, charts)
+
+
+def _summary(
+    session: Session, blend: Blend, held_out: HeldOut, trained: dict[str, Fitted]
+) -> BlendSummary:
+    shipped, weighing, metric = blend.shipped, blend.weighing, blend.rows.metric
+    observed, in_sample = weighing.rows.observed, blend.in_sample[weighing.index]
+    constant = np.broadcast_to(metric.best_constant(observed), held_out.values.shape)
+    other_scores = metric.other_scores(held_out.values, held_out.rows.observed)
+    lows, highs = np.quantile(weighing.chains.draws, [0.025, 0.975], axis=(0, 1)).tolist()
+    posterior = dict(zip(blend.candidates.kept, zip(lows, highs, strict=True), strict=True))
+    job = blend.job
+    sampled = shipped.method == "mcmc_mean" and weighing.chains.summary.converged
+    return BlendSummary(
+        target=blend.rows.roles.target,
+        rows=len(observed),
+        held_out_rows=len(held_out.rows),
+        metric=metric.spec.name,
+        metric_parameter=metric.spec.parameter,
+        classes=blend.rows.labels or None,
+        method=shipped.method,
+        reason=_reason(blend),
+        weights=shipped.ensemble.weights,
+        intercept=shipped.ensemble.intercept,
+        score=metric.score(in_sample, observed),
+        held_out_score=held_out.score(held_out.values),
+        rounded=any(isinstance(p, Rounding) for p in shipped.ensemble.post_processors) or None,
+        baseline=metric.score(metric.constant_predictions(observed), observed),
+        held_out_baseline=held_out.score(constant),
+        other_scores=metric.other_scores(in_sample, observed)
+        | {f"held_out_{name}": score for name, score in other_scores.items()},
+        interval=held_out.coverage(job.interval) if job.interval else None,
+        total_ratio=held_out.total_ratio(),
+        gain=_gain_over_best_single(blend, held_out),
+        gain_over_constant=held_out.gain_over("the best constant", constant),
+        intervals=posterior,
+        weight_intervals=posterior if sampled and not job.is_monotone else _jackknife(blend),
+        methods=_method_scores(blend, held_out),
+        models=_model_scores(blend, held_out, trained),
+        chains=weighing.chains.summary,
+        seconds={
+            "train": session.step_seconds("train"),
+            "predict": session.step_seconds("predict"),
+            "chains": session.step_seconds("posterior", "chain"),
+            "methods": session.step_seconds("weights"),
+            "optimum": weighing.weights[()].methods["nonnegative"].seconds,
+        },
+    )
+
+
+def _reason(blend: Blend) -> str:
+    shipped, fits = blend.shipped, blend.by_fold.values()
+    if not (others := sum(fit.method != shipped.method for fit in fits)):
+        return shipped.reason
+    return (
+        f"{shipped.reason} The blend's held-out score lets each fold pick for itself, and {others} "
+        f"of {len(fits)} picked another method."
+    )
+
+
+def _gain_over_best_single(blend: Blend, held_out: HeldOut) -> Gain:
+    """A blend that is that model alone has no gain over it, whatever the folds chose."""
+    single = blend.weighing.weights[()].methods["best_single"].weights
+    name = list(blend.candidates.kept)[single.argmax()]
+    is_alone = [model for model, w in blend.shipped.ensemble.weights.items() if w] == [name]
+    return held_out.gain_over(
+        name, held_out.values if is_alone else held_out.by_method["best_single"]
+    )
+
+
+def _method_scores(blend: Blend, held_out: HeldOut) -> dict[str, MethodScore]:
+    rows, fits = blend.weighing.rows, blend.weighing.weights[()].methods
+    in_sample = blend.weighing.predictions((), np.arange(len(rows)))
+
+    def score(name: str) -> MethodScore:
+        return MethodScore(
+            score=rows.metric.score(in_sample[name], rows.observed),
+            held_out_score=held_out.score(held_out.by_method[name]),
+            weights=dict(zip(blend.candidates.kept, fits[name].weights.tolist(), strict=True)),
+            intercept=fits[name].intercept,
+            duality_gap=fits[name].duality_gap,
+        )
+
+    with all_cores() as pool:
+        return dict(zip(fits, pool.map(score, fits), strict=True))
+
+
+def _model_scores(
+    blend: Blend, held_out: HeldOut, trained: dict[str, Fitted]
+) -> dict[str, ModelScore]:
+    rows, scored, oof = blend.rows, blend.weighing.index, blend.candidates.kept
+    folds = rows.splitter.folds[scored]
+    indices = [scored, *(scored[folds == fold] for fold in np.unique(folds))]
+    parts = [(index, rows.observed.take(index)) for index in indices]
+
+    def score(name: str) -> ModelScore:
+        whole, *by_fold = (rows.metric.score(oof[name][index], seen) for index, seen in parts)
+        scores = ModelScore(whole, float(np.std(by_fold, ddof=1)))
+        if len(held_out.index) < len(scored):
+            scores = replace(scores, held_out_score=held_out.score(oof[name][held_out.index]))
+        if fitted := trained.get(name):
+            return replace(
+                scores, rounds=fitted.rounds, seconds=fitted.seconds, settings=fitted.model
+            )
+        return scores
+
+    with all_cores() as pool:
+        return dict(zip(oof, pool.map(score, oof), strict=True))
+
+
+def _jackknife(blend: Blend) -> dict[str, tuple[float, float]] | None:
+    """From how far each weight moves when it is fitted without a fold (Shao and Wu 1989)."""
+    weights, weighing = blend.shipped.ensemble.weights, blend.weighing
+    parts = [weighing.weights[fold,] for fold in blend.by_fold]
+    refits: Array = np.array(
+        [p.methods[blend.shipped.method].weights[: len(weights)] for p in parts]
+    )
+    if len(parts) < 3 or not np.ptp(refits, axis=0).any():
+        return None
+    values = np.array(list(weights.values()))
+    share = np.mean([part.rows for part in parts]) / len(weighing.rows)
+    margins = Z_95 * (share / (1 - share)) ** 0.5 * refits.std(0)
+    lows = np.maximum(values - margins, 0 if min(refits.min(), values.min()) >= 0 else -np.inf)
+    ends = zip(lows.tolist(), (values + margins).tolist(), strict=True)
+    return dict(zip(weights, ends, strict=True))

@@ -1,0 +1,220 @@
+"""The search under a time limit: it keeps the clock and the journal, and frees what has lost."""
+
+import math
+import time
+from dataclasses import asdict
+
+import numpy as np
+
+from outfold.ensembles.inputs.training import Training
+from outfold.ensembles.selection.journal import Journal, Meter, Retired, RetiredPredictions, matters
+from outfold.ensembles.selection.policy import BudgetPolicy, Clock
+from outfold.ensembles.selection.proposals import Proposals
+from outfold.ensembles.selection.search import Search, Selection
+from outfold.ensembles.selection.shares import shares
+from outfold.ensembles.selection.trial import Action, Trial
+from outfold.runs.progress import Stage, duration
+from outfold.runs.scheduler import Plan
+from outfold.runs.session import Session
+from outfold_tasks.blending import SOLVERS
+from outfold_tasks.blending.shortlist import MAX_MODELS, MAX_ROWS, shortlist
+from outfold_tasks.catalog import versions
+from outfold_tasks.errors import some
+from outfold_tasks.values import fingerprint
+from outfold_workers.artifacts import Artifact
+from outfold_workers.process import usable_cores
+
+OVERRUN = 0.05  # of the limit: by then, actions that are still running are given up
+TO_REPORT = 0.35  # seconds
+ROWS_WORTH_SENDING = 100_000  # of test rows, for workers to predict them
+
+
+class TimedSearch(Search):
+    def __init__(self, session: Session, training: Training, reserved: float) -> None:
+        """`reserved` is seconds for work after the blend."""
+        super().__init__(session, training)
+        assert training.job.time_limit
+        self._limit, self._reserved = training.job.time_limit, reserved
+        self._proposals = Proposals(training)
+        self._policy = BudgetPolicy(self.plans.sizes, self._proposals)
+        users = {name: asdict(model) for name, model in training.user_models().items()}
+        data = self.plans.validation.data.digest
+        question = data, asdict(training.rows.metric.spec), training.job.seed, training.signs
+        self._key = fingerprint(
+            "search", question, users, training.uses_defaults, versions("train")
+        )
+        earlier = session.folder.get(self._key)
+        self._earlier = earlier.read(Journal) if earlier else Journal()
+        self._backlog, self._retired = list(self._earlier.actions), list(self._earlier.retired)
+        # Finished trials that lost on the pilots' rows. All rows may yet choose them, so they stay whole.
+        self._reserves: dict[str, Trial] = {}
+        for action in self._backlog:
+            self._proposals.taken(action.proposal)
+        for retired in self._retired:
+            self._proposals.taken(retired.proposal)
+        self._meter = Meter(time.monotonic(), self._slots)
+        self._allowance = self._earlier.allowance(self._limit, self._slots)
+        self._stage = Stage("search", 0, self._end() + OVERRUN * self._limit)
+
+    def run(self) -> Selection:
+        self.session.run(self._stage, "train", self.all_plans(), may_stop=self._may_stop)
+        self.study.stop()
+        self.study.trials |= self._reserves
+        self._reserves = {}
+        if not self.study.finished:
+            stage = Stage("first model", self.plans.sizes.fits)
+            self.session.run(stage, "train", [self._first_model()])
+        selection = self._select()
+        self._save(self._settled())
+        self._tell(selection)
+        return selection
+
+    def next_action(self) -> Action | None:
+        self._meter.read(time.monotonic(), self._slots)
+        return self._from_backlog() if self._backlog else self._chosen()
+
+    def on_start(self) -> None:
+        if not self._backlog:
+            self._save(self._earlier.used + self._meter.slot_seconds - self.session.lost_seconds)
+
+    def on_finish(self, artifacts: set[Artifact]) -> None:
+        self._discard(artifacts)
+
+    @property
+    def _slots(self) -> int:
+        return self.session.executor.slots("train")
+
+    @property
+    def _trials(self) -> list[Trial]:
+        return [*self.study.trials.values(), *self._reserves.values()]
+
+    def _may_stop(self) -> bool:
+        """Neither what an earlier run had finished, nor the first model, is given up."""
+        if self.study.finished:
+            return bool(self._allowance or not self._backlog)
+        piloted = [trial for trial in self.study.trials.values() if trial.pilot]
+        return bool(piloted) and not any(trial.running for trial in piloted)
+
+    def _first_model(self) -> Plan[None]:
+        """Past the limit, if need be."""
+        study = self.study
+        if not study.trials:
+            quickest = min(study.too_slow, key=lambda trial: trial.whole_seconds)
+            yield from self.perform(Action("try", quickest.proposal, 0, self.plans.sizes.pilots))
+        study.judge(slots=1)
+        clock = Clock(0, self._limit, self._slots)
+        action = self._policy.first_model(list(study.trials.values()), clock)
+        assert action
+        yield from self.perform(action)
+
+    def _end(self) -> float:
+        """When training must end, to leave time for the test rows, the blend and the report."""
+        rows, trials = self.training.rows, self._trials
+        best = sorted((t for t in trials if t.fitted), key=lambda t: -(t.share or 0))[:MAX_MODELS]
+        predicting = sum(
+            self._policy.predicting_seconds(t, t.multiplier, len(t.fitted.predictors))
+            for t in best
+            if t.fitted
+        )
+        rivals = sum(bool(retired.oof) for retired in self._retired) + len(self._reserves)
+        cells = len(rows) * (max(5, len(best)) + 10) + min(len(rows), MAX_ROWS) * rivals
+        blending = SOLVERS[rows.metric.solver].seconds_a_cell * cells * math.prod(rows.metric.shape)
+        sent = self.plans.sizes.test_rows >= ROWS_WORTH_SENDING
+        cores = self._slots if sent else min(self._slots, usable_cores())
+        after = TO_REPORT + blending + predicting / cores + self._reserved
+        return min(
+            self.session.started + self._limit - after, self._meter.started + self._allowance
+        )
+
+    def _from_backlog(self) -> Action | None:
+        """An earlier run's actions are taken again, which takes no time where their steps are kept."""
+        busy = {name for name, trial in self.study.trials.items() if trial.running}
+        for at, action in enumerate(self._backlog):
+            if action.name not in busy:
+                return self._backlog.pop(at)
+        return None
+
+    def _chosen(self) -> Action | None:
+        study, slots = self.study, self._slots
+        if not self._allowance and study.finished:
+            return None
+        study.judge(slots)
+        for trial in study.losers():
+            if trial.fitted:
+                self._reserves[trial.name] = study.trials.pop(trial.name)
+            else:
+                self._retire(trial)
+        now, end = time.monotonic(), self._end()
+        self._stage.deadline = end + OVERRUN * self._limit
+        spent = now - self._meter.started + self._earlier.used / slots
+        clock = Clock(end - now, spent, slots, study.committed(now, slots))
+        if action := self._policy.next(list(study.trials.values()), clock):
+            action = self.plans.adapted(action)
+            self._proposals.taken(action.proposal)
+        return action
+
+    def _retire(self, trial: Trial) -> None:
+        key, oof = None, trial.oof
+        piloted_every_fold = self.plans.sizes.pilots == self.training.rows.splitter.count
+        if oof is not None and (trial.fitted or piloted_every_fold):
+            key = self.session.folder.put(RetiredPredictions(oof)).digest
+        self._retired.append(Retired(trial.proposal, key))
+        self.study.remove(trial)
+        self._discard(trial.artifacts)
+
+    def _discard(self, artifacts: set[Artifact]) -> None:
+        """But for those that a trial still needs: equal models share their steps."""
+        needed = {artifact.path.name for trial in self._trials for artifact in trial.artifacts}
+        needed.update(*(trial.steps_in_use for trial in self._trials))
+        self.session.discard(a for a in artifacts if a.path.name not in needed)
+
+    def _select(self) -> Selection:
+        """Keeps the shortlist of the finished models, as each held-out fold will make its own."""
+        trials = self.study.trials
+        for trial in list(trials.values()):  # a later run may finish those that have a share
+            if not trial.fitted and trial.share == 0 and trial.proposal.origin != "user":
+                self._retire(trial)
+        finished = self.study.finished
+        certain = [at for at, name in enumerate(finished) if trials[name].proposal.origin == "user"]
+        rivals = sum(bool(retired.oof) for retired in self._retired)
+        is_settled = self._earlier.actions and not self._allowance
+        if len(finished) - len(certain) + rivals > MAX_MODELS and not is_settled:
+            earned = shares(self.training.rows, {name: fit.oof for name, fit in finished.items()})
+            kept = shortlist(np.array(list(earned.values())), certain)
+            for at, name in enumerate(finished):
+                if at not in kept:
+                    self._retire(trials[name])
+        lost = {r.proposal.name: self.session.folder.get(r.oof) for r in self._retired if r.oof}
+        oof = {name: saved.read(RetiredPredictions).oof for name, saved in lost.items() if saved}
+        return Selection(self.study.finished, oof)
+
+    def _settled(self) -> float:
+        """The slot-seconds of the limit that are used up. Those that a fault took are still to be had."""
+        meter = self._meter
+        meter.read(time.monotonic(), self._slots)
+        if not self._allowance:
+            return self._earlier.used
+        lost = min(self._allowance, (self.session.lost_seconds + meter.missed) / meter.slots)
+        if not matters(lost, self._limit):
+            return self._limit * meter.slots
+        self.session.note(
+            f"Warning: about {duration(lost)} of the time limit was lost to workers that stalled, died "
+            "or came late. Run the same command again to make it up."
+        )
+        return max(1e-9, (self._limit - lost) * meter.slots)
+
+    def _save(self, used: float) -> None:
+        actions = [a for trial in self._trials for a in (*trial.actions, trial.running) if a]
+        self.session.folder.keep(self._key, Journal(actions, self._retired, max(used, 1e-9)))
+
+    def _tell(self, selection: Selection) -> None:
+        session = self.session
+        if dropped := [name for name in self.training.user_models() if name not in selection.kept]:
+            session.note(
+                f"Warning: dropped for lack of time: {some(dropped, len(dropped))}. "
+                "To finish them, run again with a higher --time-limit."
+            )
+        if (over := time.monotonic() - session.started - self._limit) > 1 + 0.1 * self._limit:
+            session.note(f"Finishing one model took {duration(over)} more than the time limit.")
+        tried = len(self.study.trials) + len(self._retired)
+        session.display.say(f"Tried {tried} models, and kept {len(selection.kept)}.")
