@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from outfold.columns.features import Oddities, build
+from outfold.columns.features import build
 from outfold.columns.kinds import Column
+from outfold.columns.oddities import Oddities
 from outfold.ensembles.cross_validation import Member
 from outfold.ensembles.inputs.batch import ids_of
 from outfold.evaluations.models import AVERAGE, with_arms

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outfold.columns.kinds import read_dates
+from outfold.columns.kinds import read_times
 from outfold.ensembles.jobs import BlendingJob
 from outfold.tables.labels import WHOLE
 from outfold.tables.table import Table
@@ -123,10 +123,7 @@ def _in_sorted_order(table: Table, name: str, role: str) -> tuple[Array, pa.Arra
 
 
 def _times(table: Table, name: str) -> Array:
-    times = table.numbers(name).values
-    if np.isnan(times).mean() > 0.5:
-        days = read_dates(table, name, None).days
-        times = min(times, days, key=lambda values: np.isnan(values).sum())
+    times = read_times(table, name)
     if len(bad := np.flatnonzero(np.isnan(times))):
         raise table.gaps(name, "time", bad, "a date or a number")
     return times

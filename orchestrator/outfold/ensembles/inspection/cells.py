@@ -19,7 +19,7 @@ class Cells:
 
     @classmethod
     def of(cls, name: str, columns: list[Column], features: Features) -> "Cells":
-        column = next(own for own in columns if own.name == name)
+        column = next(column for column in columns if column.name == name)
         return cls(column, features.matrix[:, features.sources.index(name)])
 
     @property
@@ -32,10 +32,11 @@ class Cells:
             return MISSING
         if column.kind == "category":
             return column.levels[int(value)]
-        own = float(value) * column.unit + column.origin
-        if column.kind == "date" and column.parts[0] == "day":
-            return str(np.datetime64(int(np.floor(own)), "D"))
-        return f"{own:.0f}" if own.is_integer() and abs(own) < 1e4 else amount(own, 4)
+        number = float(value) * column.unit + column.origin
+        is_day = column.kind == "date" and column.parts[0] == "day"
+        if is_day or (column.measure and column.measure.is_time):
+            return column.text_of(number)
+        return f"{number:.0f}" if number.is_integer() and abs(number) < 1e4 else amount(number, 4)
 
     def commonest(self, index: Array, count: int) -> Array:
         values, counts = np.unique(self.values[index], return_counts=True)

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from outfold.columns.features import Layout, Oddities, build
+from outfold.columns.features import Layout, build
+from outfold.columns.oddities import Oddities
 from outfold.columns.one_row import RowReader
 from outfold.ensembles.inputs.batch import Batch, ids_of
 from outfold.ensembles.inputs.model_columns import converted, find_models, named
