@@ -194,7 +194,7 @@ def _number(table: Table, name: str) -> Column | str | None:
     is_mixed = measure and measure.is_mixed
     if (many_words or is_mixed) and len(table.labels(name).levels) <= MANY_NUMBERS:
         return None  # a few codes, such as 2, 3, 4 and "5 or more"
-    if not measure and not (values[:1000] % 1 > 0).any():
+    if not (values[:1000] % 1 > 0).any():
         if ID_NAME.fullmatch(name) and len(np.unique(values)) == len(values):
             return "an id"
         if pa.types.is_string(cells.type) and _has_leading_zeros(cells):

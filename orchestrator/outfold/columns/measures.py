@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outfold.tables.durations import TWO_PARTS, Colon, colon_of, seconds_of
+from outfold.tables.durations import TWO_PARTS, Colon, colon_of, is_colon_a_guess, seconds_of
 from outfold.tables.labels import normalised
-from outfold.tables.numbers import SLIP_SHARE, Numbers
+from outfold.tables.numbers import SLIP_SHARE, Numbers, matches
 from outfold.tables.table import Notation, Table
 from outfold.tables.units import CURRENCY, split_units
 from outfold_tasks.values import Array
@@ -16,6 +16,8 @@ from outfold_tasks.values import Array
 MAX_UNITS = 5  # with more, the letters are part of a code
 SAMPLE = 200
 MIGHT_BE_MEASURED = rf"^\W*((\d[\d.,' ]*[^\d.,' %)-]|({CURRENCY}) ?\W?\d).{{0,40}}|P[\dT]\w+.*)$"
+# What a spreadsheet makes of 7:45, and times that are plainly of day.
+WHOLE_MINUTES = r"^0?[1-9]\d?:\d\d:00(\.0+)?$|[ap]\.?m\.?$"
 # Beside 45k, a bare 500 is not 500k.
 MULTIPLIERS = {"k", "m", "mn", "b", "bn", "thousand", "million", "billion", "lakh", "cr", "crore"}
 
@@ -27,6 +29,7 @@ class Measure:
     units: list[str]  # the commonest first; "" is no unit
     is_time: bool = False  # written as times of day or durations, and read as seconds
     colon: Colon | None = None  # None if training did not show it
+    guessed: bool = False  # that colon, so that other spellings cannot be compared
 
     @property
     def is_mixed(self) -> bool:
@@ -38,6 +41,8 @@ class Measure:
         return not (self.is_mixed or self.is_time or _is_multiplier(self.units[0]))
 
     def __str__(self) -> str:
+        if self.guessed:
+            return "times of two parts"
         return "times or durations" if self.is_time else " and ".join(map(repr, self.units))
 
 
@@ -57,7 +62,7 @@ def learn_measure(table: Table, name: str) -> Measure | None:
         return None
     written = table.written(name)
     sample = normalised(written.levels[:: 1 + len(written.levels) // SAMPLE])
-    if np.mean(pc.match_substring_regex(sample, MIGHT_BE_MEASURED)) < 0.2:
+    if matches(sample, MIGHT_BE_MEASURED).mean() < 0.2:
         return None
     rows = np.bincount(written.codes, minlength=len(written.levels))
     units = split_units(written.levels)[1]
@@ -66,10 +71,11 @@ def learn_measure(table: Table, name: str) -> Measure | None:
     bare = rows_of.pop("", 0)
     cells = _time_cells(written.levels, table.notation(name))
     is_time = ~np.isnan(seconds_of(cells, "h:m"))
-    times = rows[is_time & ~np.asarray(pc.equal(cells, "0"))].sum()
+    telling = is_time & np.asarray(pc.not_equal(cells, "0"))
+    times = rows[telling].sum()
     others = rows[(units.codes >= 0) & ~is_time].sum()
     if times > max([0, *rows_of.values()]) and others <= SLIP_SHARE * times:
-        return Measure(["s"], True, colon_of(cells))
+        return Measure(["s"], True, colon_of(cells), is_colon_a_guess(cells.filter(telling)))
     if sum(rows_of.values()) <= bare + rows[is_time & (units.codes < 0)].sum():
         return None
     if _is_multiplier(max(rows_of, key=rows_of.__getitem__)):
@@ -88,11 +94,11 @@ def read_measured(
     seconds_a_unit = _seconds_in(measure)
     written = table.written(name)
     texts, units = split_units(written.levels)
-    places = {unit: place for place, unit in enumerate(measure.units)}
+    places = {} if measure.guessed else {unit: n for n, unit in enumerate(measure.units)}
     if measure.takes_bare_numbers:
         places[""] = 0
     if name in table.durations:
-        places = {"": 0} if seconds_a_unit else {}
+        places = {"": 0} if seconds_a_unit and not measure.guessed else {}
     place = np.array([*(places.get(u, np.nan) for u in units.levels.to_pylist()), np.nan])
     place = place[units.codes]
     known, other = ~np.isnan(place), np.isnan(place) & (units.codes >= 0)
@@ -110,7 +116,11 @@ def read_measured(
     elif seconds_a_unit and not known.all():
         cells = _time_cells(written.levels, notation)
         converted = np.where(known, np.nan, seconds_of(cells, measure.colon) / seconds_a_unit)
-        other |= np.asarray(pc.match_substring_regex(cells, TWO_PARTS))
+        other |= ~np.isnan(converted) | matches(cells, TWO_PARTS)
+        if measure.guessed:
+            comparable = matches(cells, f"{TWO_PARTS}|^0$")
+            comparable |= matches(cells, WHOLE_MINUTES) & (measure.colon == "h:m")
+            converted[~comparable] = np.nan
         other &= np.isnan(converted)
         place[~np.isnan(converted)] = 0
         values = np.where(np.isnan(values), converted[written.codes], values)

@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from outfold.tables.numbers import matches
 from outfold_tasks.values import Array
 
 Colon = Literal["h:m", "m:s"]  # what 3:45 means
@@ -14,6 +15,7 @@ Colon = Literal["h:m", "m:s"]  # what 3:45 means
 SECONDS_A_YEAR = 365.25 * 86_400
 AMOUNT = r"\d+(?:\.\d+)?"
 TWO_PARTS = r"^(-?)(\d+:[0-5]\d)$"
+TWO_PARTS_LEAD = r"^-?(?P<lead>\d+):\d\d$"
 THREE_PARTS = r"\d+:[0-5]?\d:[0-5]\d(\.\d+)?"
 TWELVE_HOURS = r"^(\d\d?)(?:[:.](\d\d))?(?::(\d\d)(?:\.\d+)?)? ?([ap])\.? ?m\.?$"
 ISO = rf"^(-?)p(?:({AMOUNT})w)?(?:({AMOUNT})d)?(?:t(?:({AMOUNT})h)?(?:({AMOUNT})m)?(?:({AMOUNT})s)?)?$"
@@ -48,22 +50,29 @@ def seconds_of(cells: pa.Array, colon: Colon | None) -> Array:
         np.where(only_calendar | np.asarray(pc.equal(cells, "0")), 0, _durations(rest, colon))
         + calendar
     )
-    if (twelve := np.asarray(pc.match_substring_regex(cells, TWELVE_HOURS))).any():
+    if (twelve := matches(cells, TWELVE_HOURS)).any():
         seconds[twelve] = _twelve_hour_times(cells.filter(twelve))
     return seconds
 
 
 def colon_of(cells: pa.Array) -> Colon | None:
     """What two parts mean beside these cells: minutes and seconds, if 59:30 comes before 1:02:03."""
-    two = _leading(cells, r"^-?(?P<lead>\d+):\d\d$")
+    two = _leading(cells, TWO_PARTS_LEAD)
     three = _leading(cells, r"^-?(?P<lead>\d+):\d\d?:\d\d(?:\.\d+)?$")
     if len(_leading(cells, r"^-?(?P<lead>\d+):\d\d\.\d+$")):
         return "m:s"
     if len(two):
         return "m:s" if two.max() > 24 >= three.max(initial=0) else "h:m"
     is_time_of_day = 6 <= three.max(initial=0) <= 24
-    twelve = pc.any(pc.match_substring_regex(cells, TWELVE_HOURS)).as_py()
+    twelve = matches(cells, TWELVE_HOURS).any()
     return "h:m" if is_time_of_day or twelve else None
+
+
+def is_colon_a_guess(cells: pa.Array) -> bool:
+    """Whether these times all have two parts and, like 3:45, could be in hours or in minutes."""
+    two = _leading(cells, TWO_PARTS_LEAD)
+    is_time_of_day = 12 < two.max(initial=0) <= 24
+    return not is_time_of_day and len(two) == len(cells)
 
 
 def time_text(seconds: float) -> str:
@@ -79,13 +88,13 @@ def _durations(cells: pa.Array, colon: Colon | None) -> Array:
             cells, TWO_PARTS, r"\1\2:00" if colon == "h:m" else r"\10:\2"
         )
     # pandas misreads some ISO durations, such as PT1.5H, so they are respelled too.
-    iso = pc.and_(pc.match_substring_regex(cells, ISO), pc.match_substring_regex(cells, r"\d"))
+    iso = matches(cells, ISO) & matches(cells, r"\d")
     cells = pc.if_else(
         iso, pc.replace_substring_regex(cells, ISO, r"\10\2w0\3d0\4h0\5m0\6s"), cells
     )
     for pattern, replacement in RESPELLINGS:
         cells = pc.replace_substring_regex(cells, pattern, replacement)
-    readable = np.asarray(pc.match_substring_regex(cells, READABLE))
+    readable = matches(cells, READABLE)
     seconds = np.full(len(cells), np.nan)
     spans = pd.to_timedelta(cells.filter(readable).to_pylist(), errors="coerce")
     seconds[readable] = spans.total_seconds()

@@ -97,7 +97,7 @@ class Spelled:
     @cached_property
     def votes(self) -> Votes:
         point, comma = self._fits("."), self._fits(",")
-        kinds = point & ~comma, comma & ~point, _matches(self._cells, AMBIGUOUS)
+        kinds = point & ~comma, comma & ~point, matches(self._cells, AMBIGUOUS)
         if not (marked := [kind for kind in kinds if kind.any()]):
             return Votes()
         rows = np.bincount(self._text.codes, minlength=len(self._cells))
@@ -107,10 +107,10 @@ class Spelled:
 
     def numbers(self, mark: Mark) -> Numbers:
         cells, codes = self._cells, self._text.codes
-        values, missing = _parse(cells, self._fits(mark), mark), _matches(cells, MISSING)
+        values, missing = _parse(cells, self._fits(mark), mark), matches(cells, MISSING)
         values[np.isinf(values)] = np.nan
-        values[_matches(self._text.levels, r"%\s*$")] /= 100
-        junk, marked = np.isnan(values) & ~missing, missing & ~_matches(cells, "^$")
+        values[matches(self._text.levels, r"%\s*$")] /= 100
+        junk, marked = np.isnan(values) & ~missing, missing & ~matches(cells, "^$")
         return Numbers(
             np.broadcast_to(np.nan, len(codes)) if np.isnan(values).all() else values[codes],
             junk[codes],
@@ -141,8 +141,8 @@ def _parse(cells: pa.Array, fits: Array, mark: Mark) -> Array:
 
 
 def _fits(cells: pa.Array, mark: Mark) -> Array:
-    return _matches(cells, SPELLINGS[mark])
+    return matches(cells, SPELLINGS[mark])
 
 
-def _matches(cells: pa.Array, pattern: str) -> Array:
+def matches(cells: pa.Array, pattern: str) -> Array:
     return np.asarray(pc.match_substring_regex(cells, pattern))

@@ -107,6 +107,11 @@ def _without_unit(
         return table
     if measure.is_mixed:
         raise InputError(f"The target {name!r} has mixed units: {measure}. Write it in one.")
+    if measure.guessed:
+        raise InputError(
+            f"The target {name!r} has times such as {table.cell(name, int(live.argmax()))!r}, which could "
+            "be in hours or in minutes. Write them with hours, minutes and seconds, or as numbers."
+        )
     numbers = read_measured(table, name, measure).numbers
     if len(unread := np.flatnonzero(np.isnan(numbers.values) & live)):
         raise table.gaps(name, "target", unread, f"in {measure}")

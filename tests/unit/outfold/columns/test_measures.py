@@ -132,3 +132,11 @@ def test_what_two_parts_mean_is_settled_in_training():
 def test_durations_are_refused_where_training_had_plain_numbers():
     with pytest.raises(InputError, match="held plain numbers in training"):
         read([pd.Timedelta(minutes=90)], learned(table([30, 90])))
+
+
+@pytest.mark.parametrize("new", ["0:03:45", "3m 45s", "225 s", pd.Timedelta(seconds=225)])
+def test_times_that_could_be_hours_or_minutes_are_compared_only_with_their_like(new):
+    columns = learned(table(["2:10", "3:45", "6:00"]))
+    assert read(["3:45", "03:45:00"], columns) == [13_500, 13_500]
+    with pytest.raises(InputError, match="was in times of two parts"):
+        read([new], columns)

@@ -39,3 +39,8 @@ def test_a_target_with_a_unit_is_amounts(spelling):
 def test_a_target_in_mixed_units_is_refused():
     with pytest.raises(InputError, match=r"mixed units: '\$' and '€'"):
         target([f"{'$' if n % 3 else '€'}{n}" for n in range(30)])
+
+
+def test_a_target_that_could_be_hours_or_minutes_is_refused():
+    with pytest.raises(InputError, match="in hours or in minutes"):
+        target([f"3:{n}" for n in range(10, 40)])
