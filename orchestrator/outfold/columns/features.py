@@ -111,8 +111,9 @@ def build(table: Table, columns: list[Column], oddities: Oddities) -> Features:
         if column.words:
             word = _ranks(table.labels(name, column.notation), column.words)
             features[-1], junk = np.nan_to_num(word + 1), junk & np.isnan(word)
-        tally.unread += int(np.count_nonzero(junk))
-        tally.example = tally.example or _example(table, name, junk)
+        if unread := int(np.count_nonzero(junk)):
+            tally.unread += unread
+            tally.example = tally.example or _example(table, name, junk)
 
     # Threads that parse dates swap the warning filters, and may put back each other's.
     with warnings.catch_warnings(), ThreadPoolExecutor(pa.cpu_count()) as pool:

@@ -202,17 +202,19 @@ def _number(table: Table, name: str) -> Column | str | None:
     if not measure and _only_look_like_numbers(table, name, values):
         return None
     origin, unit = single_precision_scale(values)
-    column = Column(name, "number", notation=notation, words=words, origin=origin, unit=unit)
-    return _with_range(replace(column, measure=measure), values, likely.junk)
+    column = Column(
+        name, "number", notation=notation, words=words, origin=origin, unit=unit, measure=measure
+    )
+    return _with_range(column, values, likely.junk)
 
 
 def _only_look_like_numbers(table: Table, name: str, values: Array) -> bool:
     """Whether it has labels such as 1.1 and 1.10, which as numbers would be one."""
-    cells, first = table.columns[name].slice(0, 1000), values[:1000]
-    distinct = len(np.unique(first[~np.isnan(first)]))
-    if not pa.types.is_string(cells.type) or distinct > MAX_CODES:
+    cells = table.columns[name]
+    if not pa.types.is_string(cells.type):
         return False
-    if pc.count_distinct(cells).as_py() <= distinct:
+    spellings = len(pc.unique(cells.slice(0, 1000)))
+    if spellings > MAX_CODES or spellings <= len(np.unique(values[:1000])):
         return False
     labels = labels_without_strays(table, name, [])
     if len(labels.levels) > MAX_CODES:
@@ -230,7 +232,8 @@ def _only_look_like_numbers(table: Table, name: str, values: Array) -> bool:
 
 def _with_range(column: Column, values: Array, junk: Array) -> Column:
     blank = (np.count_nonzero(np.isnan(values)) - np.count_nonzero(junk)) / len(values)
-    return replace(column, low=float(np.nanmin(values)), high=float(np.nanmax(values)), blank=blank)
+    low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+    return replace(column, low=low, high=high, blank=blank)
 
 
 def _words_among(table: Table, name: str, values: Array, junk: Array) -> list[str] | None:
@@ -255,7 +258,7 @@ def _mostly(values: Array, junk: Array) -> bool:
 
 def _has_leading_zeros(cells: pa.ChunkedArray) -> bool:
     codes = pc.unique(cells.filter(pc.starts_with(cells, "0")))
-    return bool(pc.any(pc.match_substring_regex(codes, r"^0\d{2,}$")).as_py())
+    return any(re.fullmatch(r"0[0-9]{2,}", code.as_py()) for code in codes)
 
 
 def _category(table: Table, name: str, declared: bool) -> Column | str:

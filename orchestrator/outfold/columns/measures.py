@@ -15,6 +15,7 @@ from outfold_tasks.values import Array
 
 MAX_UNITS = 5  # with more, the letters are part of a code
 SAMPLE = 200
+SYMBOLS = ("$", "€", "£", "¥", "₹")  # of currencies, which any number may have
 MIGHT_BE_MEASURED = rf"^\W*((\d[\d.,' ]*[^\d.,' %)-]|({CURRENCY}) ?\W?\d).{{0,40}}|P[\dT]\w+.*)$"
 # What a spreadsheet makes of 7:45, and times that are plainly of day.
 WHOLE_MINUTES = r"^0?[1-9]\d?:\d\d:00(\.0+)?$|[ap]\.?m\.?$"
@@ -64,6 +65,9 @@ def learn_measure(table: Table, name: str) -> Measure | None:
     sample = normalised(written.levels[:: 1 + len(written.levels) // SAMPLE])
     if matches(sample, MIGHT_BE_MEASURED).mean() < 0.2:
         return None
+    for symbol in SYMBOLS:
+        if matches(sample, f"[{symbol}]").mean() > 0.5 and _has_only(symbol, written.levels):
+            return Measure([symbol])
     rows = np.bincount(written.codes, minlength=len(written.levels))
     units = split_units(written.levels)[1]
     counts = np.bincount(units.codes + 1, rows, len(units.levels) + 1)[1:]
@@ -91,8 +95,11 @@ def read_measured(
     table: Table, name: str, measure: Measure, trained: Notation | None = None
 ) -> Measured:
     """In training's units. Durations are converted, and nothing else is."""
+    written, first = table.written(name), measure.units[0]
+    if first in SYMBOLS and not measure.is_mixed and _has_only(first, written.levels):
+        zeros = np.zeros(len(table))
+        return Measured(table.numbers(name, trained), zeros, zeros > 0, trained)
     seconds_a_unit = _seconds_in(measure)
-    written = table.written(name)
     texts, units = split_units(written.levels)
     places = {} if measure.guessed else {unit: n for n, unit in enumerate(measure.units)}
     if measure.takes_bare_numbers:
@@ -127,6 +134,11 @@ def read_measured(
     junk = (junk | other[written.codes]) & np.isnan(values)
     numbers = replace(numbers, values=values, junk=junk)
     return Measured(numbers, place[written.codes], other[written.codes], notation)
+
+
+def _has_only(symbol: str, cells: pa.Array) -> bool:
+    """Whether it is the one thing beside numbers, so that the slow search for units is needless."""
+    return not matches(cells, rf"[^-+\d., (){symbol}]").any()
 
 
 def _is_multiplier(unit: str) -> bool:

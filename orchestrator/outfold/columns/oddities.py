@@ -40,6 +40,8 @@ class Tally:
         low, high = self.column.low, self.column.high
         if low is None or high is None:
             return
+        if np.fmin.reduce(values) >= low and np.fmax.reduce(values) <= high:
+            return
         outside = values[(values < low) | (values > high)]
         self.outside += len(outside)
         self.far += int(np.count_nonzero(is_far(outside, self.column)))

@@ -21,6 +21,7 @@ class RowReader:
         self._columns, self._layout = columns, Layout.of(columns)
         self._ranks = [{level: rank for rank, level in enumerate(c.levels)} for c in columns]
         self._counts_blanks = [are_unusual_blanks(1, 1, column) for column in columns]
+        self._ranges = [(column.low or 0.0, column.high or 0.0) for column in columns]
         self._is_plain = not any(map(_needs_general_reader, columns))
 
     def read(self, cells: dict[Any, Any]) -> FeatureRows | None:
@@ -47,7 +48,8 @@ class RowReader:
             elif column.kind == "number" and (
                 missing or (type(cell) in NUMBERS and abs(cell) < 1e15)
             ):
-                if not missing and is_far(cell, column):
+                low, high = self._ranges[at]
+                if not (missing or low <= cell <= high) and is_far(cell, column):
                     return None
                 own = [np.nan if missing else cell]
                 if (column.origin, column.unit) != (0, 1):

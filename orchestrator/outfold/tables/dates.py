@@ -12,7 +12,7 @@ from pandas.tseries.api import guess_datetime_format
 
 from outfold.tables import zones
 from outfold.tables.labels import Labels
-from outfold.tables.numbers import MISSING, SLIP_SHARE, SLIPS
+from outfold.tables.numbers import MISSING, SLIP_SHARE, SLIPS, matches
 from outfold.tables.options import Order
 from outfold_tasks.values import Array
 
@@ -57,12 +57,10 @@ def spelled_dates(text: Labels, order: Order | None, with_zones: bool = True) ->
     Without `with_zones`, as in a model of format 2, pandas reads the offsets and none is kept.
     """
     trimmed, codes = pc.utf8_trim_whitespace(text.levels), text.codes
-    if not with_zones:
+    if not with_zones or not matches(trimmed, zones.ZONED).any():
         return _read(trimmed, codes, order)
     local, written = zones.split_zones(trimmed)
     dates = _read(local, codes, order)
-    if written.null_count == len(written):
-        return dates
     offsets = zones.offsets_written(written.take(codes), dates.days)
     unknown = np.asarray(written.is_valid())[codes] & np.isnan(offsets)
     days = np.where(unknown, np.nan, zones.shifted(dates.days, -offsets))

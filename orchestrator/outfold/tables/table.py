@@ -5,6 +5,7 @@ import unicodedata
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -114,7 +115,7 @@ class Table:
         with ThreadPoolExecutor(pa.cpu_count()) as pool:
             list(pool.map(self.likely_numbers, self.columns))
 
-    @property
+    @cached_property
     def _usual_mark(self) -> Mark | None:
         """Beside commas as separators a decimal comma is rare. Beside others, either is common."""
         convention: Mark | None = "." if self.separator in (",", None) else None
