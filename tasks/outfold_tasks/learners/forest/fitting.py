@@ -1,26 +1,30 @@
-"""A forest's trees: planting one a round, and putting their answers together."""
+"""Fitting a forest, a tree a round, and averaging its trees."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from outfold_tasks.compiling import compiled, make_inlinable
 from outfold_tasks.features.categories import Encoding, Lookup, fit_encoding
 from outfold_tasks.features.fold import Fold
-from outfold_tasks.learners.forest import tree as growing
+from outfold_tasks.learners import traversal
+from outfold_tasks.learners.forest.tree import grow, partition
 from outfold_tasks.learners.model import Params
+from outfold_tasks.learners.traversal import LEAF
 from outfold_tasks.metrics.links import LINKS
 from outfold_tasks.values import Array
 
 MISSING = -2e30  # below every number, so that a split can set those rows apart
-MOST_LEAVES = 10_000  # about, in a tree; leaves hold more rows to keep to it
-MOST_TRIES = 16
+MAX_LEAVES = 10_000  # about, in a tree; leaves hold more rows to keep to it
+MAX_TRIES = 16
 MANY_LEVELS = 32
 PRIOR_SHARE = 0.02  # of the overall mean, so that no chance or rate is 0
 BLOCK = 65_536
 
-make_inlinable(growing.divide)
-grow, walk = compiled(growing.grow, "grow"), compiled(growing.walk, "walk")
+make_inlinable(partition)
+make_inlinable(traversal.walk)
+grow_tree, find_leaves = compiled(grow, "grow"), compiled(traversal.find_leaves, "find_leaves")
 
 
 @dataclass(frozen=True)
@@ -29,11 +33,17 @@ class Tree:
     thresholds: Array  # [node]
     values: Array  # [leaf, output]
 
-    def answers(self, inputs: Array) -> Array:
-        """[row, output]. Nodes are in breadth-first order, which says where their children are."""
-        splits, nodes = np.cumsum(self.features != growing.LEAF), np.empty(len(inputs), np.int64)
-        walk(inputs, self.features, self.thresholds, 2 * splits - 1, nodes)
-        return np.asarray(self.values[nodes - splits[nodes]])
+    @cached_property
+    def _nodes(self) -> traversal.Nodes:
+        tests = np.where(self.features == LEAF, LEAF, 4 * self.features)
+        return traversal.nodes_of(np.array([0, len(tests)]), tests, self.thresholds)
+
+    def outputs(self, inputs: Array) -> Array:
+        """[row, output]."""
+        nodes = np.empty(len(inputs), np.int64)
+        find_leaves(self._nodes, 0, inputs, nodes)
+        splits_before = self._nodes.lefts[nodes] // 2
+        return np.asarray(self.values[nodes - splits_before])
 
 
 @dataclass(frozen=True)
@@ -52,11 +62,11 @@ class SavedForest:
     def outputs(self, rounds: int, features: Array) -> Array:
         blocks = (self.inputs(features[at : at + BLOCK]) for at in range(0, len(features), BLOCK))
         trees = self.trees[:rounds]
-        return np.concatenate([self.combined([t.answers(rows) for t in trees]) for rows in blocks])
+        return np.concatenate([self.combined([t.outputs(rows) for t in trees]) for rows in blocks])
 
-    def combined(self, answers: list[Array]) -> Array:
+    def combined(self, by_tree: list[Array]) -> Array:
         centre = (
-            np.median(answers, axis=0) if self.median else np.mean(answers, axis=0, dtype=float)
+            np.median(by_tree, axis=0) if self.median else np.mean(by_tree, axis=0, dtype=float)
         )
         if self.mean is not None:
             forward = LINKS[self.link].forward
@@ -64,7 +74,7 @@ class SavedForest:
         return np.asarray(centre[:, 0] if centre.shape[1] == 1 else centre, np.float32)
 
 
-class Planting:
+class ForestFit:
     def __init__(self, params: Params, fold: Fold, held_out: Array, seed: int) -> None:
         objective, self._rng = fold.objective, np.random.default_rng(seed)
         self._level, self._weights = objective.level, fold.weights
@@ -79,24 +89,25 @@ class Planting:
         self._columns = np.ascontiguousarray(self._saved.inputs(fold.features(), encoded).T)
         self._weighted = np.ascontiguousarray(fold.centred_labels.T * self._weights, np.float32)
         self._by_label = np.argsort(self._labels[:, 0], kind="stable").astype(np.uint32)
-        self._tries = int(np.clip(params["features"] * len(self._columns), 1, MOST_TRIES))
-        self._least = max(int(params["leaf_rows"]), len(fold.index) // (2 * MOST_LEAVES))
+        self._tries = int(np.clip(params["features"] * len(self._columns), 1, MAX_TRIES))
+        self._min_leaf_rows = max(int(params["leaf_rows"]), len(fold.index) // (2 * MAX_LEAVES))
         if self._level:  # a leaf must have rows past its quantile
-            self._least = max(self._least, round(1 / min(self._level, 1 - self._level)) - 1)
-        self._held_out, self._answers = self._saved.inputs(held_out), list[Array]()
+            tail = min(self._level, 1 - self._level)
+            self._min_leaf_rows = max(self._min_leaf_rows, round(1 / tail) - 1)
+        self._held_out, self._by_tree = self._saved.inputs(held_out), list[Array]()
 
     def advance(self) -> None:
         rows = self._by_label.copy()
-        most = 2 * len(rows) // self._least + 1
-        spans, children = np.empty((most, 2), np.int64), np.empty(most, np.int64)
-        features, thresholds = np.empty(most, np.int32), np.zeros(most, np.float32)
+        max_nodes = 2 * len(rows) // self._min_leaf_rows + 1
+        spans = np.empty((max_nodes, 2), np.int64)
+        features, thresholds = np.empty(max_nodes, np.int32), np.zeros(max_nodes, np.float32)
         data = self._columns, self._weighted, self._weights, rows, rows.copy()
-        nodes = spans, features, thresholds, children
-        count = grow(*data, self._rng.random(20_011), self._tries, self._least, *nodes)
-        leaves = spans[:count][features[:count] == growing.LEAF]
+        nodes = spans, features, thresholds
+        count = grow_tree(*data, self._rng.random(20_011), self._tries, self._min_leaf_rows, *nodes)
+        leaves = spans[:count][features[:count] == LEAF]
         tree = Tree(features[:count].copy(), thresholds[:count].copy(), self._values(rows, leaves))
         self._saved.trees.append(tree)
-        self._answers.append(tree.answers(self._held_out))
+        self._by_tree.append(tree.outputs(self._held_out))
 
     def _values(self, rows: Array, leaves: Array) -> Array:
         """[leaf, output] the mean or the quantile of each span of `rows`, which is sorted by label."""
@@ -113,7 +124,7 @@ class Planting:
         return np.asarray((low + high) / 2)
 
     def checkpoint(self) -> Array:
-        return self._saved.combined(self._answers)
+        return self._saved.combined(self._by_tree)
 
     def save(self, checkpoints: list[int]) -> SavedForest:
         return replace(self._saved, trees=self._saved.trees[: max(checkpoints)])

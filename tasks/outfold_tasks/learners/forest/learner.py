@@ -27,9 +27,9 @@ class Forest(Learner):
     first_checkpoint = 10
 
     def start(self, model: Model, fold: Fold, held_out: Array, seed: int) -> Fit:
-        from outfold_tasks.learners.forest.fitting import Planting  # imports numba
+        from outfold_tasks.learners.forest.fitting import ForestFit  # imports numba
 
-        return Planting(DEFAULTS | model.params, fold, held_out, seed)
+        return ForestFit(DEFAULTS | model.params, fold, held_out, seed)
 
     def load(self, saved: Packed, rounds: int) -> Loaded:
         return Loaded(partial(self.trimmed(saved, rounds).outputs, rounds))

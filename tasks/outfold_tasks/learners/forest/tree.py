@@ -1,10 +1,10 @@
-"""Growing and walking one extremely randomised tree (Geurts et al. 2006). These loops are compiled."""
+"""Growing one extremely randomised tree (Geurts et al. 2006). These loops are compiled."""
 
 import numpy as np
 
+from outfold_tasks.learners.traversal import LEAF
 from outfold_tasks.values import Array
 
-LEAF = -1  # in place of a feature
 PAIRS_TRIED = 4  # to find two rows that differ in a feature
 
 
@@ -16,26 +16,25 @@ def grow(
     spare: Array,  # as long as `rows`
     draws: Array,  # uniform on [0, 1), read in a circle
     tries: int,
-    least_rows: int,
+    min_leaf_rows: int,
     spans: Array,  # [node, first or past its last row]
     features: Array,  # [node]
     thresholds: Array,
-    children: Array,  # the left one; the right follows it
 ) -> int:
-    """Fills the arrays of nodes, and returns their number."""
+    """Fills the arrays of nodes, breadth first, and returns their number."""
     spans[0, 0], spans[0, 1] = 0, len(rows)
     node, count, drawn = 0, 1, 0
     while node < count:
         first, end = spans[node, 0], spans[node, 1]
         best, tried, features[node] = 0.0, 0, LEAF
-        for _ in range(4 * tries if end - first >= 2 * least_rows else 0):
+        for _ in range(4 * tries if end - first >= 2 * min_leaf_rows else 0):
             drawn = (drawn + 2 + 2 * PAIRS_TRIED) % (len(draws) - 2 - 2 * PAIRS_TRIED)
             feature = int(draws[drawn] * len(columns))
-            threshold = between_two_rows(columns[feature], rows[first:end], draws[drawn + 1 :])
+            threshold = random_threshold(columns[feature], rows[first:end], draws[drawn + 1 :])
             if np.isnan(threshold):
                 continue
-            gain = gain_of(
-                columns[feature], threshold, labels, weights, rows[first:end], least_rows
+            gain = split_gain(
+                columns[feature], threshold, labels, weights, rows[first:end], min_leaf_rows
             )
             if gain > best:
                 best, features[node], thresholds[node] = gain, feature, threshold
@@ -43,18 +42,18 @@ def grow(
             if tried >= tries and best > 0:
                 break
         if features[node] != LEAF:
-            middle = first + divide(
+            middle = first + partition(
                 columns[features[node]], thresholds[node], rows[first:end], spare
             )
             spans[count, 0], spans[count, 1] = first, middle
             spans[count + 1, 0], spans[count + 1, 1] = middle, end
-            children[node] = count
             count += 2
         node += 1
     return count
 
 
-def between_two_rows(values: Array, rows: Array, draws: Array) -> np.float32:
+def random_threshold(values: Array, rows: Array, draws: Array) -> np.float32:
+    """Between the values of two random rows; NaN if each pair that it tries is equal."""
     for pair in range(PAIRS_TRIED):
         one = values[rows[int(draws[1 + 2 * pair] * len(rows))]]
         other = values[rows[int(draws[2 + 2 * pair] * len(rows))]]
@@ -63,13 +62,13 @@ def between_two_rows(values: Array, rows: Array, draws: Array) -> np.float32:
     return np.float32(np.nan)
 
 
-def gain_of(
+def split_gain(
     values: Array,
     threshold: np.float32,
     labels: Array,
     weights: Array,
     rows: Array,
-    least_rows: int,
+    min_leaf_rows: int,
 ) -> float:
     """The fall in squared error."""
     gain = 0.0
@@ -82,14 +81,14 @@ def gain_of(
             total += left * labels[output, row]
             all_weight += weights[row]
             all_total += labels[output, row]
-        if min(count, len(rows) - count) < least_rows:
+        if min(count, len(rows) - count) < min_leaf_rows:
             return 0.0
         gap = total / weight - (all_total - total) / (all_weight - weight)
         gain += gap * gap * weight * (all_weight - weight) / all_weight
     return gain if gain > 1e-9 * len(rows) else 0.0
 
 
-def divide(values: Array, threshold: float, rows: Array, spare: Array) -> int:
+def partition(values: Array, threshold: float, rows: Array, spare: Array) -> int:
     """Moves the rows below the threshold to the front, keeping their order. Returns their number."""
     left = right = 0
     for at in range(len(rows)):
@@ -100,12 +99,3 @@ def divide(values: Array, threshold: float, rows: Array, spare: Array) -> int:
     for at in range(right):
         rows[left + at] = spare[at]
     return left
-
-
-def walk(rows: Array, features: Array, thresholds: Array, children: Array, leaves: Array) -> None:
-    """Fills `leaves` [row] with the leaf that each of `rows` [row, feature] ends in."""
-    for row in range(len(rows)):
-        node = 0
-        while features[node] != LEAF:
-            node = children[node] + (rows[row, features[node]] >= thresholds[node])
-        leaves[row] = node

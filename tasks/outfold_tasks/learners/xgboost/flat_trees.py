@@ -9,15 +9,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from outfold_tasks.features.encoder import Encoder
+from outfold_tasks.learners.traversal import CATEGORY, LEAF
 from outfold_tasks.learners.xgboost.parameters import OBJECTIVES
 from outfold_tasks.values import Array
 
 if TYPE_CHECKING:
     import xgboost
 
-# A node's test is LEAF, or 4 x its feature + one of the next three.
-LEAF = -1
-MISSING_LEFT, MISSING_RIGHT, CATEGORY = range(3)
 # In Universal Binary JSON: the key of a typed array, its type, and its length in eight bytes.
 ARRAY = re.compile(rb"L\0{7}.([a-z_]+)\[\$([dlLU])#L(.{8})", re.DOTALL)
 TYPES = {b"d": ">f4", b"l": ">i4", b"L": ">i8", b"U": "u1"}
@@ -27,16 +25,16 @@ LINKS["survival:cox"] = "log"  # format 1 allowed it
 
 @dataclass(frozen=True)
 class SavedTrees:
-    """Each tree's nodes are breadth first, so its nth split, from 0, has children 2n + 1 and 2n + 2."""
+    """Its last four arrays are those of `traversal.Nodes`."""
 
     encoder: Encoder
     link: str
     base: Array  # [output] the margin before any tree
     trees_a_round: int
-    starts: Array  # [tree + 1] among the nodes
-    tests: Array  # [node]
-    values: Array  # [node] a leaf's output, the least number that goes right, or a place in `sets`
-    sets: Array  # [set, word] bits of the categories that go right. Bit 0 is for missing.
+    starts: Array
+    tests: Array
+    values: Array
+    sets: Array
 
     def first(self, rounds: int) -> "SavedTrees":
         starts = self.starts[: rounds * self.trees_a_round + 1]
@@ -47,14 +45,14 @@ class SavedTrees:
 
 def flatten(booster: "xgboost.Booster", encoder: Encoder) -> SavedTrees:
     trees = _arrays_in(booster.save_raw("ubj"))
-    sizes = np.array([len(own) for own in trees["left_children"]])
+    sizes = np.array([len(children) for children in trees["left_children"]])
     firsts = np.cumsum(sizes) - sizes
 
     def joined(name: str) -> Array:
         return np.concatenate(trees[name])
 
     orders = list(map(_breadth_first, trees["left_children"], trees["right_children"]))
-    order = np.concatenate([own + first for own, first in zip(orders, firsts, strict=True)])
+    order = np.concatenate([nodes + first for nodes, first in zip(orders, firsts, strict=True)])
     splits, missing_right = joined("left_children") >= 0, 1 - joined("default_left")
     kinds = np.where(joined("split_type"), CATEGORY, missing_right)
     tests = np.where(splits, 4 * joined("split_indices").astype(np.int64) + kinds, LEAF)[order]
@@ -89,13 +87,13 @@ def flatten(booster: "xgboost.Booster", encoder: Encoder) -> SavedTrees:
 
 
 def _arrays_in(raw: bytearray) -> dict[str, list[Array]]:
-    """By name, one for each tree."""
-    at, found = 0, defaultdict(list)
+    """The typed arrays of a saved booster: for each name, one for each tree."""
+    at, arrays = 0, defaultdict(list)
     while match := ARRAY.search(raw, at):
         values = np.frombuffer(raw, TYPES[bytes(match[2])], int.from_bytes(match[3]), match.end())
         at = match.end() + values.nbytes
-        found[match[1].decode()].append(values)
-    return found
+        arrays[match[1].decode()].append(values)
+    return arrays
 
 
 def _breadth_first(left: Array, right: Array) -> Array:
@@ -111,7 +109,7 @@ def _breadth_first(left: Array, right: Array) -> Array:
 
 
 def _base(booster: "xgboost.Booster", saved: SavedTrees) -> Array:
-    """How XGBoost saves it has changed between versions, so it is measured, on a row of missing values."""
+    """The margin before any tree. Versions save it differently, so it is measured, on a blank row."""
     nothing = np.full((1, booster.num_features()), np.nan, np.float32)
     margins = booster.inplace_predict(nothing, iteration_range=(0, 1), predict_type="margin")
     base = np.ravel(margins).astype(float)

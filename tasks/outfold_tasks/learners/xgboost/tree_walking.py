@@ -6,9 +6,8 @@ import numpy as np
 
 from outfold_tasks.compiling import compiled, make_inlinable
 from outfold_tasks.features.encoder import Encoder
-from outfold_tasks.learners.xgboost import tree_loops
-from outfold_tasks.learners.xgboost.flat_trees import LEAF, SavedTrees
-from outfold_tasks.learners.xgboost.tree_loops import Nodes
+from outfold_tasks.learners import traversal
+from outfold_tasks.learners.xgboost.flat_trees import SavedTrees
 from outfold_tasks.metrics.links import LINKS
 from outfold_tasks.values import Array, aligned
 
@@ -20,26 +19,16 @@ INVERSE_LINKS: dict[str, Callable[[Array], Array]] = {
     "step": lambda margins: (margins > 0) * 1.0,
 }
 
-make_inlinable(tree_loops.sweep)
-add_trees = compiled(tree_loops.add_trees, "add_trees")
+make_inlinable(traversal.sweep)
+add_trees = compiled(traversal.add_trees, "add_trees")
 
 
 class Walker:
     def __init__(self, saved: SavedTrees) -> None:
-        self._saved, splits = saved, saved.tests != LEAF
-        before = np.cumsum(splits) - splits
-        lefts = 2 * (before - np.repeat(before[saved.starts[:-1]], np.diff(saved.starts))) + 1
-        places = np.arange(len(saved.starts) - 1) % saved.trees_a_round
-        outputs = places * len(saved.base) // saved.trees_a_round
-        # Copies of fixed types, since each other type would be compiled anew.
-        self._nodes = Nodes(
-            saved.starts.astype(np.int64),
-            outputs.astype(np.int64),
-            saved.tests.astype(np.int32),
-            saved.values.astype(np.float32),
-            lefts.astype(np.int32),
-            saved.sets.astype(np.uint32),
-        )
+        self._saved = saved
+        self._nodes = traversal.nodes_of(saved.starts, saved.tests, saved.values, saved.sets)
+        places = np.arange(len(saved.starts) - 1, dtype=np.int64) % saved.trees_a_round
+        self._output_of_tree = places * len(saved.base) // saved.trees_a_round
 
     def outputs(self, features: Array) -> Array:
         saved = self._saved
@@ -47,13 +36,13 @@ class Walker:
         outputs = np.empty((len(encoded), len(saved.base)), np.float32)
         width = -(-min(len(encoded), BLOCK) // 16) * 16  # whole vectors
         lanes, at = NO_LANES, np.empty(len(encoded), np.int32)
-        if len(encoded) >= tree_loops.FEWEST_ROWS:
+        if len(encoded) >= traversal.MIN_SWEPT_ROWS:
             lanes = aligned(2 * encoded.shape[1], width, kind=np.float32)
             at = aligned(width, kind=np.int32)
         for start in range(0, len(encoded), BLOCK):
             rows = encoded[start : start + BLOCK]
             margins = saved.base[:, None].repeat(len(rows), axis=1)
-            add_trees(self._nodes, rows, lanes, at, margins)
+            add_trees(self._nodes, self._output_of_tree, rows, lanes, at, margins)
             outputs[start : start + BLOCK] = margins.T
         return INVERSE_LINKS[saved.link](outputs[:, 0] if outputs.shape[1] == 1 else outputs)
 
@@ -66,7 +55,7 @@ def _warm() -> None:
         np.zeros(1, np.float32),
         1,
         np.arange(2),
-        np.full(1, LEAF),
+        np.full(1, traversal.LEAF),
         np.zeros(1),
         np.zeros((0, 1)),
     )

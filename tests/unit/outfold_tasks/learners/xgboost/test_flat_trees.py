@@ -5,7 +5,8 @@ import pytest
 import xgboost
 
 from outfold_tasks.features.encoder import Encoder
-from outfold_tasks.learners.xgboost.flat_trees import LEAF, MISSING_LEFT, SavedTrees, flatten
+from outfold_tasks.learners.traversal import LEAF, MISSING_LEFT
+from outfold_tasks.learners.xgboost.flat_trees import SavedTrees, flatten
 from outfold_tasks.learners.xgboost.tree_walking import Walker
 
 
