@@ -8,19 +8,19 @@ from outfold_tasks.registry import Registry
 if TYPE_CHECKING:
     from outfold_tasks.learners.base import Learner
 
-CUSTOM = "outfold_tasks.learners.plugin"
+PLUGIN = "outfold_tasks.learners.plugin"
 FROM = "@"  # between the name of a user's learner and the digest of its file
 
 
 class Learners(Registry["Learner"]):
     def module_of(self, name: str) -> str:
-        return CUSTOM if FROM in name else super().module_of(name)
+        return PLUGIN if FROM in name else super().module_of(name)
 
     def __getitem__(self, name: str) -> "Learner":
         if FROM not in name:
             return super().__getitem__(name)
-        custom: Learner = resolve_name(f"{CUSTOM}:Custom")(*name.split(FROM))
-        return custom
+        learner: Learner = resolve_name(f"{PLUGIN}:PluginLearner")(*name.split(FROM))
+        return learner
 
 
 LEARNERS = Learners(

@@ -1,4 +1,4 @@
-"""What every learner owns. Its module must import quickly, so it loads its libraries late."""
+"""The interface of a learner. Its module must import quickly, so it loads its libraries late."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -114,18 +114,18 @@ class Learner(ABC):
     # The time to predict a row, over the time that training spent on one.
     predict_cost: ClassVar[float] = 0.05
     first_checkpoint: ClassVar[int] = 1
-    # At a cost in space, so only the likely ones stay.
+    # Each checkpoint takes space of its own, so only those near the best are saved.
     saves_each_checkpoint: ClassVar[bool] = False
     encodes_categories: ClassVar[bool] = False  # in the way that a model's `categories` says
-    remembers: ClassVar[str | None] = None  # of the table, for `export` to warn of
+    remembers: ClassVar[str | None] = None  # what it holds of single rows, for `export` to say
 
     @abstractmethod
     def start(self, model: Model, fold: Fold, held_out: Array, seed: int) -> Fit:
-        """`held_out` is [row, feature]."""
+        """Sets up training on the fold. `held_out` is [row, feature]."""
 
     @abstractmethod
     def load(self, saved: Packed, rounds: int) -> Loaded:
-        """As it was at a checkpoint."""
+        """The saved model, as it was after `rounds`, which must be one of its checkpoints."""
 
     def trimmed(self, saved: Packed, rounds: int) -> object | None:
         """A smaller record that serves that checkpoint alone, if there is one."""
@@ -157,11 +157,11 @@ class Learner(ABC):
         return None
 
     def monotone(self, model: Model, signs: list[int]) -> Model | None:
-        """Made to rise (1) or fall (-1) with those features; None if it cannot be."""
+        """The model, constrained to rise (1) or fall (-1) with each feature; None if it cannot be."""
         return None
 
     def wants_raw_target(self, model: Model) -> bool:
-        """Whether far targets must stay where they are."""
+        """Whether it trains on the target with its outliers, and not winsorised."""
         return False
 
     def defaults(self, shape: Shape) -> list[Candidate]:

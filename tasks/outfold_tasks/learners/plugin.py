@@ -18,16 +18,16 @@ from outfold_tasks.values import Array
 
 
 @dataclass(frozen=True)
-class SavedCustom:
+class SavedPlugin:
     arrays: dict[str, Array]
     shape: list[int]  # of one row's prediction
 
 
-def is_learner(found: object) -> bool:
-    return isinstance(found, type) and all(hasattr(found, name) for name in ("fit", "predict"))
+def is_learner(value: object) -> bool:
+    return isinstance(value, type) and all(hasattr(value, name) for name in ("fit", "predict"))
 
 
-class Custom(Learner):
+class PluginLearner(Learner):
     patience, most_rounds = 0, 1
 
     def __init__(self, name: str, digest: str) -> None:
@@ -44,24 +44,24 @@ class Custom(Learner):
                 "Name the file that it was trained with, unchanged, with --plugin."
             )
 
-    def own(self) -> Any:
+    def instance(self) -> Any:
         return getattr(plugins.LOADED[self._digest], self.name)()
 
     def start(self, model: Model, fold: Fold, held_out: Array, seed: int) -> Fit:
-        return CustomFit(self, model, fold, held_out, seed)
+        return PluginFit(self, model, fold, held_out, seed)
 
     def load(self, saved: Packed, rounds: int) -> Loaded:
-        return Loaded(partial(self.outputs, unpack(SavedCustom, saved)))
+        return Loaded(partial(self.outputs, unpack(SavedPlugin, saved)))
 
-    def outputs(self, saved: SavedCustom, features: Array) -> Array:
+    def outputs(self, saved: SavedPlugin, features: Array) -> Array:
         wanted = len(features), *saved.shape
         if not len(features):
             return np.zeros(wanted)
-        outputs = np.asarray(self.own().predict(saved.arrays, features.copy()), float)
+        outputs = np.asarray(self.instance().predict(saved.arrays, features.copy()), float)
         if outputs.shape != wanted or not np.isfinite(outputs).all():
-            found = "NaN or infinity" if outputs.shape == wanted else f"the shape {outputs.shape}"
+            fault = "NaN or infinity" if outputs.shape == wanted else f"the shape {outputs.shape}"
             raise ValueError(
-                f"predict must give finite numbers in the shape {wanted}, and gave {found}"
+                f"predict must give finite numbers in the shape {wanted}, and gave {fault}"
             )
         return outputs
 
@@ -93,29 +93,29 @@ class Custom(Learner):
         except Exception as error:
             raise InputError(
                 f"The learner {self.name} fails on {len(trial.index)} of the rows: "
-                f"{type(error).__name__}: {str(error).rstrip('.')}. Mend it."
+                f"{type(error).__name__}: {str(error).rstrip('.')}. Correct its file."
             ) from None
 
 
-class CustomFit:
+class PluginFit:
     def __init__(
-        self, learner: Custom, model: Model, fold: Fold, held_out: Array, seed: int
+        self, learner: PluginLearner, model: Model, fold: Fold, held_out: Array, seed: int
     ) -> None:
         self._learner, self._fold, self._held_out = learner, fold, held_out
         self._settings = {"levels": fold.levels, "params": model.params, "seed": seed % 2**31}
 
     def advance(self) -> None:
         fold, target = self._fold, self._fold.objective.labels
-        found = self._learner.own().fit(
+        fitted = self._learner.instance().fit(
             fold.features(), target.copy(), fold.weights.copy(), **self._settings
         )
-        arrays = {str(name): np.asarray(values) for name, values in dict(found).items()}
+        arrays = {str(name): np.asarray(values) for name, values in dict(fitted).items()}
         if any(values.dtype.kind not in "biuf" for values in arrays.values()):
             raise TypeError("fit must give a dict of arrays of numbers")
-        self._saved = SavedCustom(arrays, list(fold.objective.shape))
+        self._saved = SavedPlugin(arrays, list(fold.objective.shape))
 
     def checkpoint(self) -> Array:
         return self._learner.outputs(self._saved, self._held_out)
 
-    def save(self, checkpoints: list[int]) -> SavedCustom:
+    def save(self, checkpoints: list[int]) -> SavedPlugin:
         return self._saved

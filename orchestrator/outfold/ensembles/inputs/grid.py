@@ -23,17 +23,17 @@ from outfold_tasks.training.steps import fold_of
 from outfold_tasks.training.verification import verify_on_trial_rows
 from outfold_tasks.values import Array, generator_for
 
-MOST_MODELS = 1000
+MAX_MODELS = 1000
 TRIAL_ROWS = 30
 
 
 def with_learners(families: list[Family], files: Collection[str]) -> list[Family]:
-    """Each with the full name of its learner. `files` are the digests of the job's plug-ins."""
+    """The families, each with the full name of its learner. `files` are the digests of the job's plug-ins."""
     known = {
         name: f"{name}{FROM}{digest}"
         for digest in files
-        for name, found in vars(plugins.LOADED[digest]).items()
-        if is_learner(found) and found.__module__ == plugins.LOADED[digest].__name__
+        for name, value in vars(plugins.LOADED[digest]).items()
+        if is_learner(value) and value.__module__ == plugins.LOADED[digest].__name__
     } | {name: name for name in LEARNERS}
     for family in families:
         if family.learner not in known:
@@ -46,8 +46,8 @@ def with_learners(families: list[Family], files: Collection[str]) -> list[Family
 
 def expand(families: list[Family], seed: int, generation: int = 0) -> dict[str, Model]:
     """Each grid's points, times each range's draws. Later generations hold further draws only."""
-    if (count := sum(map(_size, families))) > MOST_MODELS:
-        raise InputError(f"The job has {count:,} parameter sets; the limit is {MOST_MODELS:,}.")
+    if (count := sum(map(_size, families))) > MAX_MODELS:
+        raise InputError(f"The job has {count:,} parameter sets; the limit is {MAX_MODELS:,}.")
     models: dict[str, Model] = {}
     names: Counter[str] = Counter()
     for family in families:
@@ -148,7 +148,7 @@ def _size(family: Family) -> int:
 
 
 def _draw(name: str, span: Params, rng: np.random.Generator) -> float:
-    """Whole numbers if both ends are."""
+    """A random value from the range: a whole number if both ends are."""
     low, high, log = span.get("low"), span.get("high"), span.get("log")
     if (
         not (isinstance(low, int | float) and isinstance(high, int | float))

@@ -1,1 +1,1 @@
-"""Local Gaussian processes: a smooth surface through each neighbourhood of the table."""
+"""Local Gaussian processes: one for each neighbourhood of the table."""

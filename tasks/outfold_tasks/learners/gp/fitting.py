@@ -1,4 +1,4 @@
-"""Fitting each cell's surface to the metric's loss, and predicting with them."""
+"""Fitting a Gaussian process in each cell to the metric's loss, and predicting with them."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,7 +16,7 @@ from outfold_tasks.values import Array
 
 NEWTON_STEPS = 3
 JITTER = 1e-6
-MOST_ROWS = 200_000  # past this, finding each anchor's cell would cost more than the fit
+MAX_ROWS = 200_000  # past this, finding each anchor's cell would cost more than the fit
 BLOCK = 4096  # rows
 
 
@@ -25,7 +25,7 @@ class SavedProcess:
     expansions: list[Expansion]
     scales: Array  # [input]
     places: Neighbourhoods
-    heights: Array  # [cell, place(, class)] of each anchor's kernel
+    heights: Array  # [cell, place(, class)] the coefficient of each anchor's kernel
     bounds: tuple[float, float]
 
     @cached_property
@@ -33,7 +33,7 @@ class SavedProcess:
         return Expander(self.expansions)
 
     def outputs(self, features: Array) -> Array:
-        """In double precision, so that a row's output does not depend on the rows beside it."""
+        """Computed in double precision, so that no output depends on its batch."""
         outputs = np.empty((len(features), *self.heights.shape[2:]), np.float32)
         for at in range(0, len(features), BLOCK):
             points = (self._expander.inputs(features[at : at + BLOCK]) * self.scales).astype(float)
@@ -45,8 +45,8 @@ class SavedProcess:
         return outputs.clip(*self.bounds)
 
 
-class Surfacing:
-    """Its one round is the whole fit."""
+class ProcessFit:
+    """Has one round, which is the whole fit."""
 
     def __init__(self, fold: Fold, held_out: Array, seed: int) -> None:
         self._fold, self._held_out, self._seed = fold, held_out, seed
@@ -64,7 +64,7 @@ class Surfacing:
     def _saved(self) -> SavedProcess:
         fold, rng = self._fold, np.random.default_rng(self._seed)
         training = fit_inputs(fold, waves=0, straight=False, embed=False)
-        kept = slice(None, None, 1 + len(training.rows) // MOST_ROWS)
+        kept = slice(None, None, 1 + len(training.rows) // MAX_ROWS)
         inputs, rows = training.inputs[kept], training.rows[kept]
         newton = Newton(fold.objective)
         settings = learn_settings(inputs, *newton.first(rows), len(fold.levels), rng)
@@ -76,14 +76,14 @@ class Surfacing:
             near, anchors = np.isin(owners, members), places.anchors[members].astype(float)
             kernel, prior = matern(points[near].astype(float), anchors), matern(anchors, anchors)
             prior[np.diag_indices_from(prior)] += JITTER
-            heights.append(newton.heights(kernel, settings.noise * prior, rows[near]))
+            heights.append(newton.coefficients(kernel, settings.noise * prior, rows[near]))
         return SavedProcess(
             training.expansions, settings.scales, places, np.array(heights), fold.objective.bounds
         )
 
 
 class Newton:
-    """Any loss, as a few weighted least squares. Classes share their row's largest curvature."""
+    """Minimises any loss by iteratively reweighted least squares. Classes share a row's largest hessian."""
 
     def __init__(self, objective: Objective) -> None:
         self._objective, self._bounds = objective, objective.bounds
@@ -97,20 +97,21 @@ class Newton:
         """The values [row, output] to fit, and their weights."""
         return self._values[rows], self._weights[rows]
 
-    def heights(self, kernel: Array, penalty: Array, rows: Array) -> Array:
+    def coefficients(self, kernel: Array, penalty: Array, rows: Array) -> Array:
+        """The anchors' coefficients, for `kernel` [row, anchor] and the prior's `penalty`."""
         values, weights = self.first(rows)
         for _ in range(NEWTON_STEPS):
             roots = kernel * np.sqrt(weights)[:, None]
-            found = np.linalg.solve(
+            solution = np.linalg.solve(
                 roots.T @ roots + penalty, kernel.T @ (weights[:, None] * values)
             )
-            found = found.reshape(-1, *self._objective.shape)
-            outputs = (kernel @ found).clip(*self._bounds).astype(np.float32)
+            solution = solution.reshape(-1, *self._objective.shape)
+            outputs = (kernel @ solution).clip(*self._bounds).astype(np.float32)
             before, (values, weights) = values, self._step(outputs, rows)
             weights /= self._unit
             if self._objective.level is None and np.allclose(values, before, atol=1e-4):
                 break
-        return found
+        return solution
 
     def _step(self, outputs: Array, rows: Array | slice) -> tuple[Array, Array]:
         gradient, hessian = self._objective.derivatives(outputs, rows)

@@ -8,9 +8,9 @@ from outfold_tasks import progress
 from outfold_tasks.values import Array
 
 STEPS, RANDOM_STEPS, RATE = 50, 5, 0.18
-BATCH, MOST_SEARCHED = 256, 20_000  # rows
+BATCH, MAX_SEARCHED = 256, 20_000  # rows
 PRIOR = 0.5  # the precision of each scale's logarithm
-LEAST_NOISE = 1e-3  # over the signal's variance
+MIN_NOISE = 1e-3  # over the signal's variance
 
 
 @dataclass(frozen=True)
@@ -35,11 +35,11 @@ def matern(first: Array, second: Array) -> Array:
 def learn_settings(
     inputs: Array, values: Array, weights: Array, features: int, rng: np.random.Generator
 ) -> Settings:
-    """By Adam, on batches of neighbours (Chen et al. 2020), which show detail that a random batch hides.
+    """Maximises the marginal likelihood by Adam, on batches of neighbours (Chen et al. 2020).
 
-    `values` are [row, output].
+    Those show detail that a random batch hides. `values` are [row, output].
     """
-    sample = rng.permutation(len(inputs))[:MOST_SEARCHED]
+    sample = rng.permutation(len(inputs))[:MAX_SEARCHED]
     inputs, values, weights = inputs[sample], values[sample] / (values.std() or 1), weights[sample]
     # The logarithms of each scale, of the signal's variance, and of the noise's.
     start = np.array([*[-0.5 * np.log(features) - 1] * inputs.shape[1], 0, -1.5])
@@ -51,30 +51,30 @@ def learn_settings(
         rows = rng.permutation(len(inputs))[:BATCH]
         if step > RANDOM_STEPS and len(inputs) > BATCH:
             rows = np.argpartition((inputs - inputs[rows[0]]) ** 2 @ scales**2, BATCH)[:BATCH]
-        slope = likelihood_slope(inputs[rows] * scales, values[rows], weights[rows], *logs[-2:])
+        slope = likelihood_gradient(inputs[rows] * scales, values[rows], weights[rows], *logs[-2:])
         slope *= len(inputs) / len(rows)
         slope[:-2] -= PRIOR * (logs - start)[:-2]
         mean += 0.3 * (slope - mean)
         square += 0.05 * (slope**2 - square)
         logs += RATE * mean / (1 - 0.7**step) / (np.sqrt(square / (1 - 0.95**step)) + 1e-6)
         average += (logs - average) / max(1, step / 4)
-    noise = np.exp(average[-1] - average[-2]) + LEAST_NOISE
+    noise = np.exp(average[-1] - average[-2]) + MIN_NOISE
     return Settings(np.exp(average[:-2]).astype(np.float32), float(noise))
 
 
-def likelihood_slope(
+def likelihood_gradient(
     points: Array, values: Array, weights: Array, log_signal: float, log_noise: float
 ) -> Array:
-    """Of the log likelihood, in the logarithms of each scale, the signal and the noise."""
+    """The gradient of the log likelihood, in the logarithms of each scale, the signal and the noise."""
     signal, noise = float(np.exp(log_signal)), np.exp(log_noise) / weights
     points = points - points.mean(0)
     distances = np.sqrt(squared_distances(points, points))
     decay = signal * np.exp(-distances)
-    covariance = (1 + distances) * decay + np.diag(np.full(len(points), LEAST_NOISE * signal))
+    covariance = (1 + distances) * decay + np.diag(np.full(len(points), MIN_NOISE * signal))
     inverse = np.linalg.inv(covariance + np.diag(noise))
-    pulls = inverse @ values
+    alphas = inverse @ values
     # Twice the slope in each entry of the covariance.
-    slopes = pulls @ pulls.T - values.shape[1] * inverse
-    bends = slopes * decay
-    by_scale = (points * (bends @ points)).sum(0) - bends.sum(1) @ points**2
+    slopes = alphas @ alphas.T - values.shape[1] * inverse
+    weighted = slopes * decay
+    by_scale = (points * (weighted @ points)).sum(0) - weighted.sum(1) @ points**2
     return np.array([*by_scale, np.vdot(slopes, covariance) / 2, slopes.diagonal() @ noise / 2])

@@ -7,7 +7,7 @@ import numpy as np
 from outfold_tasks.errors import InputError
 from outfold_tasks.features.fold import Fold
 from outfold_tasks.learners.base import Candidate, Fit, Learner, Loaded, Shape, one_of
-from outfold_tasks.learners.gp.fitting import SavedProcess, Surfacing
+from outfold_tasks.learners.gp.fitting import ProcessFit, SavedProcess
 from outfold_tasks.learners.model import Model
 from outfold_tasks.records import Packed, unpack
 from outfold_tasks.values import Array
@@ -21,7 +21,7 @@ class GaussianProcess(Learner):
     remembers = "the features of its training rows, as means of three similar rows"
 
     def start(self, model: Model, fold: Fold, held_out: Array, seed: int) -> Fit:
-        return Surfacing(fold, held_out, seed)
+        return ProcessFit(fold, held_out, seed)
 
     def load(self, saved: Packed, rounds: int) -> Loaded:
         return Loaded(unpack(SavedProcess, saved).outputs)

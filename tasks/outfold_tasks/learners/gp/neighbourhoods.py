@@ -1,4 +1,4 @@
-"""Anchors, which stand in for the rows, and the overlapping cells that share them out."""
+"""The inducing points, called anchors here, and the overlapping cells that they are grouped in."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from outfold_tasks.learners.gp.kernel import squared_distances
 from outfold_tasks.values import Array
 
 ROWS_AN_ANCHOR = 3  # at least, so that a model holds no row of the table
-ROWS_A_CELL, ANCHORS_A_CELL = 400, 288  # its own, at most; and with those that it borrows
+ROWS_A_CELL, ANCHORS_A_CELL = 400, 288  # a cell's anchors include its neighbours' nearest
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Neighbourhoods:
 
 
 def find_neighbourhoods(points: Array) -> tuple[Neighbourhoods, Array]:
-    """Also each row's anchor."""
+    """The anchors and cells for `points` [row, input], and each row's anchor."""
     parts = list(_halved(points, np.arange(len(points))))
     groups = [rows[group] for rows in parts for group in _similar_rows(points[rows])]
     anchors, owners = (
@@ -47,7 +47,7 @@ def _nearest(points: Array, centres: Array) -> Array:
 
 
 def _halved(points: Array, rows: Array) -> Iterator[Array]:
-    """Across the direction in which they spread most, until the parts are small."""
+    """Splits `rows` across their first principal component, until each part fits a cell."""
     if len(rows) <= ROWS_A_CELL:
         progress.report("finding neighbours")
         yield rows
@@ -63,7 +63,7 @@ def _halved(points: Array, rows: Array) -> Iterator[Array]:
 
 
 def _similar_rows(points: Array) -> Iterator[Array]:
-    """The loneliest rows choose their partners first."""
+    """Groups of nearest neighbours. The rows furthest from the others are grouped first."""
     points = points - points.mean(0)
     squares, free = squared_distances(points, points), np.ones(len(points), bool)
     left = len(points)

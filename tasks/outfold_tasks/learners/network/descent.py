@@ -13,20 +13,20 @@ from outfold_tasks.features.expansion import Expander, Expansion
 from outfold_tasks.features.fold import Fold
 from outfold_tasks.features.network_inputs import fit_inputs
 from outfold_tasks.learners.model import Params
-from outfold_tasks.learners.network.perceptron import Layout, Pass, Weights
+from outfold_tasks.learners.network.perceptron import Architecture, Pass, Weights
 from outfold_tasks.learners.network.soap import Soap
 from outfold_tasks.values import Array
 
 UPDATES_A_ROUND = 12
 BATCH = 512
-MOST_PERIODIC = 40
+MAX_PERIODIC = 40
 VECTOR_DECAY = 1.0  # a rare level's vector must fade between its rows
 
 
 @dataclass(frozen=True)
 class SavedNetwork:
     expansions: list[Expansion]
-    layout: Layout
+    layout: Architecture
     bounds: tuple[float, float]  # unlike a tree, it could run past any target that it has seen
     weights: dict[str, Array]  # by the round of each checkpoint, as one flat array
     switch: int | None = None  # the feature that is no input, but picks the output
@@ -36,7 +36,7 @@ class SavedNetwork:
         return Expander(self.expansions)
 
     def at(self, rounds: int) -> Weights:
-        """In double precision, so that a row's output does not depend on the rows beside it."""
+        """A checkpoint's weights, in double precision so that no output depends on its batch."""
         return Weights(self.layout, self.weights[str(rounds)].astype(np.float64))
 
     def outputs(self, weights: Weights, inputs: Array) -> Array:
@@ -57,7 +57,7 @@ class SavedNetwork:
         return np.asarray(outputs[np.arange(len(outputs)), features[:, self.switch].astype(int)])
 
 
-class Descent:
+class NetworkFit:
     def __init__(
         self, params: Params, fold: Fold, held_out: Array, seed: int, switch: int | None
     ) -> None:
@@ -70,11 +70,11 @@ class Descent:
         layers = int(params["layers"])
         self._training = training = fit_inputs(fold, int(params["waves"]), straight=not layers)
         labels = fold.objective.labels[training.rows]
-        layout = Layout(
+        layout = Architecture(
             inputs=training.inputs.shape[1],
             widths=[*[int(params["width"])] * layers, outputs],
             activation=params["activation"],
-            periodic=training.numbers[:MOST_PERIODIC] if params["frequency"] else [],
+            periodic=training.numbers[:MAX_PERIODIC] if params["frequency"] else [],
             embedded=training.embedded,
             vectors=training.vectors,
         )
@@ -103,10 +103,9 @@ class Descent:
         if self._saved.switch is None:
             slopes[:] = self._objective.derivatives(_as_labels(outputs.T), rows)[0].T
         else:
-            own = self._heads[rows], np.arange(len(rows))
-            slopes[0] = slopes[own] = self._objective.derivatives(outputs[0] + outputs[own], rows)[
-                0
-            ]
+            heads = self._heads[rows], np.arange(len(rows))
+            gradient, _ = self._objective.derivatives(outputs[0] + outputs[heads], rows)
+            slopes[0] = slopes[heads] = gradient
         forward.backward(slopes, self._gradient)
 
     def checkpoint(self) -> Array:

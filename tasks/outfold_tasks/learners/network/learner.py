@@ -9,7 +9,7 @@ from outfold_tasks.features.expansion import BLOCK
 from outfold_tasks.features.fold import Fold
 from outfold_tasks.learners.base import Candidate, Fit, Learner, Loaded, Shape, one_of
 from outfold_tasks.learners.model import Model, Params
-from outfold_tasks.learners.network.descent import Descent, SavedNetwork
+from outfold_tasks.learners.network.descent import NetworkFit, SavedNetwork
 from outfold_tasks.metrics.base import Style
 from outfold_tasks.records import Packed, unpack
 from outfold_tasks.values import Array
@@ -36,7 +36,7 @@ class Network(Learner):
     saves_each_checkpoint = True
 
     def start(self, model: Model, fold: Fold, held_out: Array, seed: int) -> Fit:
-        return Descent(DEFAULTS | model.params, fold, held_out, seed, model.switch)
+        return NetworkFit(DEFAULTS | model.params, fold, held_out, seed, model.switch)
 
     def load(self, saved: Packed, rounds: int) -> Loaded:
         network = unpack(SavedNetwork, saved)
@@ -44,7 +44,9 @@ class Network(Learner):
 
         def every_output(features: Array) -> Array:
             blocks = (features[at : at + BLOCK] for at in range(0, len(features), BLOCK))
-            return np.concatenate([network.outputs(weights, network.inputs(it)) for it in blocks])
+            return np.concatenate(
+                [network.outputs(weights, network.inputs(block)) for block in blocks]
+            )
 
         def outputs(features: Array) -> Array:
             return network.picked(every_output(features), features)
@@ -59,8 +61,8 @@ class Network(Learner):
         for name, value in model.params.items():
             if name not in DEFAULTS:
                 raise InputError(f"A network has no parameter {name!r}. {suggest(name, DEFAULTS)}")
-            least, most = (1 if name == "width" else 0), (0.9 if name == "dropout" else 4096)
-            valid = isinstance(value, int | float) and least <= value <= most
+            low, high = (1 if name == "width" else 0), (0.9 if name == "dropout" else 4096)
+            valid = isinstance(value, int | float) and low <= value <= high
             remedy = "a small positive number"
             if name == "activation":
                 valid, remedy = value in ACTIVATIONS, " or ".join(ACTIVATIONS)

@@ -18,7 +18,7 @@ EMBEDDING = 8
 
 
 @dataclass(frozen=True)
-class Layout:
+class Architecture:
     inputs: int
     widths: list[int]  # of each hidden layer, and of the output
     activation: str  # silu or relu
@@ -47,9 +47,9 @@ class Layout:
 class Weights:
     """Views of one flat array."""
 
-    def __init__(self, layout: Layout, flat: Array) -> None:
-        ends = np.cumsum([math.prod(shape) for shape in layout.shapes])
-        parts = map(np.reshape, np.split(flat, ends[:-1]), layout.shapes)
+    def __init__(self, architecture: Architecture, flat: Array) -> None:
+        ends = np.cumsum([math.prod(shape) for shape in architecture.shapes])
+        parts = map(np.reshape, np.split(flat, ends[:-1]), architecture.shapes)
         *layers, self.scales, self.frequencies, self.phases, self.mixes, self.vectors = parts
         self.matrices = [layer[:-1] for layer in layers]  # [fan in, fan out]
         self.biases = [layer[-1:].T for layer in layers]
@@ -59,16 +59,20 @@ class Pass:
     """One batch [row, input] through the network, keeping what the backward pass needs."""
 
     def __init__(
-        self, layout: Layout, weights: Weights, batch: Array, masks: Sequence[Array] | None = None
+        self,
+        architecture: Architecture,
+        weights: Weights,
+        batch: Array,
+        masks: Sequence[Array] | None = None,
     ) -> None:
         """Only with `masks`, for dropout in none or all of the hidden layers, can it go backward."""
-        self._layout, self._weights = layout, weights
+        self._architecture, self._weights = architecture, weights
         self._front = self._embed(batch.T)
         self._seen, self._gates = [self._front * weights.scales], list[Array]()
         for layer, (matrix, bias) in enumerate(zip(weights.matrices, weights.biases, strict=True)):
             self.outputs: Array = matrix.T @ self._seen[-1]
             self.outputs += bias
-            if layer < len(layout.widths) - 1:
+            if layer < len(architecture.widths) - 1:
                 self._activate(self.outputs, masks)
 
     def backward(self, slopes: Array, gradient: Weights) -> None:
@@ -83,48 +87,48 @@ class Pass:
         gradient.scales[:] = (slopes * self._front) @ ones
         slopes *= weights.scales
         _, mixed, looked_up = self._split(slopes)
-        if self._layout.periodic:
+        if self._architecture.periodic:
             gradient.mixes[:] = mixed @ self._cosines.transpose(0, 2, 1)
             turning = weights.mixes.transpose(0, 2, 1) @ mixed
             turning *= np.sin(self._angles)
             gradient.phases[:] = turning @ -ones
             gradient.frequencies[:] = turning @ -self._numbers[:, :, None]
-        if self._layout.embedded:
+        if self._architecture.embedded:
             cells = self._places[:, None] * EMBEDDING + np.arange(EMBEDDING)[:, None]
             gradient.vectors[:] = 0
             np.add.at(gradient.vectors.reshape(-1), cells.ravel(), looked_up.ravel())
 
     def _embed(self, inputs: Array) -> Array:
-        layout, weights = self._layout, self._weights
-        front = np.empty((layout.front, inputs.shape[1]), weights.scales.dtype)
-        own, mixed, looked_up = self._split(front)
-        own[:] = inputs
-        if layout.periodic:
-            self._numbers = own[layout.periodic]
+        architecture, weights = self._architecture, self._weights
+        front = np.empty((architecture.front, inputs.shape[1]), weights.scales.dtype)
+        plain, mixed, looked_up = self._split(front)
+        plain[:] = inputs
+        if architecture.periodic:
+            self._numbers = plain[architecture.periodic]
             self._angles = (weights.frequencies * self._numbers[:, None]).astype(
                 np.float32, copy=False
             )
             self._angles += weights.phases
             self._cosines = np.cos(self._angles)
             np.matmul(weights.mixes, self._cosines, out=mixed)
-        if layout.embedded:
-            self._places = own[layout.embedded].astype(np.intp)
-            own[layout.embedded] = 0
+        if architecture.embedded:
+            self._places = plain[architecture.embedded].astype(np.intp)
+            plain[architecture.embedded] = 0
             looked_up[:] = weights.vectors[self._places].transpose(0, 2, 1)
         return front
 
     def _split(self, front: Array) -> tuple[Array, Array, Array]:
         """Views: [input, row], [number, mix, row] and [category, dimension, row]."""
-        layout, rows = self._layout, front.shape[1]
-        end = layout.inputs + MIXES * len(layout.periodic)
+        architecture, rows = self._architecture, front.shape[1]
+        end = architecture.inputs + MIXES * len(architecture.periodic)
         return (
-            front[: layout.inputs],
-            front[layout.inputs : end].reshape(len(layout.periodic), MIXES, rows),
-            front[end:].reshape(len(layout.embedded), EMBEDDING, rows),
+            front[: architecture.inputs],
+            front[architecture.inputs : end].reshape(len(architecture.periodic), MIXES, rows),
+            front[end:].reshape(len(architecture.embedded), EMBEDDING, rows),
         )
 
     def _activate(self, values: Array, masks: Sequence[Array] | None) -> None:
-        if self._layout.activation == "relu":
+        if self._architecture.activation == "relu":
             gate = (values > 0).astype(np.float32)
         else:
             gate = np.tanh(np.multiply(values, 0.5, dtype=np.float32))
@@ -134,7 +138,7 @@ class Pass:
         self._seen.append(values)
         if masks is None:
             return
-        if self._layout.activation == "silu":
+        if self._architecture.activation == "silu":
             gate += values * (1 - gate)
         if masks:
             values *= masks[len(self._gates)]

@@ -11,7 +11,7 @@ from outfold_tasks.values import Array
 
 MOMENTUM, MEMORY = 0.9, 0.99  # of the gradient's mean, and of its square
 REFRESH = 20  # updates between changes of basis
-WIDEST = 384  # a longer side keeps its own axes, since turning it would cost more than the network
+WIDEST = 384  # a longer side keeps its own axes, since rotating it would cost more than the network
 
 
 class Basis:
@@ -38,7 +38,7 @@ class Basis:
 
 
 class Soap:
-    """Updates flat `weights` in place. `matrices` gives, of any such array, the views to be turned."""
+    """Updates flat `weights` in place. `matrices` gives, of any such array, the views to be rotated."""
 
     def __init__(
         self, weights: Array, rates: Array, decays: Array, matrices: Callable[[Array], list[Array]]
@@ -47,7 +47,7 @@ class Soap:
         self._state = np.zeros((4, len(weights)), np.float32)
         self.gradient, self._mean, self._square, self._change = self._state
         self._updates = 0
-        # Each side that is turned, with the views of the state that have it first.
+        # Each side that is rotated, with the views of the state that have it first.
         self._sides: list[tuple[Basis, list[Array]]] = []
         for views in zip(*map(matrices, self._state), strict=True):
             for side in (list(views), [view.T for view in views]):
@@ -55,7 +55,7 @@ class Soap:
                     self._sides.append((Basis(len(side[0])), side))
 
     def update(self) -> None:
-        """It overwrites the gradient."""
+        """Takes one step, and overwrites `gradient`."""
         self._updates += 1
         self._follow_gradients()
         for basis, (gradient, *_) in self._sides:
@@ -71,7 +71,7 @@ class Soap:
         self._weights -= self._change
 
     def flush(self) -> None:
-        """Unused weights decay towards denormal numbers, on which arithmetic is many times slower."""
+        """Zeroes weights that are decaying towards denormal numbers, on which arithmetic is slow."""
         for values in (self._weights, self._mean, self._square):
             values[np.abs(values) < 1e-15] = 0
 

@@ -1,4 +1,4 @@
-"""The XGBoost learner: its checks, objectives and costs. booster.py drives the slow library."""
+"""The XGBoost learner: its checks, objectives and costs. booster.py imports the library."""
 
 import json
 from dataclasses import replace

@@ -30,14 +30,14 @@ def test_the_likelihoods_slope_equals_finite_differences():
 
     def likelihood(logs):
         distances = cdist(*[inputs * np.exp(logs[:3])] * 2)
-        shape = (1 + distances) * np.exp(-distances) + kernel.LEAST_NOISE * np.eye(40)
+        shape = (1 + distances) * np.exp(-distances) + kernel.MIN_NOISE * np.eye(40)
         covariance = np.exp(logs[3]) * shape + np.diag(np.exp(logs[4]) / weights)
         return multivariate_normal(cov=covariance).logpdf(values.T).sum()
 
     logs = rng.normal(size=5)
     numeric = [(likelihood(logs + h) - likelihood(logs - h)) / 2e-5 for h in 1e-5 * np.eye(5)]
-    found = kernel.likelihood_slope(inputs * np.exp(logs[:3]), values, weights, *logs[3:])
-    assert found == pytest.approx(numeric, rel=1e-5)
+    gradient = kernel.likelihood_gradient(inputs * np.exp(logs[:3]), values, weights, *logs[3:])
+    assert gradient == pytest.approx(numeric, rel=1e-5)
 
 
 @pytest.mark.parametrize(("rows", "cells"), [(600, 1), (4500, 8)])
