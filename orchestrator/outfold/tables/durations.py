@@ -16,7 +16,7 @@ SECONDS_A_YEAR = 365.25 * 86_400
 AMOUNT = r"\d+(?:\.\d+)?"
 TWO_PARTS = r"^(-?)(\d+:[0-5]\d)$"
 TWO_PARTS_LEAD = r"^-?(?P<lead>\d+):\d\d$"
-THREE_PARTS = r"\d+:[0-5]?\d:[0-5]\d(\.\d+)?"
+THREE_PARTS = r"(\d+:[0-5]?\d|0:\d+):[0-5]\d(\.\d+)?"
 TWELVE_HOURS = r"^(\d\d?)(?:[:.](\d\d))?(?::(\d\d)(?:\.\d+)?)? ?([ap])\.? ?m\.?$"
 ISO = rf"^(-?)p(?:({AMOUNT})w)?(?:({AMOUNT})d)?(?:t(?:({AMOUNT})h)?(?:({AMOUNT})m)?(?:({AMOUNT})s)?)?$"
 CALENDAR = (
@@ -26,6 +26,8 @@ CALENDAR = (
 # Into what pandas reads. It is lenient, so it gets only the cells that then fit READABLE.
 RESPELLINGS = (
     (r"^(-?)(\d+:[0-5]\d\.\d+)$", r"\10:\2"),  # only seconds have fractions
+    (r"^(-?)(\d+:[0-5]\d) ?(minutes|mins?)\.?$", r"\10:\2"),
+    (r"^(-?\d+:[0-5]\d) ?(hours|hrs?|h|uhr)\.?$", r"\1:00"),
     (r"^(\d\d?) ?h ?([0-5]\d)$", r"\1:\2:00"),
     (r"(\d) ?(weeks?|wks?|w)", r"\1W"),
     (r"(\d) ?(days?|d)", r"\1D"),

@@ -5,11 +5,28 @@ import pytest
 from outfold.tables.durations import colon_of, seconds_of, time_text
 
 SECONDS = {
-    27_900: ["07:45", "7:45:00", "07:45:00.000000", "7:45 am", "7.45a.m.", "7h45", "7h 45m"],
+    27_900: [
+        "07:45",
+        "7:45:00",
+        "07:45:00.000000",
+        "7:45 am",
+        "7.45a.m.",
+        "7h45",
+        "07:45 hrs",
+        "7h 45m",
+    ],
     71_110: ["19:45:10", "7:45:10 pm", "19h45m10s", "pt19h45m10s"],
     0: ["12 am", "00:00", "0", "0s", "0 months"],
     43_200: ["12pm", "0.5 days"],
-    5400: ["1.5 hrs", "90 mins", "1 hour and 30 minutes", "1 hr, 30 min.", "pt1.5h", "pt90m"],
+    5400: [
+        "1.5 hrs",
+        "90 mins",
+        "1 hour and 30 minutes",
+        "1 hr, 30 min.",
+        "pt1.5h",
+        "pt90m",
+        "90:00 min",
+    ],
     93_600: ["26:00", "26:00:00", "1 days 02:00:00", "1 day, 2:00:00", "p1dt2h", "1d 2h"],
     360_000: ["pt100h"],
     83.5: ["1:23.5", "83500 ms", "1m 23.5s"],
@@ -23,6 +40,10 @@ SECONDS = {
 def test_times_and_durations_are_seconds(seconds):
     cells = SECONDS[seconds]
     assert seconds_of(pa.array(cells), "h:m").tolist() == [seconds] * len(cells)
+
+
+def test_minutes_may_pass_an_hour():
+    assert seconds_of(pa.array(["75:30", "125:30.5"]), "m:s").tolist() == [4530, 7530.5]
 
 
 def test_what_is_no_time_is_not_read():
