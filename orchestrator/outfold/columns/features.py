@@ -127,8 +127,10 @@ def build(table: Table, columns: list[Column], oddities: Oddities) -> Features:
     )
 
 
-def build_noting(table: Table, columns: list[Column], notes: list[str]) -> Features:
-    features = build(table, columns, oddities := Oddities())
+def build_noting(
+    table: Table, columns: list[Column], notes: list[str], scored_shuffled: bool = False
+) -> Features:
+    features = build(table, columns, oddities := Oddities(scored_shuffled=scored_shuffled))
     notes += oddities.conclude()
     return features
 

@@ -74,7 +74,7 @@ def learn_columns(
 ) -> list[Column]:
     names = [name for name in table.columns if name not in reserved]
     undeclared = [name for name in names if name not in categorical | texts]
-    maybe_dates = [name for name in undeclared if _could_be_dates(table, name)]
+    maybe_dates = [name for name in undeclared if could_be_dates(table, name)]
     # One column that shows the order of day and month settles it for those that do not.
     orders = {name: table.dates(name, None).order for name in maybe_dates}
     shown = set(orders.values()) - {None}
@@ -157,7 +157,7 @@ def date_parts(days: Array) -> dict[str, Array]:
     }
 
 
-def _could_be_dates(table: Table, name: str) -> bool:
+def could_be_dates(table: Table, name: str) -> bool:
     if not len(junk := np.flatnonzero(table.likely_numbers(name).junk)):
         # 45322 and 20240131 are dates only in a column that is called one.
         return bool(DATE_NAME.search(name)) and not table.dates(name, None).junk.any()

@@ -31,6 +31,7 @@ class Tally:
     unread: int = 0
     other_unit: int = 0  # among the unread
     outside: int = 0  # of training's range
+    later: int = 0  # dates after training's last
     far: int = 0
     extreme: int = 0
     example: str = ""  # of the unread, with its place
@@ -44,6 +45,8 @@ class Tally:
             return
         outside = values[(values < low) | (values > high)]
         self.outside += len(outside)
+        if self.column.kind == "date":
+            self.later += int(np.count_nonzero(outside > high))
         self.far += int(np.count_nonzero(is_far(outside, self.column)))
         self.extreme += int(np.count_nonzero(_is_beyond(outside, self.column, EXTREME_WIDTHS)))
 
@@ -66,6 +69,7 @@ class Oddities:
 
     source: str = ""
     tallies: dict[str, Tally] = field(default_factory=dict)
+    scored_shuffled: bool = False  # the model's held-out score is from folds that ignore time
 
     def conclude(self) -> list[str]:
         """Refuses a table that cannot be predicted, and otherwise returns the notes on it."""
@@ -91,7 +95,22 @@ class Oddities:
                 f"{t.unseen:,} in {name}" for name, t in tallies if t.unseen
             ],
         }
-        return [f"{start}: {some(items, 10)}." for start, items in notes.items() if items]
+        counted = [f"{start}: {some(items, 10)}." for start, items in notes.items() if items]
+        return self._later_than_training() + counted
+
+    def _later_than_training(self) -> list[str]:
+        """For a batch only, so that a row that is served alone stays quiet."""
+        if not (self.scored_shuffled and self.tallies):
+            return []
+        tally = max(self.tallies.values(), key=lambda tally: tally.later)
+        column = tally.column
+        if tally.later <= max(1, tally.rows / 2) or column.high is None:
+            return []
+        return [
+            f"{WARNING}{tally.later:,} of {self.source}'s rows are later than any in training "
+            f"({column.name} after {column.text_of(column.high)}). The held-out score is from shuffled "
+            f"folds, and does not speak for the future. Train with --time {column.name}."
+        ]
 
     def _refuse(self) -> None:
         for name, tally in self.tallies.items():

@@ -48,14 +48,10 @@ def read_table(
     source: Any,
     options: FileOptions = NO_OPTIONS,
     notes: list[str] | None = None,
-    only: Collection[str] = (),
 ) -> Table:
-    """With `only`, no time goes to the other columns, provided that those are all there."""
     notes = [] if notes is None else notes
     sheet, name = _read_sheet(source, options, notes)
     table = tidying.named(sheet, name, options, notes)
-    if only and all(found := [table.lookup(name) for name in only]):
-        table = replace(table, columns={name: table.columns[name] for name in filter(None, found)})
     return tidying.finished(table, tidying.blank_rows(table), notes)
 
 

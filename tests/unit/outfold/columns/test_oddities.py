@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from outfold import InputError
-from outfold.columns.features import build
+from outfold.columns.features import build, build_noting
 from outfold.columns.oddities import Oddities
 from outfold.tables.reading import read_table
 from table_files import learned, matrix
@@ -98,3 +98,14 @@ def test_one_value_near_zero_is_no_alarm(columns):
     frame = customers(1000)
     frame.loc[3, "charge"] = 0.001
     assert notes_on(frame, columns) == []
+
+
+def test_a_batch_of_later_rows_is_named_if_the_score_came_from_shuffled_folds(columns):
+    def notes_after_shuffling(frame):
+        build_noting(read_table(frame), columns, notes := [], scored_shuffled=True)
+        return notes
+
+    later = customers(50).assign(joined="2021-06-01")
+    (note,) = notes_after_shuffling(later)
+    assert "50 of the table's rows are later than any in training (joined after 2021-03-31)" in note
+    assert notes_after_shuffling(customers(50)) == notes_after_shuffling(later[:1]) == []
