@@ -127,7 +127,7 @@ class Lab:
         self.folder, self.processes = Path(folder), []
         self.port, self.password = free_port(), secrets.token_hex(12)
         self.url = f"redis://:{self.password}@127.0.0.1:{self.port}/0"
-        self.redis = None
+        self.redis, self.journal = None, self.folder / "journal"
 
     def __enter__(self):
         return self
@@ -202,13 +202,31 @@ class Lab:
         return [step for step, pid, _ in self.entries("start") if pid in children]
 
     def start_probe(self, *options, out="run", local=False, inside=(), **environment):
-        where = ("--jobs", 2) if local else () if "--lease" in options else ("--lease", 2)
-        self.journal = self.folder / "journal"
-        self.journal.touch()
+        where = ("--jobs", 2) if local else ()
         words = "probe", "--journal", self.journal, "--out", self.folder / out, *where, *options
         return self.start(*inside, *PROBED, *words, **environment)
 
+    def hold_probe(self, finished, running, *options, **settings):
+        """A job with so many steps finished, and so many that go on running until `release`.
+
+        A fault then meets the same state on a machine of any speed.
+        """
+        (self.folder / "journal.go").unlink(missing_ok=True)
+        before = len(self.entries("start"))
+        job = self.start_probe("--hold", finished, "--seconds", 0, *options, **settings)
+        status = self.folder / settings.get("out", "run") / "status.json"
+        wait_for(lambda: len(self.entries("start")) == before + finished + running)
+        wait_for(lambda: read_json(status)["steps"]["computed"] == finished)
+        return job
+
+    def release(self):
+        (self.folder / "journal.go").touch()
+
+    def leases(self):
+        return self.ask("keys", "*:lease:*") if self.redis else []
+
     def entries(self, event):
         """(step, process id, time) for each `start` or `end` that a probe step has written."""
-        lines = [line.split() for line in self.journal.read_text().splitlines()]
+        text = self.journal.read_text() if self.journal.exists() else ""
+        lines = [line.split() for line in text.splitlines()]
         return [(int(step), int(pid), float(at)) for kind, step, pid, at in lines if kind == event]

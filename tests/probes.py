@@ -35,6 +35,7 @@ class ProbeJob(Job):
     megabytes: float = option(0.01, "MB", "of their shared input")
     inputs: int = option(1, "N", "how many such inputs the steps take in turn")
     result_mb: float = option(0.0, "MB", "of each step's result")
+    hold: int | None = option(None, "N", "steps from this one on wait for a file, JOURNAL.go")
     read_seconds: float = option(0.0, "SECONDS", "that a worker takes to read an input")
     trouble: str = option("", "raise|memory|die|hang", "what the last step does")
 
@@ -48,6 +49,7 @@ class Probe(catalog.Request):
     trouble: str = ""
     journal: str = ""
     result_mb: float = 0
+    held: bool = False
 
 
 @dataclass(frozen=True)
@@ -104,6 +106,9 @@ def act(request: Probe, data: Load):
         os.kill(os.getpid(), signal.SIGKILL)
     if request.trouble == "hang":
         time.sleep(600)
+    while request.held and not Path(f"{request.journal}.go").exists():
+        progress.report("held")
+        time.sleep(0.05)
     for tenth in range(round(request.seconds * 10)):
         progress.report(f"tenth {tenth}")
         time.sleep(0.1 * float(os.environ.get("PROBE_SLOWER", 1)))
@@ -117,9 +122,10 @@ def run(job, session):
     inputs = (Load(np.full(size + n, 0.5), job.read_seconds) for n in range(job.inputs))
     loads = list(map(session.folder.put, inputs))
     troubles = [""] * (job.steps - 1) + [job.trouble]
+    hold = job.steps if job.hold is None else job.hold
     steps = (
         Step(
-            Probe(n, job.seconds, trouble, job.journal, job.result_mb),
+            Probe(n, job.seconds, trouble, job.journal, job.result_mb, n >= hold),
             f"probe {n}",
             {"data": loads[n * job.inputs // job.steps]},
         )

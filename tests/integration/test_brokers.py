@@ -94,7 +94,7 @@ def test_a_worker_is_refused_too_and_a_permission_lost_in_mid_job_is_not_waited_
     job = lab.start_probe(OUTFOLD_BROKER=as_user(lab, "&*"))
     wait_for(lambda: "No worker serves" in job.output)
     as_user(lab, "-@list")
-    assert "no permissions" in job.finish(2, seconds=20)
+    assert "no permissions" in job.finish(2)
 
 
 @pytest.mark.parametrize("policy", ["noeviction", "volatile-lru"])
@@ -123,7 +123,7 @@ def test_a_result_that_redis_cannot_hold_is_refused(lab):
 
 def test_a_slow_link_carries_an_input_and_holds_up_no_cancel(lab):
     lab.start_redis().start_worker("bandit")
-    link = {"OUTFOLD_BROKER": lab.start_relay(250_000).url}
+    link = {"OUTFOLD_BROKER": lab.start_relay(350_000).url}
     large = lab.start_probe("--megabytes", 50, out="large", **link)
     small = lab.start_probe("--megabytes", 4.2, "--seconds", 0, **link)
     wait_for(lambda: len(lab.ask("keys", "*:data:*")) == 2)

@@ -60,7 +60,7 @@ def test_a_bandit_job_finishes_while_training_fills_its_workers(lab, tmp_path, j
         "[[models]]\nrounds = 100_000\nparams.eta = [0.001, 0.002]"
     )
     training = lab.start(*OUTFOLD, *job)
-    wait_for(lambda: lab.ask("keys", "*:lease:*"))
+    wait_for(lab.leases)
     outfold(*BANDIT, "--broker", lab.url)
     assert training.popen.poll() is None
 

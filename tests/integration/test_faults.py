@@ -5,6 +5,7 @@ import os
 import signal
 import time
 from collections import Counter
+from functools import partial
 
 import pytest
 
@@ -21,19 +22,22 @@ def ends_calmly(lab, job, repeats=0):
     return result["steps"]
 
 
-def running_step(lab, after=3):
-    """A step that has only just begun."""
-    wait_for(lambda: len(lab.entries("start")) >= after)
-    seen = len(lab.entries("start"))
-    wait_for(lambda: len(lab.entries("start")) > seen)
-    return lab.entries("start")[-1]
+def held_step(lab):
+    """The number and the process of one."""
+    return max(lab.entries("start"))[:2]
 
 
 @pytest.fixture(params=["local", "celery"])
-def start(request, lab):
+def local(request, lab):
+    """Either way, there are two slots."""
     if request.param == "celery":
         lab.start_redis().start_worker("bandit", 2)
-    return lambda *options: lab.start_probe(*options, local=request.param == "local")
+    return request.param == "local"
+
+
+@pytest.fixture
+def start(lab, local):
+    return partial(lab.start_probe, local=local)
 
 
 @pytest.fixture
@@ -41,9 +45,10 @@ def pair(lab):
     return lab.start_redis().start_workers(2, "bandit")
 
 
-def test_a_killed_child_costs_one_retry(lab, start):
-    job = start("--seconds", 0.8)
-    os.kill(running_step(lab)[1], signal.SIGKILL)
+def test_a_killed_child_costs_one_retry(lab, local):
+    job = lab.hold_probe(3, 2, local=local)
+    os.kill(held_step(lab)[1], signal.SIGKILL)
+    lab.release()
     assert ends_calmly(lab, job) == {"computed": 8, "reused": 0, "retried": 1}
 
 
@@ -56,7 +61,7 @@ def test_a_step_that_raises_fails_the_job_by_name_and_the_rest_are_kept(lab, sta
 
 @pytest.mark.parametrize("trouble", ["die", "hang"])
 def test_a_step_that_always_dies_or_hangs_is_given_up_by_name(lab, start, trouble):
-    output = start("--trouble", trouble, "--steps", 1, "--step-timeout", 2).finish(1)
+    output = start("--trouble", trouble, "--steps", 1, "--step-timeout", 1).finish(1)
     assert 'The step "probe 0" was tried 4 times' in output
     assert len(lab.entries("start")) == 4
 
@@ -67,55 +72,60 @@ def test_a_step_that_is_slow_to_start_loses_no_try(lab, start):
 
 
 def test_a_step_far_longer_than_its_lease_and_timeout_runs_once(lab, start):
-    start("--steps", 1, "--seconds", 7, "--lease", 1.5, "--step-timeout", 3).finish()
+    start("--steps", 1, "--seconds", 6, "--lease", 2, "--step-timeout", 2).finish()
     assert len(lab.entries("start")) == 1
 
 
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
-def test_an_orchestrator_that_is_ended_can_be_resumed(lab, start, number, status):
-    job = start("--seconds", 0.8)
-    running_step(lab, after=4)
-    time.sleep(0.3)
+def test_an_orchestrator_that_is_ended_can_be_resumed(lab, local, number, status):
+    job = lab.hold_probe(4, 2, local=local)
     job.signal_all(number)
     job.finish(status)
     assert "outfold resume" in outfold("status", lab.folder / "run").stdout
+    if number == signal.SIGINT:
+        wait_for(lambda: not lab.leases())
     resumed = lab.start(*PROBED, "resume", lab.folder / "run")
-    assert ends_calmly(lab, resumed)["reused"] >= 2
+    wait_for(lambda: read_json("run/status.json")["pid"] == resumed.pid)
+    lab.release()
+    assert ends_calmly(lab, resumed)["reused"] == 4
 
 
-def test_cancel_stops_running_steps_and_keeps_finished_ones(lab, start):
-    job = start("--steps", 6, "--seconds", 6)
-    wait_for(lambda: len(lab.entries("start")) == 4)
+def test_cancel_stops_running_steps_and_keeps_finished_ones(lab, local):
+    job = lab.hold_probe(2, 2, "--steps", 6, local=local)
     status = json.loads(outfold("status", lab.folder / "run", "--json").stdout)
     assert (status["state"], len(status["workers"])) == ("running", 1)
     assert "cancelled" in outfold("cancel", lab.folder / "run").stdout
     job.finish(130)
-    time.sleep(max(0, lab.entries("start")[-1][2] + 7 - time.time()))
+    wait_for(lambda: not lab.leases())
+    lab.release()
+    time.sleep(1)  # for any step that is still running or queued to show itself
     assert (len(lab.entries("start")), len(lab.entries("end"))) == (4, 2)
     assert read_json(lab.folder / "run" / "status.json")["steps"]["computed"] == 2
 
 
 def test_a_second_orchestrator_is_refused(lab):
-    first = lab.start_probe("--seconds", 30, local=True)
-    wait_for(lambda: lab.entries("start"))
-    assert "Another orchestrator" in lab.start_probe("--seconds", 30, local=True).finish(2)
+    first = lab.hold_probe(0, 2, local=True)
+    assert "Another orchestrator" in lab.start_probe(local=True).finish(2)
     assert first.popen.poll() is None
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])
 def test_a_lost_workers_step_runs_elsewhere(lab, pair, number):
-    job = lab.start_probe("--seconds", 0.8)
-    step, child, _ = running_step(lab)
+    job = lab.hold_probe(3, 2, "--lease", 2)
+    step, child = held_step(lab)
     next(w for w in pair if child in [c.pid for c in w.children()]).signal_all(number)
+    wait_for(lambda: "fell silent" in job.output)
+    lab.release()
     ends_calmly(lab, job)
     assert Counter(step for step, *_ in lab.entries("start"))[step] == 2
 
 
 def test_workers_may_join_and_leave_in_mid_job(lab):
     first = lab.start_redis().start_worker("bandit")
-    job = lab.start_probe()
-    running_step(lab, after=1)
+    job = lab.hold_probe(2, 1)
     first.popen.terminate()
+    wait_for(lambda: lab.ask("pubsub", "numpat") == 0)  # it has stopped listening
+    lab.release()
     first.finish()
     lab.start_worker("bandit")
     ends_calmly(lab, job)
@@ -125,22 +135,28 @@ def test_workers_may_join_and_leave_in_mid_job(lab):
 
 @pytest.mark.parametrize("fault", ["restarted empty", "wiped", "frozen", "full"])
 def test_redis_may_fail(lab, pair, fault):
-    job = lab.start_probe("--seconds", 0.8)
-    running_step(lab)
-    time.sleep(0.2)  # so that no result is between a worker and the run folder
+    job = lab.hold_probe(3, 2, "--lease", 2)
+
+    def finish_steps_and_wait(seconds):
+        lab.release()
+        wait_for(lambda: len(lab.entries("end")) == 5)
+        time.sleep(seconds)
+
     if fault == "restarted empty":
         lab.redis.kill()
-        time.sleep(2)
+        finish_steps_and_wait(2)
         lab.start_redis()
     elif fault == "wiped":
         lab.ask("flushall")
+        wait_for(lambda: len(lab.leases()) == 2)
+        lab.release()
     elif fault == "frozen":
         lab.redis.signal_all(signal.SIGSTOP)
-        time.sleep(12)
+        finish_steps_and_wait(12)  # longer than any client's timeout
         lab.redis.signal_all(signal.SIGCONT)
     else:
         lab.ask("config", "set", "maxmemory", 1)
-        time.sleep(4)
+        finish_steps_and_wait(4)
         lab.ask("config", "set", "maxmemory", 0)
     ends_calmly(lab, job)
 
@@ -149,7 +165,7 @@ def test_a_message_delivered_twice_runs_once(lab):
     lab.start_redis()
     job = lab.start_probe("--seconds", 0.3)
     messages = wait_for(lambda: lab.ask("lrange", "outfold:celery:bandit", 0, -1))
-    wait_for(lambda: "outfold worker --queues bandit" in job.output, 15)
+    wait_for(lambda: "outfold worker --queues bandit" in job.output)
     lab.ask("rpush", "outfold:celery:bandit", *messages)
     worker = lab.start_worker("bandit", 2)
     ends_calmly(lab, job)
@@ -160,11 +176,10 @@ def test_a_message_delivered_twice_runs_once(lab):
 
 def test_cancel_reaches_the_steps_of_a_dead_orchestrator(lab):
     worker = lab.start_redis().start_worker("bandit")
-    job = lab.start_probe("--seconds", 100)
-    wait_for(lambda: lab.entries("start"))
+    job = lab.hold_probe(0, 1)
     job.kill()
     outfold("cancel", lab.folder / "run", OUTFOLD_BROKER=lab.url)
-    wait_for(lambda: "cancelled: " in worker.output and "skipped" in worker.output, 20)
+    wait_for(lambda: "cancelled: " in worker.output and "skipped" in worker.output)
     assert len(lab.entries("start")) == 1
 
 
@@ -187,9 +202,8 @@ def test_a_full_disk_is_a_clear_error(lab):
 @pytest.mark.usefixtures("_as_root")
 def test_a_result_waits_for_an_orchestrator_with_another_host_name(lab):
     lab.start_redis().start_worker("bandit")
-    job = lab.start_probe("--steps", 1, "--seconds", 1)
-    wait_for(lambda: lab.entries("start"))
-    job.kill()
+    lab.hold_probe(0, 1, "--steps", 1).kill()
+    lab.release()
     wait_for(lambda: lab.ask("keys", "*:result:*"))
     renamed = "unshare", "--uts", "sh", "-c", 'hostname elsewhere && exec "$@"', "--"
     lab.start(*renamed, *PROBED, "resume", "run").finish()

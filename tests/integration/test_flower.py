@@ -61,7 +61,8 @@ def test_the_backlog_is_every_waiting_step_and_not_the_few_in_redis(lab, port):
     text = outfold("cluster", OUTFOLD_BROKER=lab.url).stdout
     assert re.search(rf"bandit +498 +2 +2\n.*run: probe.*bandit-{worker.pid}@", text, re.DOTALL)
     job.signal_all(signal.SIGINT)
-    wait_for(lambda: metrics()["outfold_steps_waiting", "bandit"] == 0, 8)
+    job.finish(130)
+    assert metrics()["outfold_steps_waiting", "bandit"] == 0
 
 
 def test_flower_tells_each_steps_true_state_newest_first(lab, port, page):
@@ -75,7 +76,7 @@ def test_flower_tells_each_steps_true_state_newest_first(lab, port, page):
     worker = lab.start_worker("bandit")
 
     def shows(pattern, query=""):
-        return wait_for(lambda: re.search(pattern, steps_shown(page, flower, query), re.DOTALL), 30)
+        return wait_for(lambda: re.search(pattern, steps_shown(page, flower, query), re.DOTALL))
 
     lab.start_probe("--steps", 2, "--seconds", 0, "--trouble", "raise", out="broken").finish(1)
     shows(r"FAILURE\s+broken: probe 1\s.*ZeroDivisionError.*SUCCESS\s+broken: probe 0")
@@ -89,7 +90,7 @@ def test_flower_tells_each_steps_true_state_newest_first(lab, port, page):
     job.finish(130)
     shows(r"CANCELLED\s+<i>long: probe", "?state=CANCELLED")
 
-    lab.start_probe("--steps", 1, "--seconds", 100, out="orphan")
+    lab.start_probe("--steps", 1, "--seconds", 100, "--lease", 2, out="orphan")
     shows(r"STARTED\s+orphan: probe 0", "?state=STARTED")
     worker.kill()
     shows(r"LOST\s+orphan: probe 0", "?state=LOST")

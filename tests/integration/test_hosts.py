@@ -51,16 +51,19 @@ def test_a_partition_heals_and_workers_share_no_disk(new_host, lab, tmp_path):
         workers.append(lab.start_worker("bandit", wait=False, inside=inside, OUTFOLD_BROKER=url))
     wait_for(lambda: all("ready" in worker.output for worker in workers))
 
-    job = lab.start_probe("--steps", 24, "--seconds", 1, inside=on(hub))
+    # One worker cannot begin both of the last two steps, so the job waits for the other's return.
+    job = lab.start_probe("--steps", 12, "--hold", 10, "--lease", 2, inside=on(hub))
     cut_off = {child.pid for child in workers[0].children()}
     wait_for(lambda: cut_off & {pid for _, pid, _ in lab.entries("start")})
     ip(f"-n {hub} link set link0 down")
     wait_for(lambda: "again" in job.output)
     ip(f"-n {hub} link set link0 up")
     healed = time.time()
+    wait_for(lambda: {10, 11} <= {step for step, *_ in lab.entries("start")})
+    lab.release()
     job.finish()
-    assert read_json(tmp_path / "run" / "result.json")["answers"] == [n + 0.5 for n in range(24)]
-    assert len(lab.entries("end")) <= 25  # only the step that could not be delivered is repeated
+    assert read_json(tmp_path / "run" / "result.json")["answers"] == [n + 0.5 for n in range(12)]
+    assert len(lab.entries("end")) <= 13  # only the step that could not be delivered is repeated
     returned = {child.pid for child in workers[0].children()}
     assert any(pid in returned and at > healed for _, pid, at in lab.entries("start"))
 

@@ -95,10 +95,9 @@ def test_a_folder_gives_a_local_runs_bytes_and_is_left_empty(lab, job):
 def test_resume_and_cancel_find_the_store_of_a_killed_job(lab):
     lab.start_redis().start_worker("bandit")
     for out in ("resumed", "cancelled"):
-        job = lab.start_probe("--store", "store", "--steps", 1, "--seconds", 1, out=out)
-        wait_for(lambda: lab.ask("keys", "*:lease:*"))
-        job.kill()
-        wait_for(lambda: not lab.ask("keys", "*:lease:*"))
+        lab.hold_probe(0, 1, "--store", "store", "--steps", 1, out=out).kill()
+        lab.release()
+        wait_for(lambda: not lab.leases())
     lab.start(*PROBED, "resume", "resumed").finish()
     assert len(lab.entries("start")) == 2
     assert len(list(Path("store").iterdir())) == 1

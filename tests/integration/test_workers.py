@@ -43,11 +43,11 @@ def test_a_worker_whose_disk_fills_stands_down_and_returns(lab):
     assert "No space left" in output
     assert "stood down, because" in outfold("cluster", "--broker", lab.url).stdout
     filler.unlink()
-    wait_for(lambda: not lab.known(sick).trouble, 20)
+    wait_for(lambda: not lab.known(sick).trouble)
     # It passes its own check, and yet has no room for this input.
     lab.start_probe("--megabytes", 5, "--seconds", 0.1, out="large").finish()
     assert not lab.ran_on(sick)
-    wait_for(lambda: not lab.known(sick).trouble, 30)
+    wait_for(lambda: not lab.known(sick).trouble)
     lab.start_probe("--seconds", 0.3, out="small").finish()
     assert lab.ran_on(sick)
 
@@ -81,7 +81,7 @@ def test_a_stragglers_step_also_runs_on_an_idle_worker(lab):
     lab.await_worker(slow)
     assert "is slow" in lab.start_probe("--steps", 3, "--seconds", 1.5).finish()
     assert answers(lab) == [0.5, 1.5, 2.5]
-    wait_for(lambda: "cancelled: " in slow.output, 15)
+    wait_for(lambda: "cancelled: " in slow.output)
     assert (len(lab.entries("start")), len(lab.entries("end"))) == (4, 3)
 
 
@@ -92,7 +92,7 @@ def test_a_job_finishes_while_another_jobs_long_step_holds_the_only_slot(lab, jo
     assert "Blend MAE" in outfold(*job, "--time-limit", 5, "--broker", lab.url).stdout
     assert (len(lab.entries("start")), lab.entries("end")) == (1, [])
     long.popen.terminate()
-    wait_for(lambda: len(worker.children()) == 1, 30)
+    wait_for(lambda: len(worker.children()) == 1)
 
 
 def test_a_worker_takes_no_more_steps_than_its_memory_holds(lab):
@@ -151,5 +151,5 @@ def test_killing_up_leaves_no_folder(lab, tmp_path):
     folder, family = Path(up.output.split("Logs: ")[1].split()[0]), up.children()
     assert folder.exists()
     up.kill()
-    wait_for(lambda: not folder.exists(), 20)
-    wait_for(lambda: not [p for p in family if p.is_running() and p.status() != "zombie"], 20)
+    wait_for(lambda: not folder.exists())
+    wait_for(lambda: not [p for p in family if p.is_running() and p.status() != "zombie"])
