@@ -53,6 +53,9 @@ class Router:
         home, crowded = self.home(step, able), time.monotonic() < self._crowded_until
         if not listening or (len(able) == len(listening) and not home and not crowded):
             return step.queue
+        # A message that has left the shared queue holds a slot before its worker says whose.
+        if crowded and load().total() >= self.roster.slots(step.queue, step.memory):
+            return None
         return self.freest(step, home or able, load())
 
     def freest(self, step: Step, among: list[Worker], load: Counter[str | None]) -> str | None:

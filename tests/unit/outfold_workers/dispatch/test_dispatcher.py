@@ -293,6 +293,15 @@ def test_a_message_that_gets_no_turn_moves_to_a_workers_own_queue(rig):
     assert (rig.advance(), rig.queues()) == ([], {"a": 1})
 
 
+def test_a_job_is_no_guest_beside_its_own_step_that_has_not_reported_yet(rig):
+    rig.submit(0)
+    rig.submit(1)
+    rig.advance()
+    rig.join("a")
+    rig.take("a")
+    assert (rig.advance(TURN_SECONDS + 0.1), rig.queues()) == ([], {})
+
+
 def test_a_message_is_taken_back_from_a_worker_that_has_gone(rig):
     rig.join("a", memory=1)
     rig.join("b")
