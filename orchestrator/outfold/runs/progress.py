@@ -104,6 +104,6 @@ class Display:
         if self._bar:
             self._bar.stop()
             self._bar = None
-        if stage:
+        if stage and stage.steps:
             took = duration(time.monotonic() - stage.started)
             self.say(f"{stage.name}: {stage.steps} steps in {took}")

@@ -1,6 +1,6 @@
 import time
 
-from outfold.runs.progress import Stage
+from outfold.runs.progress import Display, Stage
 
 
 def test_the_time_left_does_not_count_compiling():
@@ -9,6 +9,16 @@ def test_the_time_left_does_not_count_compiling():
     assert stage.seconds_left is None
     stage.count(1)
     assert stage.seconds_left < 60
+
+
+def test_a_stage_with_no_steps_is_not_mentioned(capsys):
+    display, empty, busy = Display(quiet=False), Stage("empty", 0), Stage("busy", 1)
+    busy.count(1)
+    display.end(empty)
+    display.end(busy)
+    assert [line.split(" in ")[0] for line in capsys.readouterr().err.splitlines()] == [
+        "busy: 1 steps"
+    ]
 
 
 def test_the_time_left_follows_the_pace_so_far():
