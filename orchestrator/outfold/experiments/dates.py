@@ -13,6 +13,7 @@ from outfold_tasks.values import Array
 
 USUAL_NAMES = ("date", "day", "week", "month", "hour", "period", "time", "timestamp")
 PERIOD_WORDS = {"date", "day", "week", "month", "period"}
+COUNTER_WORDS = {"test", "experiment", "event", "visit", "number", "no", "index", "id", "key", "of"}
 CLOCK_WORDS = {"time", "timestamp", "ts", "at", "date", "datetime", "epoch"}
 # Comparing within a date that the arm can change would hide its effect, or invent one.
 OUTCOME = re.compile(r"last|latest|\bend|conver|purchas|order|paid|churn|cancel|updat|birth|dob")
@@ -54,7 +55,7 @@ def read_periods(
     for name in dict.fromkeys([*usual, *table.columns]):
         if name in used or OUTCOME.search(" ".join(words_in(name))):
             continue
-        if not (_looks_dated(table, name) or (name in usual and not whole_days)):
+        if not (looks_dated(table, name) or (name in usual and not whole_days)):
             continue
         periods = _periods(table, name, whole_days)
         undated = periods.codes < 0
@@ -76,7 +77,7 @@ def _with_undated(periods: Periods, undated: Array) -> Periods:
     return replace(periods, codes=codes, labels=[*periods.labels, "no date"])
 
 
-def _looks_dated(table: Table, name: str) -> bool:
+def looks_dated(table: Table, name: str) -> bool:
     head, words = _alone(table, name, table.columns[name][:HEAD_ROWS]), set(words_in(name))
     numbers = head.likely_numbers(name).values
     if np.isfinite(numbers).mean() <= 0.5:
@@ -84,7 +85,9 @@ def _looks_dated(table: Table, name: str) -> bool:
         return is_named or bool(np.isfinite(head.dates(name, None).days).mean() > 0.5)
     if np.nanmedian(numbers) > MIN_EPOCH_SECONDS:
         return bool(words & CLOCK_WORDS)
-    return bool(words & PERIOD_WORDS) and not np.nan_to_num(numbers % 1).any()
+    return (
+        bool(words & PERIOD_WORDS) and words <= PERIOD_WORDS | COUNTER_WORDS
+    )  # not clicks_per_day
 
 
 def _periods(table: Table, name: str, whole_days: bool) -> Periods:
@@ -102,7 +105,7 @@ def _periods(table: Table, name: str, whole_days: bool) -> Periods:
             moments = moments / (unit * SECONDS_A_DAY)
     elif np.isfinite(head.dates(name, None).days).mean() > 0.5:
         # If day and month could be swapped, either reading puts the same rows together.
-        moments, is_calendar = table.dates(name, None).days, True
+        moments, is_calendar = table.dates(name, None).local, True
     else:
         labels = table.labels(name)
         return Periods(name, labels.codes, labels.levels.to_pylist(), in_order=False)

@@ -1,27 +1,36 @@
 """Which rows of a file of events are one visitor's."""
 
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from outfold.experiments.dates import words_in
+from outfold.experiments.dates import looks_dated, words_in
+from outfold.experiments.ids import id_codes
 from outfold.experiments.job import NONE, PerVisitor
 from outfold.tables.table import Table
 from outfold_tasks.errors import InputError
 from outfold_tasks.values import Array
 
 PERSON_WORDS = {"user", "visitor", "customer", "client", "account", "member", "player", "person"}
-PERSON_WORDS |= {"device", "cookie", "anonymous", "distinct", "uid", "uuid", "guid", "email"}
+PERSON_WORDS |= {
+    "device",
+    "cookie",
+    "anonymous",
+    "distinct",
+    "uid",
+    "uuid",
+    "guid",
+    "email",
+    "household",
+}
 ID_WORDS = {"id", "key", "no", "number", "hash", "pseudo"}
 HEAD_ROWS = 100_000
 # Of the ids that would be seen in several arms if each row's arm were drawn afresh, the share that may be.
 MAX_CROSSING, MAX_CROSSING_UNNAMED = 0.25, 0.02
 # For a column whose name does not say that it is a person. An advert or a page has more rows than this.
-MAX_ROWS_AN_ID, MIN_CHANCE_CROSSINGS = 100, 10
+MAX_ROWS_AN_ID, MAX_SHARE_OF_ROWS, MIN_CHANCE_CROSSINGS = 100, 0.2, 10
+MIN_PEOPLE = 10  # fewer are kinds of device, or of account
 
 
 @dataclass(frozen=True)
@@ -34,7 +43,7 @@ class Visitors:
 
     @classmethod
     def of(cls, column: str, ids: pa.ChunkedArray, arms: Array) -> "Visitors":
-        codes = _codes(ids)
+        codes = id_codes(ids)
         rows = np.bincount(codes)
         crossed = np.zeros(len(rows), bool)
         if len(rows) == len(codes):
@@ -95,69 +104,50 @@ def read_visitors(
         return visitors if visitors.repeat else None
     if wanted:
         return None
-    # Of a user's id and a session's, the user's has fewer values.
-    candidates = _candidates(table, used, arms, notes)
-    return min(candidates, key=lambda visitors: len(visitors.rows), default=None)
-
-
-def _candidates(table: Table, used: set[str], arms: Array, notes: list[str]) -> Iterator[Visitors]:
     others = [name for name in table.columns if name not in used]
-    people = [name for name in others if _names_a_person(name)]
-    has_person = False
-    for name in people:
-        visitors = Visitors.of(name, table.columns[name], arms)
-        if len(visitors.rows) < MIN_CHANCE_CROSSINGS:  # a kind of device, or of account
-            continue
-        has_person |= visitors.keep_to_one_arm()
-        if visitors.repeat and visitors.keep_to_one_arm():
-            yield visitors
-        elif visitors.repeat:
-            notes.append(f"{name!r} repeats across arms, so rows are not combined by it.")
-    for name in [] if has_person else others:
-        column = table.columns[name]
-        if name in people or not (
-            pa.types.is_string(column.type) or pa.types.is_integer(column.type)
-        ):
-            continue
-        head = Visitors.of(name, column[:HEAD_ROWS], arms[:HEAD_ROWS])
-        if not (head.repeat and head.keep_to_one_arm(MAX_CROSSING_UNNAMED)):
-            continue
-        visitors = Visitors.of(name, column, arms)
-        if visitors.chance_crossings < MIN_CHANCE_CROSSINGS:
-            continue
-        if not visitors.keep_to_one_arm(MAX_CROSSING_UNNAMED):
-            continue
-        if len(table) <= MAX_ROWS_AN_ID * len(visitors.rows):
-            yield visitors
-        else:
-            notes.append(
-                f"Warning: Each value of {name!r} keeps to one arm. If the traffic was split by it, "
-                f"the intervals are too narrow: give --group {name!r}. If not, give --group none."
-            )
+    ids = [_as_person(table, name, arms, notes) for name in others if _names_a_person(name)]
+    if not any(ids):
+        ids = [_as_any_id(table, name, arms, notes) for name in others if not _names_a_person(name)]
+    # Of a user's id and a session's, the user's has fewer values.
+    repeating = (visitors for visitors in ids if visitors and visitors.repeat)
+    return min(repeating, key=lambda visitors: len(visitors.rows), default=None)
+
+
+def _as_person(table: Table, name: str, arms: Array, notes: list[str]) -> Visitors | None:
+    visitors = Visitors.of(name, table.columns[name], arms)
+    if len(visitors.rows) < MIN_PEOPLE:
+        return None
+    if not visitors.keep_to_one_arm():
+        notes.append(f"{name!r} repeats across arms, so rows are not combined by it.")
+        return None
+    return visitors
+
+
+def _as_any_id(table: Table, name: str, arms: Array, notes: list[str]) -> Visitors | None:
+    """A column whose name says nothing must show that it is an id. Its first rows rule out most."""
+    column = table.columns[name]
+    if not (pa.types.is_string(column.type) or pa.types.is_integer(column.type)):
+        return None
+    head = Visitors.of(name, column[:HEAD_ROWS], arms[:HEAD_ROWS])
+    if not (head.repeat and head.keep_to_one_arm(MAX_CROSSING_UNNAMED)) or looks_dated(table, name):
+        return None
+    visitors = Visitors.of(name, column, arms)
+    if (
+        visitors.chance_crossings < MIN_CHANCE_CROSSINGS
+        or not visitors.keep_to_one_arm(MAX_CROSSING_UNNAMED)
+        # Such as a voucher's code, which is blank or "none" for the whole control.
+        or max(visitors.rows.max(), column.null_count) > MAX_SHARE_OF_ROWS * len(table)
+    ):
+        return None
+    if visitors.rows[visitors.rows > 1].mean() > MAX_ROWS_AN_ID:
+        notes.append(
+            f"Warning: Each value of {name!r} keeps to one arm. If the traffic was split by it, "
+            f"the intervals are too narrow: give --group {name!r}. If not, give --group none."
+        )
+        return None
+    return visitors
 
 
 def _names_a_person(name: str) -> bool:
-    words = {
-        word.removesuffix("id") if word not in PERSON_WORDS else word for word in words_in(name)
-    }
+    words = {word if word in PERSON_WORDS else word.removesuffix("id") for word in words_in(name)}
     return bool(words & PERSON_WORDS) and words <= PERSON_WORDS | ID_WORDS | {""}
-
-
-def _codes(ids: pa.ChunkedArray) -> Array:
-    """From 0, with none skipped. A row with no id is a visitor by itself."""
-    if pa.types.is_string(ids.type):
-        with suppress(pa.ArrowInvalid):
-            ids[:100].cast(pa.int64())  # text fails here, at once
-            ids = ids.cast(pa.int64())
-    if pa.types.is_integer(ids.type) and not ids.null_count:
-        numbers = ids.to_numpy()
-        if (size := int(numbers.max()) - int(numbers.min()) + 1) <= 8 * len(numbers):
-            offsets = numbers.astype(np.int64, copy=False) - numbers.min().astype(np.int64)
-            seen = np.zeros(size, bool)
-            seen[offsets] = True
-            return np.asarray((seen.cumsum(dtype=np.int32) - 1)[offsets], np.intp)
-    encoded = pc.dictionary_encode(ids).combine_chunks()
-    codes: Array = encoded.indices.fill_null(-1).to_numpy().astype(np.intp)
-    blank = codes < 0
-    codes[blank] = len(encoded.dictionary) + np.arange(np.count_nonzero(blank))
-    return codes
