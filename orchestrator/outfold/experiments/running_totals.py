@@ -6,47 +6,52 @@ import numpy as np
 
 from outfold_tasks.values import Array
 
-MIN_GROWTH = 1.4  # from the first date to the last; and half the number of dates, if that is more
-DECISIVE = math.log(100)  # a log likelihood ratio
+MIN_GROWTH = 1.4  # from the first date to the last
+# Log likelihood ratios. Adding up running totals does more harm than a refusal that an option lifts.
+FOR_TOTALS, AGAINST_TOTALS = math.log(20), -math.log(100)
 
 
 def are_running_totals(visitors: Array, hits: Array | None) -> bool:
     """[date, arm] each, with NaN where an arm has no row.
 
-    Totals that never fall are suspect if they grow as a sum of like days does. The conversions can settle
+    Counts that never fall are suspect if they grow as a sum of like days does. The conversions can settle
     it either way: their noise is that of each date's visitors, or that of the visitors added since the last.
     """
-    counted = [visitors] if hits is None else [visitors, hits]
-    first = last = log_ratio = misfit = 0.0
-    dates, steps = 0, 0
-    for arm in range(visitors.shape[1]):
-        present = ~np.isnan(visitors[:, arm])
-        sizes = visitors[present, arm]
-        if len(sizes) < 2:
-            continue
-        if any((np.diff(column[present, arm]) < 0).any() for column in counted):
-            return False
-        first, last = first + sizes[0], last + sizes[-1]
-        dates = max(dates, len(sizes))
-        if hits is not None:
-            arm_hits = hits[present, arm]
-            rate = (arm_hits[-1] + 0.5) / (sizes[-1] + 1)
-            added, added_hits = np.diff(sizes), np.diff(arm_hits)
-            grew = added > 0
-            as_totals, squares = _log_likelihood(added[grew], added_hits[grew], rate)
-            as_daily, _ = _log_likelihood(sizes[1:][grew], arm_hits[1:][grew], rate)
-            log_ratio += as_totals - as_daily
-            misfit, steps = misfit + squares, steps + int(grew.sum())
+    has_row = ~np.isnan(visitors)
+    arms = np.flatnonzero(has_row.sum(0) > 1)
+    sizes = [visitors[has_row[:, arm], arm] for arm in arms]
+    conversions = [] if hits is None else [hits[has_row[:, arm], arm] for arm in arms]
+    if not sizes or any((np.diff(series) < 0).any() for series in sizes + conversions):
+        return False
+    first, second, last_but_one, last = np.sum([series[[0, 1, -2, -1]] for series in sizes], 0)
     if last - first <= 6 * math.sqrt(first):  # no more than steady traffic varies
         return False
-    if last >= first * max(MIN_GROWTH, dates / 2):
-        return last >= first * dates * 0.8 or log_ratio > -DECISIVE
-    # Counts made from a rounded rate have no noise, and so say nothing of either.
-    return log_ratio > DECISIVE and misfit > steps / 10
+    dates = max(map(len, sizes))
+    if last >= 0.8 * dates * first:
+        return True
+    log_ratio, is_noisy = _evidence(sizes, conversions) if conversions else (0.0, False)
+    # Traffic often falls off after a launch, and its running totals then level off.
+    is_slowing = last - last_but_one < second - first
+    if last >= first * max(MIN_GROWTH, (dates + 3) / 4 if is_slowing else dates / 2):
+        return log_ratio > AGAINST_TOTALS
+    return log_ratio > FOR_TOTALS and is_noisy
 
 
-def _log_likelihood(visitors: Array, hits: Array, rate: float) -> tuple[float, float]:
-    """Normal, less its constant; and the sum of the squared z scores."""
+def _evidence(sizes: list[Array], conversions: list[Array]) -> tuple[float, bool]:
+    """The log likelihood ratio of running totals to daily counts, and whether there is noise to go by.
+
+    Counts that were made from a rounded rate have none.
+    """
+    as_totals, as_daily = [], []
+    for visitors, hits in zip(sizes, conversions, strict=True):
+        rate, grew = (hits[-1] + 0.5) / (visitors[-1] + 1), np.diff(visitors) > 0
+        as_totals.append(_misfit(np.diff(visitors)[grew], np.diff(hits)[grew], rate))
+        as_daily.append(_misfit(visitors[1:][grew], hits[1:][grew], rate))
+    totals, daily = np.hstack(as_totals), np.hstack(as_daily)
+    return float(daily.sum() - totals.sum()) / 2, bool(totals[0].mean() > 0.1)
+
+
+def _misfit(visitors: Array, hits: Array, rate: float) -> Array:
+    """[squared z score or log variance, date]: the two terms of a normal deviance."""
     variances = visitors * rate * (1 - rate)
-    squares = float(((hits - visitors * rate) ** 2 / variances).sum())
-    return -(squares + float(np.log(variances).sum())) / 2, squares
+    return np.array([(hits - visitors * rate) ** 2 / variances, np.log(variances)])
