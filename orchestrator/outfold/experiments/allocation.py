@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -114,9 +115,9 @@ class Allocation:
 
     @property
     def is_adjusted(self) -> bool:
-        """Whether dates or covariates move an arm's mean enough to be seen."""
-        return any(
-            amount(arm.mean or 0, 3) != amount(arm.adjusted_mean or 0, 3)
+        """Whether dates or covariates move an arm's mean enough to be worth showing."""
+        return not all(
+            math.isclose(arm.mean or 0, arm.adjusted_mean or 0, rel_tol=0.005, abs_tol=1e-12)
             for arm in self.arms.values()
         )
 

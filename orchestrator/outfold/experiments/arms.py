@@ -20,20 +20,21 @@ CONTROL_NAMES = (
     r"(\w+ )?[a0]",
 )
 PLACEHOLDER = re.compile(
-    r"\W*(undefined|null|none|nan|n/?a|nil|unknown|unassigned|not ?set|missing|error|other|-1|)\W*",
+    r"\W*(undefined|null|nan|n/?a|nil|unknown|unassigned|not ?set|missing|error|-1|)\W*",
     re.I,
 )
 MAX_SMALL_ARM = 1000  # visitors
 MAX_UNDATED_STRAY = 9
 MIN_GAP = 20  # the next arm has so many times a small arm's visitors
 MAX_STRAY_SHARE = 0.005  # of the traffic since it appeared; half the default floor
+REAL_SHARE = 0.1  # of one date's traffic, or for a placeholder of the second largest arm's
 
 
 def read_arm_labels(
     table: Table, name: str, notes: list[str], visitors: Array | bool = True
 ) -> Labels:
     """Each row's arm. `visitors` is how many each row stands for."""
-    labels = labels_without_strays(table, name, notes, np.asarray(visitors, bool))
+    labels = labels_without_strays(table, name, notes, visitors)
     if len(blank := np.flatnonzero(labels.codes < 0)):
         raise table.gaps(name, "arm", blank, "a label")
     return labels
@@ -66,7 +67,7 @@ def small_arms(visitors: Array) -> Array:
 
 
 def stray_arms(names: list[str], visitors: Array) -> Array:
-    """Marks the small arms that are faults of logging. The other small ones were just added.
+    """Marks the arms that are faults of logging. The other small ones were just added.
 
     With dates, a stray has been there for a while and got next to no traffic. With none, it has only a
     few visitors. An arm that is listed with no visitors at all was listed on purpose.
@@ -78,5 +79,7 @@ def stray_arms(names: list[str], visitors: Array) -> Array:
         first_dates = (visitors > 0).argmax(0)
         since = visitors.sum(1)[::-1].cumsum()[::-1][first_dates]
         starved = (first_dates < len(visitors) - 1) & (sizes < MAX_STRAY_SHARE * since)
+        starved &= (visitors <= REAL_SHARE * visitors.sum(1, keepdims=True)).all(0)
     placeholders = np.array([bool(PLACEHOLDER.fullmatch(name)) for name in names])
-    return np.asarray(small_arms(visitors) & (placeholders | (starved & (sizes > 0))))
+    placeholders &= sizes < REAL_SHARE * np.sort(sizes)[-2]
+    return np.asarray(placeholders | (small_arms(visitors) & starved & (sizes > 0)))

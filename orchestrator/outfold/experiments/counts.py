@@ -102,6 +102,10 @@ class _Grid:
                 "date; --date names the column of dates."
             )
         check_arm_count(len(labels.levels))
+        if len(written.levels) == len(table) and not wanted:
+            periods = (
+                None  # beside an arm's only row, a date is its launch or the day of the export
+            )
         if periods and by_date:
             notes.append(periods.note)
         return cls(labels.levels.to_pylist(), labels.codes, periods, by_date)

@@ -97,8 +97,8 @@ def _beaten(design: Design, reward: Differences, alpha: float) -> Array:
 def visitors_needed(design: Design, decision: Decision, mde: float) -> int | None:
     """Further visitors, in all arms, until a true lift of `mde` would show with a power of 80%.
 
-    They are split as planned, or else evenly. If the test is already that large and still undecided, it is
-    those until today's estimate would decide it. None if the reward's mean or spread is not known yet.
+    They are split as planned, or else evenly. A test that nears that size undecided may need more: enough to
+    settle today's estimate, up to twice its size. None if the reward's mean or spread is not known yet.
     """
     if decision.finding != Finding.UNDECIDED:
         return None if decision.finding == Finding.MISMATCH else 0
@@ -110,12 +110,13 @@ def visitors_needed(design: Design, decision: Decision, mde: float) -> int | Non
         return None
     variance = (reward.standard_error**2 * reward.information)[arms]  # of one visitor
     effect = mde * np.abs(reward.baseline[arms])
-    missing = _information(variance / effect**2, Z_POWER, alpha) - reward.information[arms]
-    if (missing <= 0).all():
-        gain = design.test.reward.sign * reward.mean[arms]
-        distance = np.maximum(gain, effect - gain)  # from 0, or from the mde
-        missing = _information(variance / distance**2, 0, alpha) - reward.information[arms]
-        missing = np.maximum(missing, reward.information[arms] / 100)
+    gain, information = design.test.reward.sign * reward.mean[arms], reward.information[arms]
+    for_power = _information(variance / effect**2, Z_POWER, alpha)
+    distance = np.maximum(gain, effect - gain)  # from 0, or from the mde
+    to_settle = _information(variance / distance**2, 0, alpha).clip(
+        1.01 * information, 2 * information
+    )
+    missing = np.maximum(for_power, to_settle) - information
     needed = float((missing / information_a_visitor[arms]).max())
     step = 10 ** max(0, math.floor(math.log10(needed)) - 2)
     return int(math.ceil(needed / step) * step)

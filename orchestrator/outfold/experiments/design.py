@@ -67,8 +67,8 @@ def read_design(job: PastTest, notes: list[str]) -> Design:
     if set_aside:
         listed = some(f"{name!r} ({counted(size, 'visitor')})" for name, size in set_aside.items())
         notes.append(
-            f"Warning: Set aside as a fault of logging, not an arm: {listed}. If an arm is new, "
-            "list it in --counts with 0 visitors until it has had a day's traffic."
+            f"Warning: Set aside as a fault of logging, not an arm: {listed}. If it is a new arm, "
+            "give it a day's traffic yourself, and it will count."
         )
         test, sizes = test.take(np.flatnonzero(~strays)), sizes[~strays]
 

@@ -10,7 +10,6 @@ from outfold.experiments.design import Design, read_design
 from outfold.experiments.job import AllocateJob
 from outfold.experiments.shares import Outlook
 from outfold.experiments.verdict import Wording
-from outfold.runs.folder import belongs_to_a_run
 from outfold.tables.writing import write_json, write_text
 from outfold_tasks.errors import InputError
 
@@ -19,7 +18,7 @@ REPORT = "report.html"
 
 def allocate(job: AllocateJob) -> Allocation:
     folder = job.out and job.out.expanduser()
-    if folder and (folder.is_file() or belongs_to_a_run(folder / REPORT)):
+    if folder and (folder.is_file() or (folder / "run.json").exists()):
         raise InputError(
             f"--out cannot be {job.out}, which is a file or a run. Name another folder."
         )

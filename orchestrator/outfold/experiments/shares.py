@@ -37,7 +37,7 @@ class Outlook:
         if design.planned is not None and design.mismatch:
             shares = design.planned  # biased figures must not move the traffic
         else:
-            new = (design.new | (design.sizes < MIN_VISITORS)) & ~vetoed
+            new = (design.sizes < MIN_VISITORS) & ~vetoed
             shares = _shares(draws, new, vetoed, floor)
         return cls(_chances(draws), losses, shares)
 
