@@ -10,6 +10,7 @@ import pytest
 from scipy import stats
 
 import outfold
+from ab_tables import by_date, counts, ramp, visits
 from harness import OUTFOLD, read_json, wait_for
 from harness import outfold as cli
 from outfold import InputError
@@ -27,12 +28,6 @@ def mine(arm, t, z=1.0):
 def wordy(arm, t):
     return str(arm.mean)
 """
-
-
-def counts(impressions, clicks, **more):
-    return pd.DataFrame(
-        {"arm": list("ABCDEF")[: len(clicks)], "impressions": impressions, "clicks": clicks} | more
-    )
 
 
 def events(rates, rows=9000, seed=0):
@@ -185,6 +180,54 @@ def test_allocate_gives_new_arms_an_even_share_and_takes_revenue():
         events=events([0.05, 0.2, 0.05], 30_000), arm="variant", reward="revenue"
     )
     assert (found.winner, found.table.share["B"]) == ("B", pytest.approx(0.98))
+
+
+def test_a_replay_reads_dates_visitors_strays_and_the_split_as_allocate_does():
+    ramped = outfold.bandit(counts=ramp(), **QUICK)
+    assert ramped.summary["means"] == pytest.approx([0.07, 0.06])
+    assert ramped.pulls.loc["as-run"].tolist() == [98_000, 42_000]
+    assert ramped.pulls.A["thompson"] > 130_000
+
+    grouped = outfold.bandit(events=visits([0.2, 0.2]), arm="arm", reward="y", **QUICK)
+    assert grouped.summary["horizon"] == 600
+
+    lost = counts([10_000, 8100, 2], [500, 700, 0], ["A", "B", "undefined"])
+    doubted = outfold.bandit(counts=lost, split="50,50", **QUICK)
+    assert (doubted.summary["arms"], doubted.summary["saving"]["range"]) == (["A", "B"], None)
+    assert "No saving is sure, because there is a sample-ratio mismatch" in repr(doubted)
+
+
+def test_allocate_takes_a_job_file_and_prints_the_contracted_json():
+    events([0.05, 0.05], 20_000).assign(before=np.arange(20_000) % 7).to_csv("log.csv", index=False)
+    Path("job.toml").write_text(
+        'events = "log.csv"\narm = "variant"\nreward = "bought"\nsplit = [50, 50]\n'
+        'covariate = "before"\nguardrail = ["revenue:up"]\nout = "page"\n'
+    )
+    words = "allocate", "--config", "job.toml", "--control", "B", "--mde", 0.02, "--json"
+    printed = json.loads(cli(*words).stdout)
+    assert printed == read_json("page/result.json")
+    assert (printed["control"], printed["mismatch"], printed["winner"]) == ("B", False, None)
+    assert printed["visitors_needed"] > 20_000
+    a, b = printed["arms"].values()
+    assert a["lift"]["mean"] == pytest.approx(a["difference"]["mean"] / b["adjusted_mean"])
+    assert a["lift"]["interval"][0] < 0 < a["lift"]["interval"][1]
+
+
+def test_the_report_opens_with_the_decision_and_fits_a_phone_and_one_sheet(page):
+    name = "<b>new</b> checkout_with_one_click_and_no_account"
+    page.set_viewport_size({"width": 375, "height": 800})
+    for clicks, first_line in (
+        (140, f"Ship {name}."),
+        (60, "Do not ship: keep A."),
+        (101, "Wait."),
+    ):
+        table = by_date(*[([2000] * 3, [100, clicks, 60])] * 9, arms=["A", name, "C"])
+        outfold.allocate(table.assign(errors=20), guardrail="errors:down", mde=0.05, out="test")
+        page.goto(Path("test/report.html").absolute().as_uri())
+        assert page.inner_text("body").splitlines()[0] == first_line
+        assert page.locator("svg").count() == 2
+        assert page.evaluate("document.documentElement.scrollWidth") == 375
+        assert page.pdf(format="A4").count(b"/Type /Page\n") == 1
 
 
 def test_phases_a_delay_and_a_sweep_from_a_job_file(page):
