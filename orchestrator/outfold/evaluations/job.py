@@ -46,7 +46,9 @@ class EvaluateJob(JobWithDates):
     arm: str = option(..., "COL", "what the visitor was shown")
     reward: str = option(..., "COL", "a conversion, or an amount")
     propensity: str | None = option(
-        None, "COL", "the chance with which that arm was shown; default, estimated"
+        None,
+        "COL|P",
+        "the chance with which that arm was shown: a column, or one number; default, estimated",
     )
     context: Names = option([], "COL", "known before the arm was chosen; * matches anything")
     policy: Policies = option(
@@ -57,10 +59,19 @@ class EvaluateJob(JobWithDates):
     )
     categorical: Names = option([], "COL", "a context of codes, not amounts")
     id: str | None = option(None, "COL", "identifies rows; joins a file of probabilities")
-    group: str | None = option(None, "COL", "rows that share a value are one visitor's")
+    group: str | None = option(
+        None, "COL|none", "rows that share a value are one visitor's; default, an id that repeats"
+    )
     lower_is_better: bool = option(False, "", "the reward is a cost")
     folds: int = option(5, "N", "cross-validation folds", ge=2, le=100)
     replications: int = option(64, "R", "shuffles of the log, for a replay", ge=2, le=10**6)
+
+    def check_given(self) -> None:
+        super().check_given()
+        if not self.context:
+            self.refuse_if_given("categorical", "without --context")
+        if not any(map(learns, self.policy)):
+            self.refuse_if_given("replications", "unless --policy names a bandit policy to replay")
 
     @property
     def used_queues(self) -> tuple[str, ...]:

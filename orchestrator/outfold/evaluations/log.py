@@ -8,20 +8,24 @@ import numpy as np
 import pyarrow as pa
 
 from outfold.bandits.contexts import read_contexts
-from outfold.bandits.past_test import Events, read_events
 from outfold.columns.features import Features
 from outfold.columns.kinds import Column
 from outfold.ensembles.inputs.outside import align
 from outfold.evaluations.job import LEARNED, UNIFORM, EvaluateJob
+from outfold.evaluations.propensities import constant_in, read_propensities
+from outfold.evaluations.visitors import Visitors
+from outfold.experiments.events import Events, read_events
+from outfold.experiments.job import NONE
+from outfold.experiments.visitors import read_visitors
 from outfold.tables.reading import read_table
 from outfold.tables.table import Table, loosely, matching
 from outfold_tasks.bandits.policies import POLICIES
-from outfold_tasks.errors import InputError, suggest
+from outfold_tasks.errors import InputError, some, suggest
 from outfold_tasks.splitting.base import SplitKeys, Splitter
 from outfold_tasks.splitting.shuffled import Grouped, Shuffled
 from outfold_tasks.values import Array, generator_for
 
-MOST_CELLS = 500_000_000  # rows x arms
+MAX_CELLS = 500_000_000  # rows x arms
 ROUNDING = 0.011  # by which a row's probabilities may miss 1
 
 
@@ -34,7 +38,7 @@ class Log:
     id_name: str | None
     columns: list[Column]
     features: Features | None
-    groups: Array | None
+    visitors: Visitors | None
     splitter: Splitter
 
     def __len__(self) -> int:
@@ -46,7 +50,7 @@ class Log:
 
     def arm_named(self, name: str) -> int | None:
         names = self.events.names
-        alike = [at for at, own in enumerate(names) if loosely(own) == loosely(name)]
+        alike = [at for at, other in enumerate(names) if loosely(other) == loosely(name)]
         return names.index(name) if name in names else alike[0] if len(alike) == 1 else None
 
 
@@ -58,50 +62,80 @@ class Probabilities:
 
 def read_log(job: EvaluateJob, notes: list[str]) -> Log:
     table = read_table(job.log, job.file_options, notes)
-    events = read_events(table, job.arm, job.reward)
-    wanted = {"propensity": job.propensity, "id": job.id, "group": job.group}
-    names = {role: table.find(name, f"--{role}") for role, name in wanted.items() if name}
-    if len(table) * len(events.names) > MOST_CELLS:
+    events = read_events(table, job.arm, job.reward, notes)
+    arms = len(events.names)
+    if len(table) * arms > MAX_CELLS:
         raise InputError(
-            f"{table.name} has {len(table):,} rows and {len(events.names):,} arms, and the limit for their "
-            f"product is {MOST_CELLS:,}. Use a part of it."
+            f"{table.name} has {len(table):,} rows and {arms:,} arms, and the limit for their "
+            f"product is {MAX_CELLS:,}. Use a part of it."
         )
-    outcomes = {events.arm_name, events.reward_name, names.get("propensity")}
-    if named := outcomes & {table.lookup(name) for name in job.context} - {None}:
+    id_name = table.find(job.id, "--id") if job.id else None
+    outcomes = {events.arm_name, events.reward_name}
+    if job.propensity and constant_in(table, job.propensity) is None:
+        outcomes.add(table.find(job.propensity, "--propensity"))
+    named = set(filter(None, map(table.lookup, job.context)))
+    if outcomes & named:
         raise InputError(
-            f"{named.pop()!r} is not known before the arm is chosen, so it cannot be a --context."
+            f"{min(outcomes & named)!r} is not known before the arm is chosen, so it cannot be a "
+            "--context."
         )
     if not np.ptp(events.rewards):
         raise InputError(
             f"The reward {events.reward_name!r} is {events.rewards[0]:g} in every row, so no policy can "
             "be told from another. Check --reward."
         )
-    columns, features = list[Column](), None
-    if job.context:
-        known = matching([table], job.context, "--context") - outcomes - set(names.values())
-        categorical = matching([table], job.categorical, "--categorical")
-        columns, features = read_contexts(table, known, categorical, notes)
-    groups = table.required_labels(names["group"], "group").codes if "group" in names else None
-    if (units := len(table) if groups is None else groups.max() + 1) < job.folds:
+    visitors = _visitors(table, job.group, outcomes | named, events.arms, notes)
+    if (units := len(visitors or table)) < job.folds:
         raise InputError(
             f"{table.name} has {units} visitors, too few for {job.folds} folds. Add data."
         )
-    kind = Shuffled if groups is None else Grouped
-    keys = SplitKeys(np.ones(len(table), bool), groups=groups)
-    first_rows = np.zeros(len(events.names), np.int64)
+    columns, features = list[Column](), None
+    if job.context:
+        reserved = outcomes | {id_name, visitors.column if visitors else None}
+        columns, features = _contexts(table, job, reserved, notes)
+    kind = Grouped if visitors else Shuffled
+    keys = SplitKeys(np.ones(len(table), bool), groups=visitors.codes if visitors else None)
+    first_rows = np.zeros(arms, np.int64)
     first_rows[events.arms] = np.arange(len(table))
-    notes.append(f"The log has {len(table):,} rows and {len(events.names):,} arms.")
+    whose = f" of {len(visitors):,} visitors, by {visitors.column!r}," if visitors else ""
+    notes.append(f"The log has {len(table):,} rows{whose} and {arms:,} arms.")
     return Log(
         table,
         events,
         labels=_plain(table.as_given(events.arm_name).take(first_rows), events.names),
-        propensities=_propensities(table, names["propensity"]) if "propensity" in names else None,
-        id_name=names.get("id"),
+        propensities=read_propensities(table, job.propensity, arms) if job.propensity else None,
+        id_name=id_name,
         columns=columns,
         features=features,
-        groups=groups,
+        visitors=visitors,
         splitter=kind.split(keys, job.folds, generator_for(job.seed, "folds")),
     )
+
+
+def _visitors(
+    table: Table, group: str | None, used: set[str], arms: Array, notes: list[str]
+) -> Visitors | None:
+    """By --group, or else, as in an A/B test, by an id that repeats and keeps to one arm."""
+    if not group:
+        repeating = read_visitors(table, None, used, arms, notes)
+        return Visitors(repeating.column, repeating.codes) if repeating else None
+    if group.casefold() == NONE and not table.lookup(group):
+        return None
+    name = table.find(group, "--group")
+    return Visitors(name, table.required_labels(name, "group").codes)
+
+
+def _contexts(
+    table: Table, job: EvaluateJob, reserved: set[str | None], notes: list[str]
+) -> tuple[list[Column], Features]:
+    known = matching([table], job.context, "--context") - reserved
+    categorical = matching([table], job.categorical, "--categorical")
+    if stray := set(filter(None, map(table.lookup, job.categorical))) - known:
+        raise InputError(
+            f"--categorical names {some(map(repr, sorted(stray)))}, which --context does not. "
+            "Add it to --context, or leave it out."
+        )
+    return read_contexts(table, known, categorical & known, notes)
 
 
 def read_probabilities(source: Any, log: Log, job: EvaluateJob, notes: list[str]) -> Probabilities:
@@ -146,16 +180,6 @@ def read_probabilities(source: Any, log: Log, job: EvaluateJob, notes: list[str]
         elif column.any():
             unknown[title] = float(column.mean())
     return Probabilities(known_values, unknown)
-
-
-def _propensities(table: Table, name: str) -> Array:
-    values = table.required_numbers(name, "propensity")
-    if (outside := (values <= 0) | (values > 1)).any():
-        raise InputError(
-            f"The propensity {name!r} must be above 0 and at most 1, but it is {values[outside][0]:g} in "
-            f"{table.where(outside)}. Correct it; write 25% as 0.25."
-        )
-    return values
 
 
 def _plain(labels: pa.ChunkedArray, names: list[str]) -> list[Any]:

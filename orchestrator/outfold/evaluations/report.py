@@ -19,5 +19,5 @@ def render(name: str, summary: EvaluateSummary, _charts: NoCharts) -> str:
 
 
 def _scale(summary: EvaluateSummary, estimates: list[Estimate | None]) -> tuple[float, float]:
-    ends = [*summary.logged_interval, *(end for own in estimates if own for end in own.interval)]
+    ends = [*summary.logged_interval, *(end for each in estimates if each for end in each.interval)]
     return min(ends), max(ends)

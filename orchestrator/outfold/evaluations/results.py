@@ -43,22 +43,22 @@ class EvaluateResult(PredictingResult[EvaluateSummary]):
         return pd.read_parquet(self.path / "oof.parquet")
 
     def for_terminal(self) -> list[TextTable | str]:
-        found = self.record
+        summary = self.record
         header = [
             "policy",
-            f"mean {found.reward}",
+            f"mean {summary.reward}",
             "95% interval",
             "less the logged",
             "IPS",
             "SNIPS",
         ]
         policies = TextTable([*header, "effective rows", "largest weight"], [])
-        for name, policy in found.policies.items():
+        for name, policy in summary.policies.items():
             cells = ["cannot say", "", "", "", ""]
             if (best := policy.best) and (gain := policy.over_logged):
                 others = (
-                    amount(own.value or 0, DIGITS) if own else ""
-                    for own in (policy.ips, policy.snips)
+                    amount(other.value or 0, DIGITS) if other else ""
+                    for other in (policy.ips, policy.snips)
                 )
                 cells = [
                     amount(best.value, DIGITS),
@@ -69,14 +69,17 @@ class EvaluateResult(PredictingResult[EvaluateSummary]):
             largest = [amount(weight, 3) for weight in policy.largest_weights[:1]]
             policies.rows.append([name, *cells, f"{policy.effective_rows:,.0f}", *largest])
         arms = TextTable(["best arms", "if shown to all", "95% interval", "rows"], [])
-        for name in found.best_arms_first()[:ARMS_SHOWN]:
-            arm = found.arms[name]
+        if has_totals := any(arm.total is not None for arm in summary.arms.values()):
+            arms.header.append(f"total {summary.reward}")
+        for name in summary.best_arms_first()[:ARMS_SHOWN]:
+            arm = summary.arms[name]
             cells = (
                 [amount(arm.dr.value, DIGITS), span(arm.dr.interval, DIGITS)]
                 if arm.dr
                 else ["cannot say", ""]
             )
-            arms.rows.append([name, *cells, f"{arm.rows:,}"])
+            total = [arm.total_text] if has_totals else []
+            arms.rows.append([name, *cells, f"{arm.rows:,}", *total])
         return [policies, arms]
 
     def _main_table(self) -> pd.DataFrame:

@@ -1,20 +1,30 @@
 """A policy's value on the log, with what the log cannot say of it."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from outfold.evaluations.log import Log, Probabilities
 from outfold.evaluations.summary import ArmValue, PolicyValue, Value
-from outfold_tasks.bandits.off_policy import Candidate, Logged
+from outfold_tasks.bandits.off_policy import Candidate, Logged, effective_count
 from outfold_tasks.errors import some
 from outfold_tasks.values import Array
 
 ESTIMATORS = ("ips", "snips", "dr")
-FEWEST_ROWS = 30  # effective ones
-MOST_UNCOVERED, Z_SURELY = 0.1, 4  # of a policy's choices, which the log never makes
-LEAST_CHANCE = 0.01  # of an even split's: below it, an estimated propensity is no support
+MIN_ROWS, MIN_VISITORS = 30, 4  # effective ones
+MAX_UNCOVERED, Z_SURELY = 0.1, 4  # of a policy's choices, which the log never makes
+MIN_CHANCE = 0.01  # of an even split's: below it, an estimated propensity is no support
+MIN_PROPENSITY = 1e-4  # of those that are estimated
 WEIGHTS_SHOWN = 5
+
+
+def shown_propensities(log: Log, estimated: Array | None) -> Array:
+    """[row] the chance of its own arm: as logged, or from estimates [row, arm]."""
+    if estimated is not None:
+        return np.asarray(estimated[np.arange(len(log)), log.events.arms].clip(MIN_PROPENSITY))
+    assert log.propensities is not None
+    return log.propensities
 
 
 @dataclass(frozen=True)
@@ -24,22 +34,30 @@ class Scorer:
     expected: Array  # [row, arm] rewards
     estimated: Array | None  # [row, arm] propensities, if the log has none
 
-    def choosing(self, arms: Array) -> Candidate:
+    @classmethod
+    def of(cls, log: Log, expected: Array, estimated: Array | None = None) -> Self:
+        predicted = expected[np.arange(len(log)), log.events.arms]
+        clusters = log.visitors.codes if log.visitors else None
+        logged = Logged(log.events.rewards, shown_propensities(log, estimated), predicted, clusters)
+        return cls(log, logged, expected, estimated)
+
+    def choosing(self, arms: Array, inflation: float = 1.0) -> Candidate:
         """One arm for each row."""
         expected = self.expected[np.arange(len(arms)), arms].astype(float)
-        return Candidate(self.logged, (arms == self.log.events.arms).astype(float), expected)
+        chances = (arms == self.log.events.arms).astype(float)
+        return Candidate(self.logged, chances, expected, inflation)
 
     def always(self, arm: int) -> Candidate:
         return self.choosing(np.full(len(self.log), arm))
 
-    def of_choices(self, arms: Array) -> PolicyValue:
+    def of_choices(self, arms: Array, inflation: float) -> PolicyValue:
         rare = (
             0.0
             if self.estimated is None
             else self._is_rare(self.estimated[np.arange(len(arms)), arms]).mean()
         )
         shares = np.bincount(arms, minlength=self.log.arms) / len(arms)
-        return self._value(self.choosing(arms), shares, float(rare))
+        return self._value(self.choosing(arms, inflation), shares, float(rare))
 
     def of_probabilities(self, policy: Probabilities) -> PolicyValue:
         known, rows = np.broadcast_to(policy.known, self.expected.shape), np.arange(len(self.log))
@@ -62,15 +80,16 @@ class Scorer:
         rare = (
             0.0 if self.estimated is None else float(self._is_rare(self.estimated[:, arm]).mean())
         )
-        known = candidate.effective_rows >= FEWEST_ROWS and not self._uncovered(candidate, rare)
+        known = not (self._scarcity(candidate) or self._uncovered(candidate, rare))
         return ArmValue(
             int(candidate.chances.sum()),
             candidate.effective_rows,
             candidate.value("dr") if known else None,
+            total=float(candidate.chances @ self.logged.rewards),
         )
 
     def _is_rare(self, chances: Array) -> Array:
-        return np.asarray(chances < LEAST_CHANCE / self.log.arms)
+        return np.asarray(chances < MIN_CHANCE / self.log.arms)
 
     def _uncovered(self, candidate: Candidate, rare: float) -> float:
         """Weights average 1, less the share of the policy's choices that the log never makes."""
@@ -78,8 +97,23 @@ class Scorer:
         mean, squares = float(weights.mean()), float(weights @ weights)
         # The error that a mean of 1 would have, with weights of these sizes.
         error = (squares / weights.sum() / len(weights)) ** 0.5 if mean else np.inf
+        error *= self.logged.design_effect(weights) ** 0.5
         missing = max(rare, 1 - mean if 1 - mean > Z_SURELY * error else 0)
-        return missing if missing > MOST_UNCOVERED else 0.0
+        return missing if missing > MAX_UNCOVERED else 0.0
+
+    def _scarcity(self, candidate: Candidate) -> str | None:
+        """Why too little of the log speaks for the policy, if that is so."""
+        if candidate.effective_rows < MIN_ROWS:
+            return (
+                f"its weights leave only {candidate.effective_rows:.1f} effective rows, and the "
+                f"largest is {candidate.weights.max():,.0f}"
+            )
+        if self.log.visitors:
+            visitors = effective_count(self.logged.by_cluster(candidate.weights))
+            if visitors < MIN_VISITORS:
+                column = self.log.visitors.column
+                return f"its weights leave only {visitors:.1f} effective values of {column!r}"
+        return None
 
     def _value(self, candidate: Candidate, shares: Array, rare: float) -> PolicyValue:
         weights, names = candidate.weights, self.log.events.names
@@ -94,19 +128,17 @@ class Scorer:
             return _unsupported(value, "no row of the log shows an arm that it would choose there")
         if missing := self._uncovered(candidate, rare):
             reason = f"about {missing:.0%} of its choices are arms that such visitors never get in the log"
+            if self.estimated is None:
+                reason += ", or else their propensities are too high"
             return _unsupported(value, reason)
-        ips, snips, dr = (
-            Value((own := candidate.value(name)).value, own.interval, candidate.over_logged(name))
-            for name in ESTIMATORS
-        )
-        value = replace(value, ips=ips, snips=snips, dr=dr)
-        if value.effective_rows >= FEWEST_ROWS:
-            return value
-        reason = (
-            f"its weights leave only {value.effective_rows:.1f} effective rows, and the largest is "
-            f"{largest[-1]:,.0f}"
-        )
-        return replace(value, answerable=False, reason=reason)
+        ips, snips, dr = (_estimated(candidate, estimator) for estimator in ESTIMATORS)
+        scarcity = self._scarcity(candidate)
+        return replace(value, ips=ips, snips=snips, dr=dr, answerable=not scarcity, reason=scarcity)
+
+
+def _estimated(candidate: Candidate, estimator: str) -> Value:
+    estimate = candidate.value(estimator)
+    return Value(estimate.value, estimate.interval, candidate.over_logged(estimator))
 
 
 def _unsupported(value: PolicyValue, reason: str) -> PolicyValue:

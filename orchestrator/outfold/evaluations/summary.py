@@ -36,15 +36,15 @@ class PolicyValue:
     @property
     def best(self) -> Estimate | None:
         """The estimate to go by."""
-        own = self.dr or self.replay
-        if not (self.answerable and own and own.value is not None and own.interval):
+        main = self.dr or self.replay
+        if not (self.answerable and main and main.value is not None and main.interval):
             return None
-        return Estimate(own.value, own.interval)
+        return Estimate(main.value, main.interval)
 
     @property
     def over_logged(self) -> Estimate | None:
-        own = self.dr or self.replay
-        return own.over_logged if own and self.answerable else None
+        main = self.dr or self.replay
+        return main.over_logged if main and self.answerable else None
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,13 @@ class ArmValue:
     rows: int
     effective_rows: float
     dr: Estimate | None  # if it were shown to everyone; null where the log cannot say
+    total: float | None = None  # of the reward in its rows
+
+    @property
+    def total_text(self) -> str:
+        if self.total is None:
+            return ""
+        return amount(self.total, DIGITS) if self.total % 1 else f"{self.total:,.0f}"
 
 
 @dataclass(frozen=True)
@@ -73,6 +80,8 @@ class EvaluateSummary(Summary):
     arms: dict[str, ArmValue]
     personalising: Personalising | None
     reward_model: dict[str, float]  # each one's weight
+    context: list[str] | None = None  # the columns used; null in runs that did not record them
+    visitors: int | None = None  # where rows are grouped
 
     def best_arms_first(self) -> list[str]:
         sign = 1 if self.lower_is_better else -1
@@ -83,12 +92,15 @@ class EvaluateSummary(Summary):
 
     def headline(self) -> str:
         logged = f"The logged policy's mean {self.reward} is {amount(self.logged, DIGITS)}."
-        if (own := self.personalising) and (learned := self.policies[LEARNED].best):
-            verdict = "clearly beats" if own.clear else "does not clearly beat"
+        if (compared := self.personalising) and (learned := self.policies[LEARNED].best):
+            if self.context == []:
+                return self._best_arm(compared.best_arm, learned) + logged
+            verdict = "clearly beats" if compared.clear else "does not clearly beat"
             return (
-                f"The learned policy {verdict} the best single arm, {own.best_arm}: its mean {self.reward} "
-                f"would be {amount(learned.value, DIGITS)}, a difference of {amount(own.gain.value, 3)} "
-                f"(95% interval {span(own.gain.interval)}). {logged}"
+                f"The learned policy {verdict} the best single arm, {compared.best_arm}: its mean "
+                f"{self.reward} would be {amount(learned.value, DIGITS)}, a difference of "
+                f"{amount(compared.gain.value, 3)} (95% interval {span(compared.gain.interval)}). "
+                f"{logged}"
             )
         known = {name: best for name, policy in self.policies.items() if (best := policy.best)}
         unknown = [name for name in self.policies if name not in known]
@@ -114,6 +126,13 @@ class EvaluateSummary(Summary):
             f"{span(known[name].interval, DIGITS)}), {verdict} the logged policy's "
             f"{amount(self.logged, DIGITS)}. {cannot}"
         ).strip()
+
+    def _best_arm(self, arm: str, learned: Estimate) -> str:
+        return (
+            f"With no --context there is nothing to personalise on. The arm that looks best is {arm}. "
+            f"Choosing an arm from this log would give a mean {self.reward} of "
+            f"{amount(learned.value, DIGITS)} (95% interval {span(learned.interval, DIGITS)}). "
+        )
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,17 @@ import numpy as np
 
 from outfold_tasks.values import Z_95, Array
 
+MIN_DEGREES = 2  # of freedom
+
 
 @dataclass(frozen=True)
 class Estimate:
     value: float
     interval: tuple[float, float]  # 95%
+
+    def within(self, low: float, high: float) -> "Estimate":
+        start, end = np.clip(self.interval, low, high).tolist()
+        return Estimate(self.value, (start, end))
 
 
 @dataclass(frozen=True)
@@ -22,38 +28,90 @@ class Logged:
     clusters: Array | None  # rows that may be alike, such as one visitor's
 
     @cached_property
-    def lean(self) -> float:
-        """The rewards' third moment over their second: for rare events, about the size of one."""
-        return _lean(self.rewards - self.rewards.mean())
+    def mean(self) -> float:
+        return float(self.rewards.mean())
 
     @cached_property
-    def is_rate(self) -> bool:
-        return bool(np.isin(self.rewards, (0, 1)).all())
+    def bounds(self) -> tuple[float, float]:
+        """What a mean reward can be: a rate is from 0 to 1, and an amount such as revenue from 0."""
+        if self.rewards.min() < 0:
+            return -np.inf, np.inf
+        return 0.0, (1.0 if self.rewards.max() <= 1 else np.inf)
 
-    def estimate(self, terms: Array, weights: Array) -> Estimate:
-        """Of the mean of `terms`, in which rewards have about those `weights`.
+    def by_cluster(self, values: Array) -> Array:
+        return values if self.clusters is None else np.bincount(self.clusters, values)
 
-        Its variance is taken to change with the mean as the skew says, as in Wilson's interval. Each end
-        allows both for the skew that was seen, and for that of rewards yet to come at those weights.
+    def design_effect(self, values: Array) -> float:
+        """By how much the clusters multiply the variance of the mean of `values`; at least 1."""
+        if self.clusters is None:
+            return 1.0
+        deviations = values - values.mean()
+        totals = self.by_cluster(deviations)
+        return max(1.0, float(totals @ totals / (deviations @ deviations or 1)))
+
+    def variance_slope(self, mean: float) -> float:
+        """How fast a reward's variance grows with its mean. For a rate it is 1 - 2 `mean`."""
+        slope, design_effect, has_zeros = self._reward_shape
+        return design_effect * (slope - 2 * (mean - self.mean) if has_zeros else slope)
+
+    @cached_property
+    def _reward_shape(self) -> tuple[float, float, bool]:
+        rewards = self.rewards
+        return _skew(rewards - self.mean), self.design_effect(rewards), bool(rewards.min() == 0)
+
+    def around(
+        self, value: float, terms: Array, weights: Array, slope: float, inflation: float = 1.0
+    ) -> Estimate:
+        """The interval of the mean of `terms`, in which rewards have about those `weights`.
+
+        Its variance is taken to change with the mean, as in Wilson's interval. Each end allows both for
+        the skew that was seen, and for that of rewards yet to come, whose variance has that `slope`.
         """
-        value, rows = float(terms.mean()), len(terms)
-        deviations: Array = terms - value
-        if self.clusters is not None:
-            deviations = np.bincount(self.clusters, deviations)
-        shifts = Z_95**2 / 2 * np.array([_lean(deviations), self.lean * _lean(weights)])
-        margins = np.sqrt(Z_95**2 * (deviations @ deviations) + shifts**2)
-        low, high = (shifts - margins).min(), (shifts + margins).max()
-        return Estimate(value, (value + float(low) / rows, value + float(high) / rows))
+        deviations = self.by_cluster(terms - terms.mean())
+        skews = np.array([_skew(deviations), slope * _skew(weights)]) / len(terms)
+        variance = float(deviations @ deviations) / len(terms) ** 2
+        return _score_interval(value, variance, skews, self._quantile(weights) * inflation**0.5)
 
-    def possible(self, estimate: Estimate) -> Estimate:
-        """A rate's interval ends at 0 and 1."""
-        if not self.is_rate:
-            return estimate
-        value, (low, high) = estimate.value, estimate.interval
-        return Estimate(value, (min(value, max(0.0, low)), max(value, min(1.0, high))))
+    def _quantile(self, weights: Array) -> float:
+        """Clusters may be few: Student's t, for their effective number."""
+        if self.clusters is None:
+            return Z_95
+        from scipy.special import stdtrit  # slow to import
+
+        degrees = max(MIN_DEGREES, effective_count(self.by_cluster(np.abs(weights))) - 1)
+        return float(stdtrit(degrees, 0.975) * (1 + 1 / degrees) ** 0.5)
 
 
-def _lean(values: Array) -> float:
+def replayed_value(value: float, rewards: Array, rounds: int, shuffling: float) -> Estimate:
+    """The interval of a policy's mean reward in replays of so many `rounds` of a log's `rewards`.
+
+    All shuffles share one log, so more of them do not make up for its own luck. `shuffling` is the
+    variance that is left from their own.
+    """
+    log = Logged(rewards, np.ones(len(rewards)), rewards, None)
+    value = float(np.clip(value, *log.bounds))
+    slope = log.variance_slope(value)
+    at_value = rewards.var() + (value - log.mean) * (slope + log.variance_slope(log.mean)) / 2
+    variance = max(at_value, rewards.var()) / rounds + shuffling
+    return _score_interval(value, variance, np.array([0, slope / rounds]), Z_95).within(*log.bounds)
+
+
+def _score_interval(value: float, variance: float, slopes: Array, z: float) -> Estimate:
+    """The means within z standard errors, where the variance grows with the mean at any of `slopes`."""
+    shifts = z**2 / 2 * slopes
+    margins = np.sqrt(z**2 * variance + shifts**2)
+    return Estimate(
+        value, (value + float((shifts - margins).min()), value + float((shifts + margins).max()))
+    )
+
+
+def effective_count(weights: Array) -> float:
+    """Kish's."""
+    return float(weights.sum() ** 2 / (weights @ weights or 1))
+
+
+def _skew(values: Array) -> float:
+    """The third moment over the second: for rare events, about the size of one."""
     return float(values**2 @ values / (values @ values or 1))
 
 
@@ -64,6 +122,11 @@ class Candidate:
     log: Logged
     chances: Array  # [row] with which it would have shown the logged arm
     expected: Array  # [row] the model's reward under it
+    inflation: float = 1.0  # of the variance, for a policy that was chosen on this log
+
+    @classmethod
+    def as_logged(cls, log: Logged) -> "Candidate":
+        return cls(log, log.propensities, log.predicted)
 
     @cached_property
     def weights(self) -> Array:
@@ -71,8 +134,7 @@ class Candidate:
 
     @property
     def effective_rows(self) -> float:
-        """Kish's."""
-        return float(self.weights.sum() ** 2 / (self.weights @ self.weights or 1))
+        return effective_count(self.weights)
 
     def terms(self, estimator: str) -> Array:
         """[row] values whose mean is the estimate, and whose spread gives its error."""
@@ -85,10 +147,27 @@ class Candidate:
         return np.asarray(self.expected + weights * (rewards - self.log.predicted))
 
     def value(self, estimator: str) -> Estimate:
-        return self.log.possible(self.log.estimate(self.terms(estimator), self.weights))
+        log, terms = self.log, self.terms(estimator)
+        value = self._possible_mean(terms)
+        slope = log.variance_slope(value)
+        low, high = log.around(value, terms, self.weights, slope, self.inflation).interval
+        # A model cannot rule out what every row showed, such as no click at all.
+        if len(seen := log.rewards[self.weights > 0]):
+            low, high = min(low, seen.max()), max(high, seen.min())
+        return Estimate(value, (low, high)).within(*log.bounds)
 
     def over_logged(self, estimator: str) -> Estimate:
-        return self.log.estimate(self.terms(estimator) - self.log.rewards, self.weights - 1)
+        return self._difference(self.terms(estimator), self.log.rewards, self.weights - 1)
 
     def over(self, other: "Candidate") -> Estimate:
-        return self.log.estimate(self.terms("dr") - other.terms("dr"), self.weights - other.weights)
+        return self._difference(self.terms("dr"), other.terms("dr"), self.weights - other.weights)
+
+    def _possible_mean(self, terms: Array) -> float:
+        return float(np.clip(terms.mean(), *self.log.bounds))
+
+    def _difference(self, terms: Array, others: Array, weights: Array) -> Estimate:
+        log, value = self.log, self._possible_mean(terms)
+        gain, (low, high) = value - self._possible_mean(others), log.bounds
+        slope = log.variance_slope(value)
+        paired = log.around(gain, terms - others, weights, slope, self.inflation)
+        return paired.within(low - high, high - low)

@@ -14,7 +14,7 @@ from outfold_tasks.bandits.environments.tables import side_for, to_row, to_squar
 from outfold_tasks.bandits.state import State
 from outfold_tasks.values import Array
 
-MOST_SKIPS = 200  # times the arms; only a log that is far from uniform can need more
+MAX_SKIPS = 200  # times the arms; only a log that is far from uniform can need more
 
 
 class Events(NamedTuple):
@@ -59,7 +59,7 @@ def skip_others(game: Events, s: State, t: int) -> bool:
             advance(game, s, t, lane)
             skipped = True
     game.skips[0] += 1
-    return bool(skipped and game.skips[0] < MOST_SKIPS * s.arms)
+    return bool(skipped and game.skips[0] < MAX_SKIPS * s.arms)
 
 
 def pay_as_logged(game: Events, s: State, cells: Array, t: int, rewards: Array) -> None:
