@@ -16,13 +16,8 @@ import numpy as np
 
 from outfold.jobs import Job, option
 from outfold.kinds import KINDS, Kind
-from outfold.results import Result
-from outfold.runs.progress import Stage
-from outfold.runs.scheduler import just
-from outfold.runs.summary import Outcome, Summary
 from outfold_tasks import catalog, progress
 from outfold_tasks.values import Array
-from outfold_workers.executor import Step
 
 
 class ProbeJob(Job):
@@ -69,28 +64,6 @@ class Answer:
     summary = "done"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Answers(Summary):
-    answers: list[float]
-
-    def headline(self):
-        return f"{len(self.answers)} answers."
-
-
-class ProbeResult(Result):
-    summary_type, charts_type, report_module = Answers, Answer, "probes"
-
-    def for_terminal(self):
-        return []
-
-    def _main_table(self):
-        raise NotImplementedError
-
-
-def render(name, summary, charts):
-    return summary.headline()
-
-
 def act(request: Probe, data: Load):
     def note(event):
         if request.journal:
@@ -116,32 +89,13 @@ def act(request: Probe, data: Load):
     return Answer(request.number + float(data.values[-1]), np.zeros(int(request.result_mb * 2**17)))
 
 
-def run(job, session):
-    session.begin()
-    size = int(job.megabytes * 2**17)
-    inputs = (Load(np.full(size + n, 0.5), job.read_seconds) for n in range(job.inputs))
-    loads = list(map(session.folder.put, inputs))
-    troubles = [""] * (job.steps - 1) + [job.trouble]
-    hold = job.steps if job.hold is None else job.hold
-    steps = (
-        Step(
-            Probe(n, job.seconds, trouble, job.journal, job.result_mb, n >= hold),
-            f"probe {n}",
-            {"data": loads[n * job.inputs // job.steps]},
-        )
-        for n, trouble in enumerate(troubles)
-    )
-    done = session.run(Stage("probe", job.steps), "bandit", (just([step]) for step in steps))
-    return Outcome(
-        Answers(answers=[artifact.read(Answer).value for (artifact,) in done]), Answer(0)
-    )
-
-
 STEP = catalog.StepKind("bandit", "probes:act")
 
 if __name__ == "__main__":
     catalog.STEPS["probe"] = STEP
-    KINDS["probe"] = Kind(ProbeJob, "probes:run", "probes:ProbeResult", "run probe steps", "")
+    KINDS["probe"] = Kind(
+        ProbeJob, "probe_flow:run", "probe_flow:ProbeResult", "run probe steps", ""
+    )
     from outfold.cli import main
 
     if method := os.environ.get("PROBE_START_METHOD"):
@@ -151,4 +105,5 @@ if __name__ == "__main__":
 
     if "probe" in sys.argv or "resume" in sys.argv:
         sys.argv.append("--json")
+        del catalog.STEPS["replicate"]  # or local processes would import numba for it
     main.main()

@@ -133,7 +133,7 @@ def test_a_model_predicts_test_rows_on_the_worker_that_trained_it(lab, job, clai
     rows = claims.sample(100_000, replace=True, random_state=0).assign(id=np.arange(100_000))
     rows.to_parquet("test.parquet")
     Path("quick.toml").write_text(
-        "folds = 4\nchains = 2\n[[models]]\nrounds = 150\nparams.eta = 0.1"
+        "folds = 4\nchains = 2\n[[models]]\nrounds = 20\nparams.eta = 0.1"
     )
     lab.start_redis().start_workers(2, "train,mcmc", 2)
 

@@ -70,9 +70,11 @@ def test_a_worker_whose_processes_always_die_fails_no_job(lab):
     dying = lab.start_redis().start_worker("bandit", 4, wait=False, PROBE_DIES="1")
     lab.start_worker("bandit")
     lab.await_worker(dying)
-    lab.start_probe().finish()
+    job = lab.start_probe("--hold", 0, "--seconds", 0)
+    wait_for(lambda: "killed their processes" in dying.output)
+    lab.release()
+    job.finish()
     assert answers(lab) == [n + 0.5 for n in range(8)]
-    assert "killed their processes" in dying.output
 
 
 def test_a_stragglers_step_also_runs_on_an_idle_worker(lab):
