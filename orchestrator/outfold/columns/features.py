@@ -12,8 +12,7 @@ import pyarrow.compute as pc
 
 from outfold.columns.kinds import Column, date_parts, read_dates
 from outfold.columns.measures import read_measured
-from outfold.columns.oddities import Oddities as Oddities
-from outfold.columns.oddities import Tally
+from outfold.columns.oddities import Oddities, Tally
 from outfold.columns.texts import bag_of
 from outfold.columns.times import on_clock
 from outfold.tables.labels import Labels, normalised
