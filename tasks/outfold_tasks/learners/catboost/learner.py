@@ -116,7 +116,7 @@ class CatBoost(OptionalLearner):
         if self._link(model) != "log":
             return plain
         # It starts from a prediction of 1, and diverges on the way to a mean in the hundreds.
-        mean = abs(float(np.average(plain.labels, weights=plain.weights))) or 1
+        mean = abs(float(np.average(plain.labels, weights=plain.weights))) or metric.spec.floor or 1
         return plain_objective(
             model, metric, observed, replace(plain.decoder.transform, scale=mean)
         )

@@ -55,7 +55,10 @@ class LightGbm(OptionalLearner):
     def objective(self, model: Model, metric: Metric, observed: Observed) -> Objective:
         if model.loss:
             return super().objective(model, metric, observed)
-        return plain_objective(model, metric, observed)
+        plain = plain_objective(model, metric, observed)
+        if metric.link == "log" and not plain.labels.any():  # it refuses a fold with no event
+            return replace(plain, labels=plain.labels + metric.spec.floor)
+        return plain
 
     def wants_raw_target(self, model: Model) -> bool:
         return not model.loss

@@ -1,6 +1,13 @@
+import numpy as np
 import pytest
 
 from outfold_tasks.learners import LEARNERS
+from outfold_tasks.learners.model import Model
+from outfold_tasks.metrics.base import metric_for
+from outfold_tasks.metrics.spec import MetricSpec
+from outfold_tasks.training import steps
+from outfold_tasks.training.records import Train
+from small_folds import table
 
 
 @pytest.mark.parametrize(
@@ -24,3 +31,15 @@ from outfold_tasks.learners import LEARNERS
 )
 def test_an_objective_implies_its_metric(learner, params, metric):
     assert LEARNERS[learner].implied_metric(params) == metric
+
+
+@pytest.mark.parametrize(
+    ("learner", "params"),
+    [("xgboost", {}), ("lightgbm", {"objective": "poisson"}), ("catboost", {})],
+)
+def test_a_fold_with_no_event_predicts_almost_none(learner, params):
+    metric = metric_for(MetricSpec("poisson", floor=1e-6))
+    model = LEARNERS[learner].completed(Model(learner, rounds=20, params=params), metric)
+    data = table(np.eye(600)[0])  # the one event is held out
+    predicted = steps.train(Train(model, metric.spec, 0, 0), data).held_out(20)
+    assert 0 <= predicted.min() <= predicted.max() < 1e-3
