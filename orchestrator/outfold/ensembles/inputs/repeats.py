@@ -3,46 +3,73 @@
 import numpy as np
 
 from outfold.columns.features import Features
+from outfold_tasks.features.rows import Bag, FeatureRows
 from outfold_tasks.values import Array
 
-LEAST_SHARE = 0.01  # of the rows; fewer cannot flatter a score by more than that
+MIN_SHARE = 0.01  # of the rows; fewer cannot flatter a score by more than that
 BEYOND_CHANCE = 10
-FEWEST_DISTINCT = 50
+MIN_DISTINCT = 50
 # More rows than this with the same features and different targets are a segment, not copies.
-MOST_COPIES = 20
+MAX_COPIES = 20
 CONTINUOUS = 100  # distinct values
-SAMPLE, MOST_COLUMNS = 20_000, 40
+SAMPLE, MAX_COLUMNS = 20_000, 40
 
 
 def find_repeats(features: Features, target: Array, live: Array) -> Array | None:
-    """A group for each row, shared by its copies; None if there are few, or chance explains them."""
-    matrix = features.rows.identities()
-    if not live.all():
-        matrix, target = matrix[live], target[live]
-    alike = _codes(features.rows.hashes()[live])
-    if len(alike) - (alike.max() + 1) < LEAST_SHARE * len(alike):
+    """A group for each row, shared by its duplicates and by rows of the same text; None if few repeat."""
+    rows = features.rows if live.all() else features.rows.take(np.flatnonzero(live))
+    groupings = [_duplicates(features, rows, target[live]), *map(_same_text, rows.texts)]
+    if not (repeating := [_without_large(g) for g in groupings if g is not None]):
         return None
-    identical = _joint(alike, _codes(target))
-    own_values = [features.sources.index(name) for name in dict.fromkeys(features.sources)]
-    columns = [matrix[:, at] for at in own_values]
+    groups = repeating[0] if len(repeating) == 1 else _without_large(_connected(repeating))
+    if len(groups) - (groups.max() + 1) < MIN_SHARE * len(groups):
+        return None
+    of_every_row = np.zeros(len(live), np.int64)
+    of_every_row[live] = groups
+    return of_every_row
 
-    if _beyond_chance(alike, columns):
-        groups = np.where(_sizes(alike) <= MOST_COPIES, alike, len(alike) + identical)
-    else:
-        # A target that follows from a few codes repeats with them, in new rows too.
-        noisy = identical.max() > alike.max()
-        numbers = (matrix[:SAMPLE, at] for at in own_values if not features.levels[at])
-        continuous = any(len(np.unique(values)) >= CONTINUOUS for values in numbers)
-        if not ((noisy or continuous) and _beyond_chance(identical, [*columns, target])):
-            return None
-        groups = identical
-    too_large = _sizes(groups) > max(MOST_COPIES, len(groups) / FEWEST_DISTINCT)
-    groups = _codes(np.where(too_large, -1 - np.arange(len(groups)), groups))
-    if len(groups) - (groups.max() + 1) < LEAST_SHARE * len(groups):
+
+def _duplicates(features: Features, rows: FeatureRows, target: Array) -> Array | None:
+    """Codes for rows of equal features; None if there are few, or chance explains them."""
+    alike = _codes(rows.hashes())
+    if len(alike) - (alike.max() + 1) < MIN_SHARE * len(alike):
         return None
-    found = np.zeros(len(live), np.int64)
-    found[live] = groups
-    return found
+    matrix, identical = rows.identities(), _joint(alike, _codes(target))
+    places = [features.sources.index(name) for name in dict.fromkeys(features.sources)]
+    columns = [matrix[:, at] for at in places]
+    if _beyond_chance(alike, columns):
+        return np.where(_sizes(alike) <= MAX_COPIES, alike, len(alike) + identical)
+    # A target that follows from a few codes repeats with them, in new rows too.
+    noisy = identical.max() > alike.max()
+    numbers = (matrix[:SAMPLE, at] for at in places if not features.levels[at])
+    continuous = any(len(np.unique(values)) >= CONTINUOUS for values in numbers)
+    if (noisy or continuous) and _beyond_chance(identical, [*columns, target]):
+        return identical
+    return None
+
+
+def _same_text(bag: Bag) -> Array:
+    """Codes for rows of one text, by which a model would know them whatever their other columns."""
+    hashes = bag.hashes()
+    return _codes(np.where(hashes == 0, -1 - np.arange(len(hashes)), _codes(hashes)))
+
+
+def _without_large(groups: Array) -> Array:
+    """A very large group is a segment, which new rows will share, so its rows stand alone."""
+    too_large = _sizes(groups) > max(MAX_COPIES, len(groups) / MIN_DISTINCT)
+    return _codes(np.where(too_large, -1 - np.arange(len(groups)), groups))
+
+
+def _connected(groupings: list[Array]) -> Array:
+    """Codes for rows that any chain of those groups joins."""
+    joined, before = groupings[0], np.zeros(0)
+    while not np.array_equal(joined, before):
+        before = joined
+        for groups in groupings:
+            least = np.full(len(groups), len(groups))
+            np.minimum.at(least, groups, joined)
+            joined = least[groups]
+    return joined
 
 
 def _beyond_chance(codes: Array, columns: list[Array]) -> bool:
@@ -52,7 +79,7 @@ def _beyond_chance(codes: Array, columns: list[Array]) -> bool:
     counts only given the earlier one that tells most about it (Chow and Liu 1968).
     """
     distinct = np.unique(codes, return_index=True)[1]
-    if len(distinct) < FEWEST_DISTINCT:
+    if len(distinct) < MIN_DISTINCT:
         return False
     observed = _pairs(codes) / (len(codes) * (len(codes) - 1))
     distinct = distinct[:: 1 + len(distinct) // SAMPLE]
@@ -60,13 +87,13 @@ def _beyond_chance(codes: Array, columns: list[Array]) -> bool:
     shares = [np.bincount(_codes(values[sample])) / len(values[sample]) for values in columns]
     alone = np.array([share @ share for share in shares])
     chance, earlier = 1.0, list[tuple[Array, int]]()
-    for at in np.argsort(alone, kind="stable")[:MOST_COLUMNS]:
-        own = _codes(columns[at][distinct])
-        given = (_pairs(_joint(other, own)) / pairs for other, pairs in earlier if pairs)
+    for at in np.argsort(alone, kind="stable")[:MAX_COLUMNS]:
+        column = _codes(columns[at][distinct])
+        given = (_pairs(_joint(other, column)) / pairs for other, pairs in earlier if pairs)
         chance *= max([alone[at], *given])
         if BEYOND_CHANCE * chance < observed:
             return True
-        earlier.append((own, _pairs(own)))
+        earlier.append((column, _pairs(column)))
     return False
 
 
