@@ -7,7 +7,7 @@ import numpy as np
 
 from outfold_tasks.blending.records import Problem, Weights
 from outfold_tasks.blending.solver import Constraints, Solver
-from outfold_tasks.metrics.base import metric_for
+from outfold_tasks.metrics.base import Metric, Observed, metric_for
 
 SIMPLEX = Constraints(nonnegative=True, sum_to_one=True)
 NONNEGATIVE = Constraints(nonnegative=True, sum_to_one=False)
@@ -23,6 +23,15 @@ METHODS: dict[str, Callable[[Solver], Weights]] = {
     "free": lambda solver: solver.optimum(FREE),
 }
 NAMES = ("mcmc_mean", *METHODS, "mcmc_best")
+CONSTANT = "constant"  # no model at all, for tables with too few events to weigh any
+
+
+def constant(metric: Metric, observed: Observed, models: int) -> Weights:
+    """For a metric of the mean, it is the one under which predictions add up to the total."""
+    value = metric.best_constant(observed)
+    if observed.exposure is not None and not metric.ignores_distance:
+        value = observed.target @ observed.weights / (observed.exposure @ observed.weights)
+    return Weights(np.zeros(models), intercept=np.ravel(metric.margins(value)).tolist())
 
 
 def completed(fits: dict[str, Weights], problem: Problem, monotone: bool) -> dict[str, Weights]:

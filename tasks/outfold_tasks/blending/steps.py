@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from outfold_tasks import progress
-from outfold_tasks.blending.methods import METHODS, completed
+from outfold_tasks.blending.methods import CONSTANT, METHODS, completed, constant
 from outfold_tasks.blending.records import (
     Chain,
     ChainTarget,
@@ -60,8 +60,9 @@ def fit_weights(request: FitWeights, data: FoldedProblem) -> MethodWeights:
         target = solver.chain_target(request.walk)
         chain = solver.sample(target, HELD_OUT_DRAWS, generator_for(request.seed), None)
         fits |= {"mcmc_mean": Weights(chain.draws.mean(0)), "mcmc_best": Weights(chain.best)}
+    fits = completed(fits, problem, request.monotone)
+    fits[CONSTANT] = constant(solver.metric, problem.observed, len(models))
     methods = {
-        name: replace(fit, weights=fit.weights @ every_model[models])
-        for name, fit in completed(fits, problem, request.monotone).items()
+        name: replace(fit, weights=fit.weights @ every_model[models]) for name, fit in fits.items()
     }
     return MethodWeights(methods, solver.rows)

@@ -45,9 +45,10 @@ class Tweedie(SmoothMetric):
         return np.asarray(np.average(rates.target, weights=rates.weights))
 
     def intercept(self, margins: Array, observed: Observed) -> Array:
-        expected = observed.expected(np.exp(margins)) @ observed.weights
-        actual = self.clipped(observed.target) @ observed.weights
-        return np.asarray(np.log(actual / expected))
+        top = margins.max()  # taken out, so that neither sum overflows or vanishes
+        expected = observed.expected(np.exp(margins - top)) @ observed.weights
+        actual = observed.target @ observed.weights or self.spec.floor * observed.weights.sum()
+        return np.asarray(np.log(actual / expected) - top)
 
     def objective(self, loss: str, transform: str, shift: float, observed: Observed) -> Objective:
         return log_link_objective(self.per_exposure(observed), self.power, self.spec.floor)

@@ -8,6 +8,7 @@ import numpy as np
 from outfold_tasks.values import Array
 
 LEAST_PROBABILITY = 1e-6
+MAX_MARGIN = 250.0  # of a logarithm, so that even wild weights have a finite loss and variance
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,8 @@ def softmax(margins: Array) -> Array:
 
 LINKS = {
     "identity": Link(np.asarray, np.asarray),
-    "log": Link(np.log, np.exp),
-    "log1p": Link(np.log1p, lambda margins: np.expm1(np.maximum(margins, 0))),
+    "log": Link(np.log, lambda margins: np.exp(np.minimum(margins, MAX_MARGIN))),
+    "log1p": Link(np.log1p, lambda margins: np.expm1(np.clip(margins, 0, MAX_MARGIN))),
     "logit": Link(logit, logistic),
     "softmax": Link(centred_log, softmax),
 }

@@ -84,6 +84,9 @@ class Splitter(OneOfSeveral, ABC):
         """With neighbouring folds joined, so that at most that many are judged."""
         return replace(self, folds=merge(self.folds, most + self.is_forward))
 
+    def unstratified(self) -> Self:
+        return replace(self, keys=replace(self.keys, strata=None))
+
     def reshuffled(self, count: int, rng: np.random.Generator) -> "Splitter":
         """Random folds of the same rows, which keep groups whole."""
         kind = SPLITTERS["shuffle" if self.groups is None else "grouped"]

@@ -47,8 +47,11 @@ def train(request: Train, data: Dataset, split: Split | None = None) -> Trained:
     watch, model, metric = Stopwatch(), request.model, metric_for(request.metric)
     if split:
         data = replace(data, splitter=split.splitter, digest=data.digest + split.digest)
+    index = _training_rows(data, model, request.fold)
+    if not (model.loss or np.ptp(data.raw_target[index])):  # no events: libraries' own losses fail
+        model = Model(loss=metric.losses[0], rounds=model.rounds)
     learner, held = LEARNERS[model.learner], np.flatnonzero(data.splitter.test_rows(request.fold))
-    fold = fold_of(data, model, metric, _training_rows(data, model, request.fold), request.fold)
+    fold = fold_of(data, model, metric, index, request.fold)
     derivation, fold = derive(model, fold, data.texts)
     rows, every = FeatureRows(data.features, data.texts), held
     if learner.saves_each_checkpoint and not model.rounds:  # each look costs it a whole pass

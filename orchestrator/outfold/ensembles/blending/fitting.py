@@ -25,7 +25,10 @@ from outfold.runs.progress import Stage
 from outfold.runs.scheduler import Plan
 from outfold.runs.session import Session
 from outfold_tasks.blending import picking
+from outfold_tasks.blending.methods import CONSTANT, NAMES
 from outfold_tasks.values import Array
+
+MIN_EVENTS = 10  # targets that differ from the usual one; on fewer, fitted weights are noise
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,11 @@ class Blend:
     weighing: Weighing
     shipped: Fit
     by_fold: dict[int, Fit]  # each fitted on its fold's training rows alone
+
+    @property
+    def best_single(self) -> str:
+        weights = self.weighing.weights[()].methods["best_single"].weights
+        return list(self.candidates.kept)[int(weights.argmax())]
 
     @cached_property
     def batch(self) -> Batch:
@@ -144,13 +152,23 @@ def _pick(
     """The method, and the reason for it."""
     if method := data.job.method:
         return method, f"{method} was asked for with --method."
-    names = [name for name in predictions if converged or name != "mcmc_mean"]
+    rows = data.rows
+    events = np.count_nonzero(rows.target != np.median(rows.target))
+    has_few_events = events < min(MIN_EVENTS, len(rows) / 4)
+    names = [name for name in NAMES if name in predictions and (converged or name != "mcmc_mean")]
+    if has_few_events:
+        names = [CONSTANT, "equal"]
     if not judged.any():
         return names[0], f"{names[0]} is the steadiest, and there are too few folds to compare."
-    rows = data.rows
     observed = rows.winsorised.take(judged)
     errors = {name: rows.metric.influence(predictions[name][judged], observed) for name in names}
     picked = picking.pick(errors, rows.splitter.clusters[judged])
+    if has_few_events:
+        outcome = "is" if picked == "equal" else "is not"
+        return picked, (
+            f"Only {events} of the targets differ from the rest, too few to weigh models by. Their "
+            f"plain average {outcome} clearly better than a constant."
+        )
     best = min(names, key=lambda name: errors[name].mean())
     reason = f"{picked} has the best held-out score"
     if best != picked:

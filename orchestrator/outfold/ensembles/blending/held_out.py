@@ -24,24 +24,24 @@ class HeldOut:
     def of(cls, blend: Blend) -> "HeldOut":
         weighing = blend.weighing
         tests = judged_folds(weighing.rows.splitter, ())
-        predictions, by_method = [], []
+        predictions, parts = [], []
         for fold, index in tests.items():
-            ensemble, rows = blend.by_fold[fold].ensemble, blend.batch.take(weighing.index[index])
-            predictions.append(ensemble.predict(rows))
+            ensemble, batch = blend.by_fold[fold].ensemble, blend.batch.take(weighing.index[index])
+            predictions.append(ensemble.predict(batch))
             adjust = ensemble.without_additions().post_process
             blends = weighing.predictions((fold,), index)
-            by_method.append({name: adjust(blends[name], rows).values for name in blends})
+            parts.append({name: adjust(blends[name], batch).values for name in blends})
         bounds = None
         if predictions[0].bounds:
             low, high = np.hstack([np.array(prediction.bounds) for prediction in predictions])
             bounds = low, high
+        values = np.concatenate([prediction.values for prediction in predictions])
+        by_method = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        if [name for name, w in blend.shipped.ensemble.weights.items() if w] == [blend.best_single]:
+            by_method["best_single"] = values  # it is what ships, and one model has one score
         index = np.concatenate(list(tests.values()))
-        return cls(
-            weighing.rows.take(index),
-            weighing.index[index],
-            Prediction(np.concatenate([prediction.values for prediction in predictions]), bounds),
-            {name: np.concatenate([part[name] for part in by_method]) for name in by_method[0]},
-        )
+        rows = weighing.rows.take(index)
+        return cls(rows, weighing.index[index], Prediction(values, bounds), by_method)
 
     @property
     def values(self) -> Array:

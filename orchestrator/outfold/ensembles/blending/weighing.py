@@ -12,7 +12,7 @@ from outfold.ensembles.threads import all_cores
 from outfold.runs.progress import Stage
 from outfold.runs.scheduler import Plan, just
 from outfold.runs.session import Session
-from outfold_tasks.blending.methods import NAMES, completed
+from outfold_tasks.blending.methods import CONSTANT, NAMES, completed, constant
 from outfold_tasks.blending.records import FitWeights, FoldedProblem, MethodWeights, Problem
 from outfold_tasks.blending.shortlist import MAX_MODELS
 from outfold_tasks.metrics.base import Metric, Observed
@@ -80,6 +80,8 @@ def weigh(job: BlendingJob, session: Session, candidates: Candidates, rows: Rows
     oof, metric, kept = candidates.oof, rows.metric, len(candidates.kept)
     index = np.flatnonzero(rows.scored(oof.values()))
     margins, observed = _stacked(oof, metric, index), _within_reach(oof, rows).take(index)
+    # A constant needs no predictions, so it learns from the first block in time too.
+    overall = constant(metric, rows.observed.take(rows.live), kept)
     rows = rows.take(index)
     large = margins.size >= LARGE and not rows.splitter.is_forward
     rows = replace(rows, splitter=rows.splitter.merged(MAX_FOLDS_IF_LARGE if large else MAX_FOLDS))
@@ -111,7 +113,8 @@ def weigh(job: BlendingJob, session: Session, candidates: Candidates, rows: Rows
     chains, artifacts = session.run(stage, "mcmc", plans)
     fits = dict(zip(distinct, (a.read(MethodWeights) for a in artifacts), strict=True))
     methods = fits[()].methods | completed(chains.methods, shipped, monotone)
-    fits[()] = MethodWeights({name: methods[name] for name in NAMES if name in methods}, len(rows))
+    methods = {name: methods[name] for name in NAMES if name in methods}
+    fits[()] = MethodWeights(methods | {CONSTANT: overall}, len(rows))
     weights = {without: fits[first] for without, first in same_rows.items()}
     return Weighing(rows, index, margins, weights, chains)
 

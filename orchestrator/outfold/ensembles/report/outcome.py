@@ -6,7 +6,7 @@ import numpy as np
 
 from outfold.ensembles.blending.fitting import Blend
 from outfold.ensembles.blending.held_out import HeldOut
-from outfold.ensembles.blending.scores import Gain, MethodScore
+from outfold.ensembles.blending.scores import MethodScore
 from outfold.ensembles.cross_validation import Fitted
 from outfold.ensembles.inspection.calibration import calibration, error_correlation
 from outfold.ensembles.inspection.diagnostics import Diagnostics
@@ -19,6 +19,7 @@ from outfold.ensembles.report.summary import BlendCharts, BlendSummary, ModelSco
 from outfold.ensembles.threads import all_cores
 from outfold.runs.session import Session
 from outfold.runs.summary import Outcome
+from outfold_tasks.blending.methods import CONSTANT
 from outfold_tasks.values import Z_95, Array
 
 MAIN_COLUMNS = 2  # by which errors are broken down
@@ -32,6 +33,8 @@ def conclude(
     for processor in blend.shipped.ensemble.post_processors:
         if note := processor.describe():
             session.note(note)
+    if blend.shipped.method == CONSTANT:
+        session.note(f"Warning: every row gets the same prediction. {blend.shipped.reason}")
     if (ordinary := ~held_out.rows.outliers).any() and not ordinary.all():
         metric, observed = blend.rows.metric, held_out.rows.observed.take(ordinary)
         without = metric.score(held_out.values[ordinary], observed)
@@ -85,7 +88,7 @@ def _summary(
         | {f"held_out_{name}": score for name, score in other_scores.items()},
         interval=held_out.coverage(job.interval) if job.interval else None,
         total_ratio=held_out.total_ratio(),
-        gain=_gain_over_best_single(blend, held_out),
+        gain=held_out.gain_over(blend.best_single, held_out.by_method["best_single"]),
         gain_over_constant=held_out.gain_over("the best constant", constant),
         intervals=posterior,
         weight_intervals=posterior if sampled and not job.is_monotone else _jackknife(blend),
@@ -112,19 +115,11 @@ def _reason(blend: Blend) -> str:
     )
 
 
-def _gain_over_best_single(blend: Blend, held_out: HeldOut) -> Gain:
-    """A blend that is that model alone has no gain over it, whatever the folds chose."""
-    single = blend.weighing.weights[()].methods["best_single"].weights
-    name = list(blend.candidates.kept)[single.argmax()]
-    is_alone = [model for model, w in blend.shipped.ensemble.weights.items() if w] == [name]
-    return held_out.gain_over(
-        name, held_out.values if is_alone else held_out.by_method["best_single"]
-    )
-
-
 def _method_scores(blend: Blend, held_out: HeldOut) -> dict[str, MethodScore]:
     rows, fits = blend.weighing.rows, blend.weighing.weights[()].methods
     in_sample = blend.weighing.predictions((), np.arange(len(rows)))
+
+    names = [name for name in fits if name != CONSTANT or blend.shipped.method == CONSTANT]
 
     def score(name: str) -> MethodScore:
         return MethodScore(
@@ -136,7 +131,7 @@ def _method_scores(blend: Blend, held_out: HeldOut) -> dict[str, MethodScore]:
         )
 
     with all_cores() as pool:
-        return dict(zip(fits, pool.map(score, fits), strict=True))
+        return dict(zip(names, pool.map(score, names), strict=True))
 
 
 def _model_scores(

@@ -16,6 +16,7 @@ METHODS = {
     "equal": "the plain average",
     "best_single": "the best model alone",
     "free": "the best weights of any sign",
+    "constant": "one guess for every row",
     "mcmc_best": "the best weights that any chain came upon",
 }
 

@@ -156,7 +156,9 @@ class BlendSummary(Summary):
 
     def _against_best_single(self) -> str:
         gain, verdict = self.gain, "no clear gain over"
-        if [name for name, weight in self.weights.items() if weight] == [gain.over]:
+        if not (used := [name for name, weight in self.weights.items() if weight]):
+            return "it gives no model any weight"
+        if used == [gain.over]:
             return f"it is the best single model, {gain.over}, alone"
         if gain.is_clear or gain.interval[1] < 0:
             share = abs(gain.mean) / (self.held_out_score + gain.mean or 1)
