@@ -16,7 +16,7 @@ from outfold.ensembles.inputs.outside import (
     read_test_exposure,
     read_test_predictions,
 )
-from outfold.ensembles.inputs.rows import Rows, read_rows
+from outfold.ensembles.inputs.rows import Rows, check_judgeable, read_rows
 from outfold.ensembles.jobs import BlendJob
 from outfold.ensembles.pooling import is_run, pooled
 from outfold.ensembles.report.outcome import conclude
@@ -74,6 +74,7 @@ def _read(job: BlendJob, notes: list[str]) -> Inputs:
     models = read_outside(tables, truth, rows, job.by_position, notes)
     oof = {name: model.values for name, model in models.items()}
     scored = rows.scored(oof.values())
+    check_judgeable(job, rows, scored)
     test = None
     if tests:
         exposure = read_test_exposure(tests, rows, job.by_position)

@@ -1,11 +1,15 @@
 """A job's folds, from its options and the columns that they name."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outfold.columns.kinds import read_times
-from outfold.ensembles.jobs import BlendingJob
+from outfold.columns.features import build
+from outfold.columns.kinds import Column, could_be_dates, learn_columns, read_times
+from outfold.columns.oddities import Oddities
+from outfold.ensembles.jobs import BlendingJob, EnsembleJob
 from outfold.tables.labels import WHOLE
 from outfold.tables.table import Table
 from outfold_tasks.errors import InputError, suggest
@@ -14,6 +18,7 @@ from outfold_tasks.splitting.base import SplitKeys, Splitter
 from outfold_tasks.values import Array, generator_for
 
 MAX_FOLDS = 100
+MAX_UNDATED = 0.2  # of the rows, for a date column to order them unasked
 OPTIONS = {"groups": "--group", "times": "--time", "given": "--fold-column"}  # that give each key
 
 
@@ -30,7 +35,7 @@ def read_folds(
     if "group" in names:
         groups, _ = _in_sorted_order(table, names["group"], "group")
     if "time" in names:
-        times = _times(table, names["time"])
+        times = _times(table, job, names["time"])
     if "fold-column" in names:
         given, fold_names = _given_folds(table, names["fold-column"], live)
         if len(fold_names) != job.folds:
@@ -64,6 +69,39 @@ def split(job: BlendingJob, keys: SplitKeys) -> Splitter:
         needed = " and ".join(OPTIONS[key] for key in kind.needs) or "no column"
         raise InputError(f"--fold-rule {job.fold_rule} goes by {needed}. Give just that.")
     return kind.split(keys, job.folds, generator_for(job.seed, "folds"))
+
+
+def forward_if_later(job: EnsembleJob, table: Table, test: Table, notes: list[str]) -> EnsembleJob:
+    """The job with a --time, if it leaves its folds open and its test rows all follow training's dates."""
+    if job.time or job.fold_column or job.fold_rule != "auto" or job.oof:
+        return job
+    shared = set(filter(test.lookup, table.columns)) - {table.lookup(job.target)}
+    others = set(table.columns) - {name for name in shared if could_be_dates(table, name)}
+    try:
+        learned = learn_columns(table, others, set(), set(), [])
+        columns = [c for c in learned if c.kind == "date" and (c.blank or 0) <= MAX_UNDATED]
+        later = [column for column in columns if _is_later(test, column)]
+    except InputError:  # if that column is a feature, reading it will say why
+        return job
+    times = {c.name: np.unique(read_times(table, c.name)) for c in later}
+    counts = {name: np.count_nonzero(~np.isnan(values)) for name, values in times.items()}
+    if max(counts.values(), default=0) < 3:  # one to train on, one to weigh by, one to judge
+        return job
+    name = max(counts, key=counts.__getitem__)
+    notes.append(
+        f"The test rows all come after training's last {name!r}, so the folds go forward in time, "
+        f"as with --time {name}. To shuffle them, give --fold-rule shuffle."
+    )
+    folds = job.folds if job.was_given("folds") else min(job.folds, counts[name] - 1)
+    return job.model_copy(update={"time": name, "folds": folds})
+
+
+def _is_later(test: Table, column: Column) -> bool:
+    """The last day of training may be the first of the test."""
+    days = build(test, [replace(column, parts=["day"])], Oddities()).matrix[:, 0].astype(float)
+    days = days[~np.isnan(days)] * column.unit + column.origin
+    assert column.high is not None
+    return bool(len(days) and days.min() > column.high - 1e-3 and days.max() > column.high)
 
 
 def repeated_ids(ids: Array) -> int:
@@ -122,8 +160,10 @@ def _in_sorted_order(table: Table, name: str, role: str) -> tuple[Array, pa.Arra
     return np.argsort(order)[labels.codes], levels.take(order)
 
 
-def _times(table: Table, name: str) -> Array:
+def _times(table: Table, job: BlendingJob, name: str) -> Array:
     times = read_times(table, name)
+    if not job.was_given("time"):  # we chose it, so undated rows count as the earliest
+        return np.where(np.isnan(times), np.nanmin(times), times)
     if len(bad := np.flatnonzero(np.isnan(times))):
         raise table.gaps(name, "time", bad, "a date or a number")
     return times

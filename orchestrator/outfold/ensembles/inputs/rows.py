@@ -1,5 +1,6 @@
 """What a table says of its rows: the target, the weights and the folds."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -15,7 +16,7 @@ from outfold_tasks import outliers
 from outfold_tasks.blending.methods import NAMES
 from outfold_tasks.errors import InputError, suggest
 from outfold_tasks.metrics.base import Metric, Observed
-from outfold_tasks.splitting.base import Splitter
+from outfold_tasks.splitting.base import NO_FOLD, Splitter
 from outfold_tasks.values import Array
 
 
@@ -145,6 +146,37 @@ def read_rows(
     if metric.ignores_distance:
         outlying = outliers.find(target.values, live)
     return Rows(metric, observed, splitter, outlying, target.labels, roles)
+
+
+def check_judgeable(job: BlendingJob, rows: Rows, scored: Array) -> None:
+    """Refuses a job whose claims held-out rows could not bear out. `scored` have predictions."""
+    splitter = rows.splitter
+    if job.interval:
+        usable = scored & (splitter.folds != NO_FOLD)
+        needed = math.ceil(2 / (1 - job.interval) - 1 - 1e-9)  # for an error beyond each end
+        if (count := np.count_nonzero(usable)) < needed:
+            raise InputError(
+                f"--interval {job.interval:g} needs the errors of {needed:,} rows, and there are "
+                f"{count:,}. Lower it to {max(0, math.floor(100 - 200 / (count + 1))) / 100:g}, or add data."
+            )
+    if not rows.labels or (splitter.groups is None and splitter.is_random):
+        return
+
+    def classes_in(marks: Array) -> Array:
+        return np.bincount(rows.target[marks & scored].astype(int), minlength=len(rows.labels))
+
+    judged = sum(
+        classes_in(splitter.test_rows(fold)) * (classes_in(splitter.train_rows(fold)) > 0)
+        for fold in range(splitter.count)
+    )
+    if len(apart := np.flatnonzero((judged == 0) & (classes_in(scored) > 1))) and (
+        len(rows.labels) - len(apart) < 2 or rows.metric.higher_is_better
+    ):
+        raise InputError(
+            f"The class {rows.labels[apart[0]]!r} lies in one group, fold or block of time, so no model "
+            "that has learned it is ever tested on it, and it cannot be judged. Choose a finer "
+            "--group, --time or --fold-column, or add rows of that class."
+        )
 
 
 def read_exposure(table: Table, name: str, trained: Notation | None = None) -> Array:

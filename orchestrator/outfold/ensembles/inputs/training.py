@@ -13,7 +13,7 @@ from outfold.ensembles.inputs import cautions, grid
 from outfold.ensembles.inputs.batch import Batch, ids_of
 from outfold.ensembles.inputs.constraints import Constraints
 from outfold.ensembles.inputs.entities import find_entities
-from outfold.ensembles.inputs.folds import split
+from outfold.ensembles.inputs.folds import forward_if_later, split
 from outfold.ensembles.inputs.outside import (
     Outside,
     common_id,
@@ -21,7 +21,7 @@ from outfold.ensembles.inputs.outside import (
     read_test_predictions,
 )
 from outfold.ensembles.inputs.repeats import find_repeats
-from outfold.ensembles.inputs.rows import Rows, read_exposure, read_rows
+from outfold.ensembles.inputs.rows import Rows, check_judgeable, read_exposure, read_rows
 from outfold.ensembles.jobs import EnsembleJob, Family
 from outfold.runs.preloading import finish_imports
 from outfold.tables.reading import read_new_rows, read_table
@@ -114,6 +114,9 @@ def read_training(job: EnsembleJob, notes: list[str]) -> Training:
     table = read_table(job.train, job.file_options, notes)
     outside_tables = [read_table(source, job.file_options, notes) for source in job.oof]
     id_name = common_id([table, *outside_tables], job.id, notes) if job.oof else job.id
+    test = None if job.test is None else read_new_rows(job.test, job.file_options, id_name, notes)
+    if test is not None:
+        job = forward_if_later(job, table, test, notes)
     implied = grid.implied_metrics(families, job.seed)
     rows = read_rows(table, job, id_name, job.fold_column, outside_tables, notes, implied)
     _check_monotone(job, rows)
@@ -145,7 +148,7 @@ def read_training(job: EnsembleJob, notes: list[str]) -> Training:
     notes += cautions.about_rows(table, rows, job) + cautions.about_features(features, rows)
 
     outside = read_outside(outside_tables, table, rows, job.by_position, notes) if job.oof else {}
-    rows.scored(model.values for model in outside.values())
+    check_judgeable(job, rows, rows.scored(model.values for model in outside.values()))
     training = Training(
         job=job,
         families=[constraints.translated(family, features) for family in families],
@@ -160,11 +163,9 @@ def read_training(job: EnsembleJob, notes: list[str]) -> Training:
     if job.models:
         finish_imports()  # XGBoost reports a misspelt parameter by a warning
         grid.check(training.user_models(), table, rows, training.dataset)
-    return (
-        training
-        if job.test is None
-        else replace(training, test=_read_test(training, outside_tables, notes))
-    )
+    if test is None:
+        return training
+    return replace(training, test=_read_test(training, test, outside_tables, notes))
 
 
 def dataset_of(features: FeatureRows, levels: list[int], rows: Rows, seed: int) -> Dataset:
@@ -177,13 +178,16 @@ def dataset_of(features: FeatureRows, levels: list[int], rows: Rows, seed: int) 
 
 
 def _inner_folds(rows: Rows, seed: int) -> Array:
-    return rows.splitter.reshuffled(SLICES, generator_for(seed, "inner folds")).folds
+    """Not stratified, so that they owe nothing to targets that a fold may not see."""
+    return rows.splitter.unstratified().reshuffled(SLICES, generator_for(seed, "inner folds")).folds
 
 
-def _read_test(training: Training, outside_tables: list[Table], notes: list[str]) -> Batch:
+def _read_test(
+    training: Training, table: Table, outside_tables: list[Table], notes: list[str]
+) -> Batch:
     job, rows = training.job, training.rows
-    table = read_new_rows(job.test, job.file_options, rows.roles.id, notes)
-    features = build_noting(table, training.columns, notes).rows
+    shuffled = not rows.splitter.is_forward
+    features = build_noting(table, training.columns, notes, shuffled).rows
     if rows.roles.id:
         table.find(rows.roles.id, "--id")
     exposure = (
@@ -221,8 +225,9 @@ def _with_repeats_together(
         and distinct >= job.folds
     ):
         notes.append(
-            f"{live.sum() - distinct:,} rows repeat another's features, far beyond chance, so each "
-            "shares a fold with its copies, and held-out scores are for rows that are no copy."
+            f"{live.sum() - distinct:,} rows repeat another's features or text, far beyond chance, so "
+            "each shares a fold with its copies, and held-out scores are for rows that are no copy. "
+            "If new rows will repeat them too, give --fold-rule shuffle."
         )
         splitter = split(job, replace(rows.splitter.keys, groups=copies))
         return replace(rows, splitter=splitter, has_duplicates=True)

@@ -130,6 +130,7 @@ class Predictor(Engine):
             exposure = read_exposure(table, model.exposure, model.exposure_notation)
         outside = {name: self._read_outside(table, name, exposure) for name in self._outside}
         if model.columns and (self.folds or self.post_processors):
+            oddities.scored_shuffled = not model.forward
             features = build(table, model.columns, oddities).rows
         return Batch(len(table), features, outside, exposure, ids_of(table, model.id))
 

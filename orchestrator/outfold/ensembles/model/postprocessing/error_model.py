@@ -1,6 +1,6 @@
 """A model of how large each row's error is likely to be, so that its interval can follow that."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -63,14 +63,13 @@ def fit_error_model(data: FittingRows, expected: Array) -> Plan[tuple[ErrorModel
     rows = data.rows.take(index)
     errors = np.abs(rows.target - expected[index])
     errors = errors.clip(max=np.quantile(errors, 0.998))
-    splitter = rows.splitter.further(FOLDS, rng)
+    splitter = rows.splitter.unstratified().further(FOLDS, rng)
     learnable = [splitter.train_rows(fold).any() for fold in range(splitter.count)]
     if not (data.table and len(rows) >= MIN_ROWS and learnable and all(learnable) and errors.any()):
         return None, np.ones(len(expected))
 
     metric = metric_for(MetricSpec("tweedie", 1.7, floor=1e-6 * errors.mean()))
     observed = Observed(errors, rows.observed.weights)
-    splitter = replace(splitter, keys=replace(splitter.keys, strata=None))
     rows = Rows(metric, observed, splitter, np.zeros(len(rows), bool))
     origin, unit = single_precision_scale(expected[index])
     features = FeatureRows(data.table.matrix[data.index[index]])
