@@ -96,3 +96,13 @@ def test_the_documented_plug_in_trains_and_predicts_only_with_its_file(job):
     cli("predict", "run", job[1], "--out", "p.csv", "--plugin", "mine.py")
     Path("mine.py").write_text(RIDGE.replace('saved["slopes"]', 'saved["slope"]'))
     assert "Ridge fails on" in cli(*words, status=2).stderr
+
+
+def test_a_job_fails_if_a_saved_model_is_not_the_scored_one(claims, quick):
+    """The plug-in goes wrong only in a batch larger than the trial's."""
+    noise = "np.random.normal(0, 100 * (len(features) > 50), len(features))"
+    Path("mine.py").write_text(RIDGE.replace("return saved", f"return {noise} + saved"))
+    options = quick | {"models": [{"learner": "Ridge", "params": {"penalty": 1}}]}
+    with pytest.raises(outfold.JobFailed, match="Ridge does not predict what was scored"):
+        outfold.ensemble(claims, "loss", id="id", plugin="mine.py", out="run", **options)
+    assert not Path("run/result.json").exists()

@@ -14,6 +14,7 @@ from outfold.runs.scheduler import Plan
 from outfold_tasks.learners.model import Model
 from outfold_tasks.splitting.base import Splitter
 from outfold_tasks.training.records import (
+    Dataset,
     FoldModel,
     LoadedFold,
     Predict,
@@ -22,6 +23,7 @@ from outfold_tasks.training.records import (
     Train,
     Trained,
 )
+from outfold_tasks.training.verification import verify_fold
 from outfold_tasks.values import Array
 from outfold_workers.artifacts import Artifact
 from outfold_workers.executor import Step
@@ -156,7 +158,11 @@ class CrossValidation:
         rest, fixed = [f for f in self.fits if f not in trained], replace(model, rounds=rounds)
         artifacts = yield [self._train(name, fixed, fold, None, expected) for fold in rest]
         trained |= zip(rest, artifacts, strict=True)
-        held_out = {fold: trained[fold].read(Trained).held_out(rounds) for fold in self.folds}
+        held_out, data = {}, self.data.read(Dataset)
+        for fold in self.folds:
+            run = trained[fold].read(Trained)
+            verify_fold(run, rounds, data, np.flatnonzero(self.splitter.test_rows(fold)))
+            held_out[fold] = run.held_out(rounds)
         return Fitted(
             name,
             model,

@@ -25,7 +25,6 @@ from outfold_tasks.training.records import (
     Train,
     Trained,
 )
-from outfold_tasks.training.verification import verify
 from outfold_tasks.values import Array, generator_for, seed_for
 
 # Early stopping looks at the held-out rows each time the rounds have grown by this factor, and
@@ -102,7 +101,6 @@ def train(request: Train, data: Dataset, split: Split | None = None) -> Trained:
     if request.alone or len(held) < len(every):
         kept = slice(best, best + 1)
     saved = FoldModel(model.learner, decoder, pack(fit.save(checkpoints[kept])), derivation)
-    verify(saved, checkpoints[best], held_rows, outputs[best])
     if len(held) < len(every):
         outputs[best] = saved.loaded(checkpoints[best]).outputs(rows.take(every))
     return Trained(

@@ -11,7 +11,7 @@ from outfold_tasks.features.rows import FeatureRows
 from outfold_tasks.learners import FROM, LEARNERS
 from outfold_tasks.learners.model import Model
 from outfold_tasks.records import pack
-from outfold_tasks.training.records import FoldModel
+from outfold_tasks.training.records import Dataset, FoldModel, Trained
 from outfold_tasks.values import Array
 
 MAX_ROWS = 1024
@@ -20,22 +20,14 @@ RELATIVE_TOLERANCE, SPREAD_TOLERANCE = 1e-4, 1e-3
 ABSOLUTE_TOLERANCE = 1e-7
 
 
-def verify(saved: FoldModel, rounds: int, rows: FeatureRows, scored: Array) -> None:
-    """Raises JobFailed unless the model, as it would ship, gives the outputs `scored` for `rows`.
+def verify_fold(trained: Trained, rounds: int, data: Dataset, held_out: Array) -> None:
+    """Raises JobFailed unless the saved model predicts a sample of the `held_out` rows as scored.
 
-    It predicts a sample of the rows together, and one alone, since those take different paths.
+    The orchestrator runs it: a worker would first have to load numba, which takes 0.3 s.
     """
-    if not len(scored):
-        return
-    loaded = saved.trimmed(rounds).loaded(rounds)
-    spread = np.nan_to_num(scored, posinf=0, neginf=0).std(dtype=float)
-    tolerance = ABSOLUTE_TOLERANCE + SPREAD_TOLERANCE * spread
-    for sample in (np.arange(0, len(scored), 1 + len(scored) // MAX_ROWS), np.array([0])):
-        outputs, expected = loaded.outputs(rows.take(sample)), scored[sample]
-        if outputs.shape != expected.shape or not np.allclose(
-            outputs, expected, RELATIVE_TOLERANCE, tolerance, equal_nan=True
-        ):
-            raise JobFailed(_mismatch(saved.learner))
+    sample = np.arange(0, len(held_out), 1 + len(held_out) // MAX_ROWS)
+    rows = FeatureRows(data.features, data.texts).take(held_out[sample])
+    _verify(trained.model, rounds, rows, trained.outputs[trained.kept.index(rounds)][sample])
 
 
 def verify_on_trial_rows(model: Model, trial: Fold) -> None:
@@ -53,9 +45,24 @@ def verify_on_trial_rows(model: Model, trial: Fold) -> None:
         )
     saved = FoldModel(model.learner, trial.objective.decoder, pack(fit.save([1])))
     try:
-        verify(saved, 1, FeatureRows(features), scored)
+        _verify(saved, 1, FeatureRows(features), scored)
     except JobFailed as error:
         raise InputError(str(error)) from None
+
+
+def _verify(saved: FoldModel, rounds: int, rows: FeatureRows, scored: Array) -> None:
+    """Predicts the rows together, and one alone, since those take different paths."""
+    if not len(scored):
+        return
+    loaded = saved.trimmed(rounds).loaded(rounds)
+    spread = np.nan_to_num(scored, posinf=0, neginf=0).std(dtype=float)
+    tolerance = ABSOLUTE_TOLERANCE + SPREAD_TOLERANCE * spread
+    for sample in (np.arange(len(scored)), np.array([0])):
+        outputs, expected = loaded.outputs(rows.take(sample)), scored[sample]
+        if outputs.shape != expected.shape or not np.allclose(
+            outputs, expected, RELATIVE_TOLERANCE, tolerance, equal_nan=True
+        ):
+            raise JobFailed(_mismatch(saved.learner))
 
 
 def _mismatch(learner: str) -> str:

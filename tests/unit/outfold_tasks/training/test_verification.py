@@ -1,12 +1,12 @@
-from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from outfold_tasks import plugins
 from outfold_tasks.errors import InputError, JobFailed
 from outfold_tasks.learners.model import Model
-from outfold_tasks.learners.xgboost.booster import XgBoostFit
+from outfold_tasks.training.verification import verify_fold
 from small_folds import table, train
 from user_models import UserModel
 
@@ -30,20 +30,15 @@ class Forgetful:
 """
 
 
-def test_a_train_step_fails_if_the_saved_model_is_not_the_scored_one(monkeypatch):
-    save = XgBoostFit.save
-
-    def with_missing_values_turned(fit, checkpoints):
-        trees = save(fit, checkpoints)
-        tests = trees.tests.copy()
-        tests[(tests == 0) | (tests == 1)] ^= 1
-        return replace(trees, tests=tests)
-
-    model = Model(loss="fair", rounds=10)
-    train(table(), model)
-    monkeypatch.setattr(XgBoostFit, "save", with_missing_values_turned)
+def test_a_saved_model_that_sends_missing_values_the_other_way_is_caught():
+    data, held_out = table(), np.arange(0, 600, 3)
+    trained = train(data, Model(loss="fair", rounds=10))
+    verify_fold(trained, 10, data, held_out)
+    saved = trained.model.saved
+    tests = saved.arrays[saved.values["tests"]]
+    tests[(tests == 0) | (tests == 1)] ^= 1
     with pytest.raises(JobFailed, match="xgboost does not predict what was scored"):
-        train(table(), model)
+        verify_fold(trained, 10, data, held_out)
 
 
 @pytest.mark.parametrize(
