@@ -18,6 +18,7 @@ MAX_ROWS = 1024
 # For sums in single precision: shares of each output, and of the outputs' standard deviation.
 RELATIVE_TOLERANCE, SPREAD_TOLERANCE = 1e-4, 1e-3
 ABSOLUTE_TOLERANCE = 1e-7
+NEGLIGIBLE = 1e-6  # of the target's standard deviation: what is left where large terms cancel
 
 
 def verify_fold(trained: Trained, rounds: int, data: Dataset, held_out: Array) -> None:
@@ -27,7 +28,8 @@ def verify_fold(trained: Trained, rounds: int, data: Dataset, held_out: Array) -
     """
     sample = np.arange(0, len(held_out), 1 + len(held_out) // MAX_ROWS)
     rows = FeatureRows(data.features, data.texts).take(held_out[sample])
-    _verify(trained.model, rounds, rows, trained.outputs[trained.kept.index(rounds)][sample])
+    scored = trained.outputs[trained.kept.index(rounds)][sample]
+    _verify(trained.model, rounds, rows, scored, float(data.observed.target.std()))
 
 
 def verify_on_trial_rows(model: Model, trial: Fold) -> None:
@@ -45,12 +47,14 @@ def verify_on_trial_rows(model: Model, trial: Fold) -> None:
         )
     saved = FoldModel(model.learner, trial.objective.decoder, pack(fit.save([1])))
     try:
-        _verify(saved, 1, FeatureRows(features), scored)
+        _verify(saved, 1, FeatureRows(features), scored, 0)
     except JobFailed as error:
         raise InputError(str(error)) from None
 
 
-def _verify(saved: FoldModel, rounds: int, rows: FeatureRows, scored: Array) -> None:
+def _verify(
+    saved: FoldModel, rounds: int, rows: FeatureRows, scored: Array, target_sd: float
+) -> None:
     """Predicts the rows together, and one alone, since those take different paths."""
     if not len(scored):
         return
@@ -59,9 +63,12 @@ def _verify(saved: FoldModel, rounds: int, rows: FeatureRows, scored: Array) -> 
     tolerance = ABSOLUTE_TOLERANCE + SPREAD_TOLERANCE * spread
     for sample in (np.arange(len(scored)), np.array([0])):
         outputs, expected = loaded.outputs(rows.take(sample)), scored[sample]
-        if outputs.shape != expected.shape or not np.allclose(
-            outputs, expected, RELATIVE_TOLERANCE, tolerance, equal_nan=True
-        ):
+        if outputs.shape != expected.shape:
+            raise JobFailed(_mismatch(saved.learner))
+        if np.allclose(outputs, expected, RELATIVE_TOLERANCE, tolerance, equal_nan=True):
+            continue
+        predictions = map(saved.decoder.predictions, (outputs, expected))
+        if not np.abs(np.subtract(*predictions)).max() <= NEGLIGIBLE * target_sd:
             raise JobFailed(_mismatch(saved.learner))
 
 
