@@ -102,3 +102,16 @@ def test_many_candidates_on_noise_do_not_flatter_the_held_out_score(quick):
     )
     assert len(result.weights) <= 16
     assert result.held_out_score > 0.99 * result.baseline
+
+
+def test_equal_draws_are_one_model_and_equal_models_keep_their_shared_steps(claims, quick):
+    drawn = {"name": "m", "params": {"max_depth": {"low": 3, "high": 4}}}
+    twins = [{"name": name, "params": {"max_depth": 3}} for name in ("one", "twin")]
+    endless = {"draws": 1, "params": {"max_depth": 3, "seed": {"low": 0, "high": 10**6}}}
+    options = quick | {"models": [drawn, *twins, endless], "seed": 1}
+    result = outfold.ensemble(claims, "loss", id="id", time_limit=4, **options)
+    assert {name for name in result.weights.index if name[0] == "m"} <= {
+        "m max_depth=3",
+        "m max_depth=4",
+    }
+    assert np.isfinite(outfold.load(result.path).predict(claims)).all()

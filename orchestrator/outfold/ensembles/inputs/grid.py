@@ -68,9 +68,12 @@ def expand(families: list[Family], seed: int, generation: int = 0) -> dict[str, 
                     *(f"{k}={v}" for k, v in varied.items()),
                 ]
             )
+            model = Model(**settings, params=family.params | varied)
+            if ranges and models.get(name) == model:  # equal draws are one model
+                continue
             names[name] += 1
             name = f"{name} ({names[name]})" if names[name] > 1 else name
-            models[name] = Model(**settings, params=family.params | varied)
+            models[name] = model
     return models
 
 
