@@ -6,16 +6,18 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
-from numba.core import event
-from numba.extending import register_jitable
+from numba.core import event, types
+from numba.extending import lower_builtin, register_jitable, type_callable
 
-from outfold_tasks import progress
+from outfold_tasks import plugins, progress
 from outfold_tasks.errors import InputError
 from outfold_tasks.places import cache_folder
 from outfold_tasks.versions import code_version
 
 # Without zero-division checks and reference counts, LLVM can vectorise the loops.
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
+# Users' code may make arrays, and must not write past their ends.
+PLUGIN_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": True, "boundscheck": True}
 
 _inlinable: set[Callable[..., Any]] = set()
 
@@ -25,20 +27,46 @@ def make_inlinable(function: Callable[..., Any], fastmath: tuple[str, ...] = ())
     module = sys.modules[function.__module__]
     if function in _inlinable:
         return
-    own: list[Callable[..., Any]] = [
+    siblings: list[Callable[..., Any]] = [
         f
         for _, f in inspect.getmembers(module, inspect.isfunction)
         if f.__module__ == module.__name__
     ]
-    for each in {function, *own} - _inlinable:
+    options = _options_for(function)
+    for each in {function, *siblings} - _inlinable:
         _inlinable.add(each)
-        register_jitable(forceinline=True, fastmath=set(fastmath), **OPTIONS)(each)
+        register_jitable(forceinline=True, fastmath=set(fastmath), **options)(each)
         # What it names from other modules, or holds in its closure.
         named = (module.__dict__.get(name) for name in each.__code__.co_names)
         held = (cell.cell_contents for cell in each.__closure__ or ())
         for other in filter(inspect.isfunction, (*named, *held)):
-            if other not in own and (other.__module__.startswith("outfold") or each.__closure__):
+            is_ours = other.__module__.startswith("outfold")
+            if other not in siblings and (is_ours or each.__closure__):
                 make_inlinable(other)
+
+
+def _options_for(function: Callable[..., Any]) -> dict[str, Any]:
+    return PLUGIN_OPTIONS if function.__module__.startswith(plugins.MODULE_PREFIX) else OPTIONS
+
+
+def compile_as_lookup(function: Callable[..., Any]) -> None:
+    """Compiles `function(table, i, j)` as `table[i, j]`, for records whose first stride is 8 bytes.
+
+    numba's own look-up hides that stride from LLVM, which then cannot vectorise a loop over i.
+    """
+
+    def typer(table: Any, i: Any, j: Any) -> Any:
+        return table.dtype
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        table = context.make_array(signature.args[0])(context, builder, values[0])
+        doubles = builder.bitcast(table.data, context.get_data_type(types.float64).as_pointer())
+        record = builder.gep(doubles, [values[1]], inbounds=True)
+        return builder.gep(builder.bitcast(record, table.data.type), [values[2]], inbounds=True)
+
+    _inlinable.add(function)
+    type_callable(function)(lambda context: typer)
+    lower_builtin(function, types.Array, types.intp, types.intp)(lower)
 
 
 def compiled(function: Callable[..., Any], name: str, *inlined: str) -> Callable[..., Any]:
@@ -49,7 +77,9 @@ def compiled(function: Callable[..., Any], name: str, *inlined: str) -> Callable
     """
     function.__qualname__ = f"{name}_{code_version(function.__module__, *inlined)}"
     # nogil keeps the thread that renews a step's lease running.
-    cached: Callable[..., Callable[..., Any]] = numba.njit(cache=True, nogil=True, **OPTIONS)
+    cached: Callable[..., Callable[..., Any]] = numba.njit(
+        cache=True, nogil=True, no_cfunc_wrapper=True, **OPTIONS
+    )
     try:
         return cached(function)
     except RuntimeError:  # neither the package's folder nor the home can be written
@@ -57,20 +87,26 @@ def compiled(function: Callable[..., Any], name: str, *inlined: str) -> Callable
         return cached(function)
 
 
-def check_types(function: Callable[..., Any], *arguments: object) -> None:
-    """Raises InputError unless a user's function compiles, and returns a number."""
+def check_types(function: Callable[..., Any], *arguments: object, returns: bool = True) -> None:
+    """Raises InputError unless a user's function compiles and, if it `returns`, gives a number."""
     make_inlinable(function)
+    name = function.__qualname__
     try:
-        float(numba.njit(**OPTIONS)(function)(*arguments))
+        dispatcher = numba.njit(**_options_for(function))(function)
+        dispatcher.compile(tuple(map(numba.typeof, arguments)))
     except Exception as error:  # numba's own are of many kinds
         lines = [line.strip() for line in str(error).splitlines() if line.strip()]
         cause = next(
             (line for line in lines if not line.startswith("Failed in")), type(error).__name__
         )
         raise InputError(
-            f"{function.__name__} cannot be compiled: {cause[:200]}. Use only numbers, `math` and the "
-            "functions of its own file, and return a number."
+            f"{name} cannot be compiled: {cause.partition(' of type Record')[0][:200]}. Use only numbers, "
+            "`math`, NumPy, the state that it declares, and the functions of its own file."
         ) from None
+    result = dispatcher.nopython_signatures[0].return_type
+    result = result.type if isinstance(result, types.optional) else result
+    if returns and not isinstance(result, types.Integer | types.Float | types.Boolean):
+        raise InputError(f"{name} cannot be compiled: it returns {result}. Return a number.")
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]

@@ -27,8 +27,10 @@ def record_at(tally: Tally, at: int) -> tuple[float, float, float, float]:
     return tally.pulls[at], tally.seen[at], tally.total[at], tally.squares[at]
 
 
-def credit(s: State, ledger: Ledger, cells: Array, rewards: Array, keeps_squares: bool) -> None:
-    """Adds each reward to its arm's record, and gathers those records in `ledger.pulled`."""
+def credit(
+    s: State, ledger: Ledger, cells: Array, rewards: Array, gathers: bool, keeps_squares: bool
+) -> None:
+    """Adds each reward to its arm's record. If it `gathers`, `ledger.pulled` gets those records."""
     pulls, earned, pulled = ledger.every.pulls, ledger.earned, ledger.pulled
     if has_few_arms(s):
         for arm in range(s.arms):
@@ -38,7 +40,9 @@ def credit(s: State, ledger: Ledger, cells: Array, rewards: Array, keeps_squares
         for lane in range(s.lanes):
             cell = cells[lane]
             n, x = pulls[cell] + 1, earned[cell] + rewards[lane]
-            pulls[cell], earned[cell], pulled.pulls[lane], pulled.total[lane] = n, x, n, x
+            pulls[cell], earned[cell] = n, x
+            if gathers:
+                pulled.pulls[lane], pulled.total[lane] = n, x
     if keeps_squares:
         for lane in range(s.lanes):
             squares = ledger.earned_squares[cells[lane]] + rewards[lane] ** 2

@@ -4,11 +4,14 @@ Each pass over the lanes does one kind of work, so that the arithmetic vectorise
 scattered reads and writes. Both play rounds start + 1 to stop, and note the regret [checkpoint, lane].
 """
 
+import random
 from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
-from outfold_tasks.bandits import draws
+import numpy as np
+
+from outfold_tasks.bandits import draws, maths
 from outfold_tasks.bandits.bookkeeping import (
     accept_all,
     clear_offers,
@@ -20,10 +23,13 @@ from outfold_tasks.bandits.bookkeeping import (
     set_if_chosen,
 )
 from outfold_tasks.bandits.environments.base import Environment
-from outfold_tasks.bandits.policies.base import Policy
+from outfold_tasks.bandits.policies.base import Policy, no_terms
+from outfold_tasks.bandits.policies.tables import record_in
 from outfold_tasks.bandits.state import Ledger, State
-from outfold_tasks.compiling import compiled, make_inlinable
+from outfold_tasks.compiling import compile_as_lookup, compiled, make_inlinable
 from outfold_tasks.values import Array
+
+compile_as_lookup(record_in)
 
 
 class Rounds(NamedTuple):
@@ -43,6 +49,7 @@ def loop_for(policy: Policy, environment: type[Environment], queued: bool, one_l
     hooks = environment.show, environment.show_again
     # Fused multiply-adds shorten the series. They stay out of the indices, which decide ties.
     make_inlinable(draws.mix, fastmath=("contract",))
+    make_inlinable(maths.exp, fastmath=("contract",))
     for function in (find_cells, *parts, *hooks):
         make_inlinable(function)
     play = _queued(policy, environment) if queued else _direct(policy, environment, one_lane)
@@ -50,9 +57,21 @@ def loop_for(policy: Policy, environment: type[Environment], queued: bool, one_l
     return compiled(play, name, *sorted({part.__module__ for part in (*parts, *hooks)}))
 
 
+@cache
+def seeder() -> Callable[[int], None]:
+    """Seeds what `np.random` and `random` stand for in compiled code, on this thread."""
+
+    def seed(number: int) -> None:
+        np.random.seed(number)
+        random.seed(number ^ 0x9E3779B9)  # or the two would draw the same numbers
+
+    return compiled(seed, "seed")
+
+
 def _direct(policy: Policy, environment: type[Environment], one_lane: bool) -> Loop:
     """For feedback that comes at once or in whole batches, to a policy that forgets nothing."""
     choose, update, keeps_squares = policy.choose, policy.update, policy.needs_squares
+    observe, has_terms = policy.observe, policy.update is not no_terms
     show, pay, regret = environment.show, environment.pay, environment.regret
 
     def play(s: State, ledger: Ledger, own: Any, game: Any, rounds: Rounds, regrets: Array) -> None:
@@ -73,22 +92,26 @@ def _direct(policy: Policy, environment: type[Environment], one_lane: bool) -> L
             show(game, s, t)
             clear_offers(s)
             choose(s, own, t)
+            s.stale[0] = False
             find_cells(s, cells)
             pay(game, s, cells, t, rewards)
 
-            credit(s, ledger, cells, rewards, keeps_squares)
+            credit(s, ledger, cells, rewards, has_terms, keeps_squares)
             if batch > 1:
                 for lane in range(s.lanes):
                     cell = cells[lane]
                     pulled.seen[lane], pulled.total[lane] = every.seen[cell], every.total[cell]
                     pulled.squares[lane] = every.squares[cell]
-            for lane in range(s.lanes):
-                pulled.first[lane], pulled.second[lane] = update(s, own, *record_at(pulled, lane))
-            if has_few_arms(s):
-                set_if_chosen(s, s.first, pulled.first)
-                set_if_chosen(s, s.second, pulled.second)
-            else:
-                scatter_terms(s, ledger, cells)
+            if has_terms:
+                for lane in range(s.lanes):
+                    terms = update(s, own, *record_at(pulled, lane))
+                    pulled.first[lane], pulled.second[lane] = terms
+                if has_few_arms(s):
+                    set_if_chosen(s, s.first, pulled.first)
+                    set_if_chosen(s, s.second, pulled.second)
+                else:
+                    scatter_terms(s, ledger, cells)
+            observe(s, ledger, own, cells, rewards, t, t)
 
             if t == rounds.checkpoints[mark]:
                 regret(game, s, ledger, t, regrets[mark])
@@ -120,7 +143,6 @@ def _queued(policy: Policy, environment: type[Environment]) -> Loop:
             mark += 1
         for t in range(rounds.start + 1, rounds.stop + 1):
             if s.stale[0]:
-                s.stale[0] = False
                 for at in range(len(every.pulls)):
                     every.first[at], every.second[at] = update(s, own, *record_at(every, at))
 
@@ -131,6 +153,7 @@ def _queued(policy: Policy, environment: type[Environment]) -> Loop:
                 clear_offers(s)
                 choose(s, own, t)
                 choosing = show_again(game, s, t)
+            s.stale[0] = False
             find_cells(s, cells)
             for lane in range(s.lanes):
                 every.pulls[cells[lane]] += 1

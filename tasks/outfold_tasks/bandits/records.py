@@ -32,6 +32,7 @@ class Replicate(Request):
     count: int
     delay: int = 0
     user_code: str | None = None  # the digest of the plug-in that the policy is in
+    raw: bool = False  # keep each replication's reward and pulls
 
     @property
     def plug_ins(self) -> tuple[str, ...]:
@@ -48,6 +49,12 @@ def policy_named(name: str, user_code: str | None) -> Policy:
 
 
 @dataclass(frozen=True)
+class Raw:
+    rewards: Array  # [replication]
+    pulls: Array  # [replication, arm]
+
+
+@dataclass(frozen=True)
 class Batch:
     """Rewards and regrets are in the units that the policies see."""
 
@@ -59,6 +66,7 @@ class Batch:
     pulls: Array  # [arm], likewise
     found: int  # replications whose most-pulled arm (if arms change, whose last) is a best one
     unit: float
+    raw: Raw | None = None
 
     @property
     def summary(self) -> str:

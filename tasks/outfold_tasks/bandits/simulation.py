@@ -1,5 +1,7 @@
 """The `replicate` step: a batch of replications of one policy."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +11,10 @@ from outfold_tasks.bandits import draws
 from outfold_tasks.bandits.bookkeeping import FEW_ARMS
 from outfold_tasks.bandits.environments import ENVIRONMENTS
 from outfold_tasks.bandits.environments.base import Environment
-from outfold_tasks.bandits.loop import Loop, Rounds, loop_for
+from outfold_tasks.bandits.loop import Loop, Rounds, loop_for, seeder
 from outfold_tasks.bandits.policies.base import Policy
-from outfold_tasks.bandits.records import Batch, PackedArms, Replicate, policy_named
-from outfold_tasks.bandits.state import new_state
+from outfold_tasks.bandits.records import Batch, PackedArms, Raw, Replicate, policy_named
+from outfold_tasks.bandits.state import State, new_state
 from outfold_tasks.bandits.statistics import (
     CURVES_KEPT,
     MOST_ALONE,
@@ -21,13 +23,14 @@ from outfold_tasks.bandits.statistics import (
     numbers_a_lane,
     queue_slots,
 )
+from outfold_tasks.errors import JobFailed
 from outfold_tasks.records import unpack
 from outfold_tasks.values import Array, aligned, seed_for
 
 # Few enough to stay in the fastest cache; but short games need more, to share the cost of setting up.
 LANES, MANY_LANES, SHORT = 96, 384, 1000
 CONTEXTUAL_LANES = 32
-WORK_BETWEEN_REPORTS = 50_000_000  # rounds x arms x lanes
+WORK_BETWEEN_REPORTS = 50_000_000  # rounds x arms x lanes x the policy's cost
 
 
 class Engine(NamedTuple):
@@ -53,7 +56,7 @@ def _engine(request: Replicate, environment: Environment) -> Engine:
     fitting = int(MOST_KEPT / numbers_a_lane(policy, settings, environment, horizon, slots))
     wide = arms <= FEW_ARMS or (horizon < SHORT and arms <= 100)
     lanes = CONTEXTUAL_LANES if policy.contextual else MANY_LANES if wide else LANES
-    width = max(1, min(lanes, fitting))
+    width = max(1, min(policy.max_lanes or lanes, fitting))
     if alone := request.count <= MOST_ALONE and batch == 1 and not slots and policy.alone:
         policy, width = alone, 1
     play = loop_for(policy, type(environment), queued=bool(slots), one_lane=bool(alone))
@@ -67,7 +70,9 @@ def replicate(request: Replicate, arms: PackedArms) -> Batch:
     curves = Curves(len(checkpoints), count, min(count, max(0, CURVES_KEPT - request.first)))
     pulls, reward, found = np.zeros(len(environment.means)), 0.0, 0
     shares = np.ones(len(pulls)) if arms.shares is None else arms.shares
-    regrets = np.zeros((0, 0))
+    regrets, raw = np.zeros((0, 0)), None
+    if request.raw:
+        raw = Raw(np.empty(count), np.empty((count, len(pulls)), np.min_scalar_type(horizon)))
     for at in range(0, count, engine.width):
         used = min(engine.width, count - at)
         lanes = used if used < 4 else -(-used // 8) * 8  # whole vectors are faster than remainders
@@ -80,25 +85,45 @@ def replicate(request: Replicate, arms: PackedArms) -> Batch:
         if regrets.shape[1] != lanes:  # fresh memory costs more than a short game
             regrets = aligned(len(checkpoints), lanes)
         regrets.fill(0)
-        stride = 1 + WORK_BETWEEN_REPORTS // (state.pulls.size * (1 + environment.features**2))
+        if request.user_code:
+            seeder()((seed_for(request.seed, "policy") + request.first + at) % 2**32)
+        work = state.pulls.size * (1 + environment.features**2) * engine.policy.cost
+        stride = 1 + int(WORK_BETWEEN_REPORTS / work)
         for start in range(0, horizon, stride):
             progress.report(f"{(at + used * start / horizon) / count:.0%}")
             rounds = Rounds(
                 start, min(horizon, start + stride), engine.batch, engine.delay, checkpoints
             )
-            engine.play(state, ledger, own, game, rounds, regrets)
+            with _naming_the_round(request.policy, state):
+                engine.play(state, ledger, own, game, rounds, regrets)
 
         played = ledger.played.reshape(-1, lanes)[:, :used]
         earned = ledger.earned.reshape(-1, lanes)[:, :used]
         curves.add(at, regrets[:, :used])
         reward += float(earned.sum())
         pulls += np.bincount(order[:, :used].ravel().view(int), played.ravel())
+        if raw:
+            raw.rewards[at : at + used] = earned.sum(0)
+            raw.pulls[np.arange(at, at + used), order[:, :used]] = played
         favourite = np.where(played == played.max(0), earned, -np.inf).argmax(0)
         favourite = state.choice[:used] if environment.changes else favourite
         found += int(np.count_nonzero(game.gaps[favourite, np.arange(used)] == 0))
 
     mean, variance = curves.moments()
-    return Batch(curves.finals, mean, variance, curves.kept, reward, pulls, found, arms.unit)
+    return Batch(curves.finals, mean, variance, curves.kept, reward, pulls, found, arms.unit, raw)
+
+
+@contextmanager
+def _naming_the_round(policy: str, state: State) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # a user's policy may raise anything
+        if not state.round[0]:
+            raise
+        cause = str(error) or type(error).__name__
+        raise JobFailed(
+            f"the policy {policy} stopped in round {state.round[0]:,}: {cause}. Mend its code"
+        ) from None
 
 
 class Curves:

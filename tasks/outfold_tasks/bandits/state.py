@@ -29,7 +29,8 @@ class State(NamedTuple):
     choice: Array
     best: Array  # the highest offer so far in this round
 
-    stale: Array  # [1] some record has been restarted, and its terms are out of date
+    stale: Array  # [1] some record is new, or has been restarted since the last choice
+    round: Array  # [1] kept by policies that can fail, for the error
     # [slot, feature, lane] what is known of each round's visitor, until its feedback.
     contexts: Array
 
@@ -78,7 +79,8 @@ def new_state(
     born += 1
     grids = (flat.reshape(arms, lanes) for flat in (*every, born))
     choice, cells = aligned(lanes).view(np.uint64), aligned(max(1, slots), lanes).view(np.uint64)
-    rest = choice, aligned(lanes), np.ones(1, bool), aligned(max(1, slots), features, lanes)
+    stale, contexts = np.ones(1, bool), aligned(max(1, slots), features, lanes)
+    rest = choice, aligned(lanes), stale, np.zeros(1, np.int64), contexts
     return (
         State(arms, lanes, horizon, keys, *grids, shares, *rest),  # type: ignore[call-arg]
         Ledger(

@@ -7,12 +7,15 @@ import numpy as np
 
 from outfold_tasks.bandits.environments.base import Environment
 from outfold_tasks.bandits.policies.base import Policy, remember
-from outfold_tasks.bandits.records import Batch
+from outfold_tasks.bandits.records import Batch, Raw
 from outfold_tasks.values import Array
 
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 # The bands before the last round come from this many replications. All else comes from every one.
 CURVES_KEPT = 10_000
+# So many replications x arms keep their own rewards and pulls unasked, so that `raw` reuses their steps.
+RAW_KEPT = 1_000_000
+EARLY_ROUNDS_A_DECADE = 10
 STEP_WORK = 4e9  # rounds x (arms + 10) x the policy's cost: about half a second
 MOST_ALONE = 4  # so few replications run one at a time, if the policy has a way
 MOST_KEPT = 50_000_000  # numbers, in the lanes' queues and their policy's own memory
@@ -29,16 +32,19 @@ class Regret:
     reward: float
     pulls: Array
     best_arm_found: float
+    raw: Raw | None  # if every batch has it
 
     def in_units(self, unit: float) -> "Regret":
         amounts = ("final", "mean", "standard_error", "quantiles", "reward")
-        return replace(self, **{name: getattr(self, name) * unit for name in amounts})
+        raw = self.raw and Raw(self.raw.rewards * unit, self.raw.pulls)
+        return replace(self, raw=raw, **{name: getattr(self, name) * unit for name in amounts})
 
 
 def checkpoints_for(horizon: int) -> Array:
-    """Up to a hundred even steps, and a few early ones for a logarithmic axis."""
+    """Up to a hundred even steps, and geometric ones while those are closer, for a logarithmic axis."""
     even = np.linspace(0, horizon, 1 + (100 if horizon >= 500 else 20))[1:]
-    rounds = np.concatenate([even, np.geomspace(1, even[0], 2 * len(str(int(even[0]))))])
+    early = 10 ** np.arange(0, np.log10(4 * even[0]), 1 / EARLY_ROUNDS_A_DECADE)
+    rounds = np.concatenate([[1], early, even])
     return np.unique(np.maximum(1, rounds.round()).astype(np.int64))
 
 
@@ -58,7 +64,8 @@ def queue_slots(
     policy: Policy, environment: Environment, batch: int, delay: int, horizon: int
 ) -> int:
     """Rounds whose rewards may be waiting at once; 0 if they need no queue."""
-    queued = delay or environment.restarts_arms or policy.observe is not remember
+    observes = policy.observe is not remember and (policy.forgets or batch > 1)
+    queued = delay or environment.restarts_arms or observes
     return min(batch, horizon) + min(delay, horizon) if queued else 0
 
 
@@ -76,13 +83,15 @@ def seconds_on_a_core(replications: int, cost: float, horizon: int, arms: int) -
 
 
 def merge(results: Iterable[Batch]) -> Regret:
-    finals, means, variances, curves = [], [], [], []
+    finals, means, variances, curves, raws = [], [], [], [], []
     reward, found, pulls = 0.0, 0, np.zeros(1)
     for batch in results:
         finals.append(batch.regrets.copy())  # copies, so that each file can close
         means.append(batch.curve_mean.copy())
         variances.append(batch.curve_variance.copy())
         curves.append(batch.curves.copy())
+        if batch.raw:
+            raws.append(Raw(batch.raw.rewards.copy(), batch.raw.pulls.copy()))
         reward, found, pulls = reward + batch.reward, found + batch.found, pulls + batch.pulls
     final, sizes = np.concatenate(finals), [len(part) for part in finals]
     mean = np.average(means, axis=0, weights=sizes)
@@ -91,6 +100,9 @@ def merge(results: Iterable[Batch]) -> Regret:
     quantiles[:, -1] = np.quantile(final, QUANTILES)
     count = len(final)
     standard_error = np.sqrt(variance / max(count - 1, 1))
+    raw = None
+    if len(raws) == len(finals):
+        raw = Raw(np.concatenate([r.rewards for r in raws]), np.vstack([r.pulls for r in raws]))
     return Regret(
-        final, mean, standard_error, quantiles, reward / count, pulls / count, found / count
+        final, mean, standard_error, quantiles, reward / count, pulls / count, found / count, raw
     )

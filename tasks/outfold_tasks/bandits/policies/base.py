@@ -28,6 +28,13 @@ def remember(
     """The `observe` of a policy that forgets nothing."""
 
 
+def no_terms(
+    s: State, own: object, pulls: float, seen: float, total: float, squares: float
+) -> Terms:
+    """The `update` of a policy that works out its own terms, or needs none."""
+    return 0.0, 0.0
+
+
 def no_state(s: State) -> int:
     return 0
 
@@ -45,6 +52,8 @@ class Policy:
     needs_squares: bool = False  # `update` gets zeros for them otherwise
     # Called in round t, once the rewards of round `due` are in the records. It may forget them.
     observe: Callable[[State, Ledger, Any, Array, Array, int, int], None] = remember
+    # False if `observe` leaves the records alone, so that immediate feedback needs no queue.
+    forgets: bool = True
     # The numbers that it keeps for a lane, from the arms, the horizon, and its options as keywords.
     memory: Callable[..., float] | None = None
     # It reads the contexts, and keeps a matrix of their features for each arm.
@@ -52,7 +61,8 @@ class Policy:
     for_normal_rewards: "Policy | None" = None
     # The same choices, found faster for one replication with immediate feedback.
     alone: "Policy | None" = None
-    digest: str = ""  # of a user's file, if it comes from one
+    max_lanes: int | None = None
+    digest: str = ""  # of the code that its functions hold in their closures
 
     def settings(self, given: dict[str, float]) -> dict[str, float]:
         return {

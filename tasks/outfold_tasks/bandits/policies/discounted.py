@@ -10,9 +10,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from outfold_tasks.bandits import draws
-from outfold_tasks.bandits.policies.base import Option, Policy
+from outfold_tasks.bandits.policies.base import Option, Policy, no_terms
 from outfold_tasks.bandits.policies.betas import Betas, new_betas
-from outfold_tasks.bandits.policies.indices import Terms
 from outfold_tasks.bandits.policies.thompson import normal_thompson, thompson
 from outfold_tasks.bandits.state import Ledger, State
 from outfold_tasks.values import Array
@@ -29,13 +28,6 @@ class Fading(NamedTuple):
 
 def start_fading(s: State, gamma: float, idle: float) -> Fading:
     return Fading(gamma, idle > 0, gamma if idle else gamma**s.arms, new_betas(s))
-
-
-def no_terms(
-    s: State, own: object, pulls: float, seen: float, total: float, squares: float
-) -> Terms:
-    """Records fade after `update` has seen them, so `choose` works the terms out."""
-    return 0.0, 0.0
 
 
 def fade(
@@ -76,7 +68,7 @@ def discounted_normal(s: State, fading: Fading, t: int) -> None:
 
 _BOUNDED = Policy(
     discounted_thompson,
-    no_terms,
+    no_terms,  # records fade after `update` has seen them, so `choose` works the terms out
     start=start_fading,
     options=(Option("gamma", 0.95, 1, least=0.01), Option("idle", 0, 1)),
     cost=12,

@@ -26,6 +26,20 @@ def mean_and_width(
     return mean_of(pulls, seen, total), 1 / math.sqrt(max(pulls, 1.0))
 
 
+def offer_any(s: State, arm: int, lane: int, index: float) -> None:
+    """For an index that may be infinite. Arms with no feedback yet come first, in turn."""
+    in_turn = 1e300 - 1e288 * s.pulls[arm, lane]
+    offer(s, arm, lane, min(max(index, -1e299), 1e299) if s.seen[arm, lane] > 0 else in_turn)
+
+
+def mean_and_variance(
+    s: State, own: object, pulls: float, seen: float, total: float, squares: float
+) -> Terms:
+    """Both are 0 for an arm with no feedback yet."""
+    mean = total / max(seen, 1.0)
+    return mean, max(0.0, squares / max(seen, 1.0) - mean * mean)
+
+
 def offer_lines(s: State, x: float) -> None:
     """Offers each arm at first + x * second; two at a time, which halves the offers' cost."""
     for arm in range(0, s.arms, 2):
