@@ -65,6 +65,57 @@ def test_more_replications_reuse_the_earlier_ones():
     assert more["policies"] == run(2500, out="fresh", jobs=1)["policies"]
 
 
+def test_a_finished_study_gives_its_replications_and_its_figure_with_no_more_work():
+    words = "bandit", "--means", "0.1,0.3,0.2", "--horizon", 400, "--replications", 250, "--json"
+    first = json.loads(cli(*words).stdout)
+    again = json.loads(cli(*words, "--raw", "raw.csv", "--plot", "regret.svg", "--log-x").stdout)
+    assert (again["run"], again["steps"]["computed"]) == (first["run"], 0)
+    assert not Path(first["run"], "earlier").exists()
+    raw = pd.read_csv("raw.csv")
+    pulls = raw.filter(like="pulls_")
+    assert pulls.to_numpy() @ [0.2, 0, 0.1] == pytest.approx(raw.regret.to_numpy())
+    for name, policy in first["policies"].items():
+        rows = raw[raw.policy == name]
+        assert rows.replication.tolist() == list(range(1, 251))
+        assert rows.regret.std() == pytest.approx(policy["regret"]["sd"])
+        assert rows.reward.mean() == pytest.approx(policy["reward"]["mean"])
+        assert pulls.loc[rows.index].mean().tolist() == pytest.approx(policy["pulls"])
+        assert f">{name}</text>" in Path("regret.svg").read_text()
+    outfold.load(first["run"]).plot("later.svg", log_x=True)
+    assert Path("later.svg").read_bytes() == Path("regret.svg").read_bytes()
+    cli("resume", first["run"], "--raw", "raw.parquet")
+    pd.testing.assert_frame_equal(pd.read_parquet("raw.parquet"), raw)
+
+
+def test_raw_rows_are_in_the_users_units_and_complete_however_large_the_study():
+    costs = [0.0, 5.0] * 1000
+    options = {"sd": 2, "policy": "ucb", "horizon": 3, "replications": 600, "quiet": True}
+    study = outfold.bandit(np.add(costs, 100), lower_is_better=True, raw="raw.parquet", **options)
+    raw = pd.read_parquet("raw.parquet")
+    assert raw.filter(like="pulls_").to_numpy() @ costs == pytest.approx(raw.regret.to_numpy())
+    assert raw.reward.mean() == pytest.approx(study.policies.reward["ucb"])
+    assert (raw.reward - raw.regret).mean() == pytest.approx(300, abs=0.5)
+
+
+def test_the_manuals_class_draws_alike_on_any_workers_and_its_nan_is_an_error(lab):
+    manual = (ROOT / "docs/bandit.md").read_text()
+    example = manual[manual.index("class Boltzmann") :].partition("\n\n\n")[0]
+    Path("mine.py").write_text(f"import math\n{example}".replace("arm.mean", "arm.mean + noise()"))
+    with Path("mine.py").open("a") as file:
+        file.write("\nfrom numpy.random import rand\ndef noise():\n    return rand() / 100\n")
+    study = "bandit", "--means", "0.3,0.5", "--horizon", 200, "--replications", 250, "--json"
+    study += "--plugin", "mine.py", "--policy"
+    lab.start_redis().start_worker("bandit", 2, "--plugin", "mine.py")
+    results = []
+    for place in (("--jobs", 1, "--out", "here"), ("--broker", lab.url)):
+        results.append(json.loads(cli(*study, "Boltzmann", *place).stdout)["policies"])
+        failure = cli(*study, "Boltzmann:heat=0", *place, status=1).stderr
+        assert "policy Boltzmann stopped in round 1: a weight was NaN" in failure
+        assert "Traceback" not in failure
+    assert results[0] == results[1]
+    assert results[0]["Boltzmann"]["regret"]["mean"] < 16  # an even split loses 20
+
+
 def test_revenue_gives_the_choices_of_clicks_and_is_reported_in_its_own_units():
     clicks = (np.random.default_rng(0).random((2000, 2)) < [0.1, 0.2]).astype(float)
     plain, revenue = (

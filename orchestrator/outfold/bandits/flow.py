@@ -7,6 +7,7 @@ import numpy as np
 
 from outfold.bandits.arms import Arms, read_arms
 from outfold.bandits.job import BanditJob
+from outfold.bandits.outputs import check_outputs, write_raw
 from outfold.bandits.policies import AS_RUN, Choices, read_policies
 from outfold.bandits.replications import check_size, replicate
 from outfold.bandits.summary import (
@@ -28,6 +29,7 @@ from outfold_tasks.values import Z_95, Array
 
 
 def run(job: BanditJob, session: Session) -> Outcome:
+    check_outputs(job, session.folder.path)
     choices = read_policies(job)
     arms = read_arms(job, session.notes)
     for digest, path in choices.plugins.items():
@@ -37,6 +39,15 @@ def run(job: BanditJob, session: Session) -> Outcome:
 
     regrets = replicate(job, arms, choices, session)
     _write_curves(session, arms, regrets)
+    if job.raw:
+        write_raw(job.raw, arms, regrets)
+    if job.plot:
+        from outfold.bandits.figure import (
+            regret_figure,
+            save_figure,
+        )  # imports matplotlib, which is slow
+
+        save_figure(regret_figure(session.draft / "regret.csv", job.log_x), job.plot)
     return Outcome(_summary(job, arms, choices, regrets), _charts(arms, regrets))
 
 

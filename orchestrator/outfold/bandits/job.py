@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from outfold.experiments.job import PastTest
-from outfold.jobs import Files, Floats, Job, Names, Settings, Source, listed, option
+from outfold.jobs import Code, Files, Floats, Job, Names, Settings, Source, listed, option
 
 
 class Phase(Settings):
@@ -33,7 +33,8 @@ class LinearArms(Settings):
 class BanditJob(PastTest, Job):
     kind = "bandit"
     queues = ("bandit",)
-    files = ("table", "counts", "events", "plugin")
+    files = ("table", "counts", "events", "plugin", "raw", "plot")
+    placement: ClassVar = Job.placement | {"raw", "plot", "log_x"}
     additions: ClassVar = {"policy", "plugin", "replications"}
     rivals: ClassVar = {
         "means",
@@ -72,10 +73,24 @@ class BanditJob(PastTest, Job):
         "random", "random|first", "which of equal arms is pulled"
     )
     order: Literal["shuffle", "file"] = option("shuffle", "shuffle|file", "of a table's rows")
+    raw: Code | None = option(
+        None, "FILE", "write each replication's regret, reward and pulls, as .csv or .parquet"
+    )
+    plot: Code | None = option(None, "FILE", "write the regret figure, as .pdf, .svg or .png")
+    log_x: bool = option(False, "", "give that figure a logarithmic axis of rounds")
 
     @property
     def has_context(self) -> bool:
         return bool(self.context or self.linear_arms)
+
+    def check_given(self) -> None:
+        super().check_given()
+        if self.table is None and self.order == "file":
+            self.refuse_if_given("order", "without --table")
+        if not self.policy:
+            self.refuse_if_given("plugin", "unless --policy names one of its policies")
+        if not self.plot:
+            self.refuse_if_given("log_x", "without --plot")
 
     @model_validator(mode="after")
     def _one_source_of_arms(self) -> Self:

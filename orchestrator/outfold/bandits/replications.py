@@ -84,6 +84,7 @@ def _steps(job: BanditJob, arms: Arms, shared: Artifact, typed: str, choice: Cho
                 count=len(batch),
                 delay=job.delay,
                 user_code=choice.user_code,
+                raw=bool(job.raw) or batch.stop * len(arms.names) <= statistics.RAW_KEPT,
             ),
             f"{typed}, replications {batch.start + 1:,} to {batch.stop:,}",
             {"arms": shared},

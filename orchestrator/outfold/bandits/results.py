@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from outfold.bandits.summary import BanditCharts, BanditSummary
@@ -10,6 +12,7 @@ from outfold.results import Result, frame
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
 ARMS_SHOWN = 12
 
@@ -48,6 +51,15 @@ class BanditResult(Result[BanditSummary]):
         import pandas as pd
 
         return pd.DataFrame(self.summary["differences"], columns=["policy", "minus", "mean", "se"])
+
+    def plot(self, path: str | PathLike[str] | None = None, log_x: bool = False) -> Figure:
+        """The regret figure, which you may change further. With a `path`, it is saved there too."""
+        from outfold.bandits.figure import regret_figure, save_figure
+
+        figure = regret_figure(self.path / "regret.csv", log_x)
+        if path is not None:
+            save_figure(figure, Path(path).expanduser())
+        return figure
 
     def for_terminal(self) -> list[TextTable | str]:
         study, ranked = self.record, self.record.ranked()
