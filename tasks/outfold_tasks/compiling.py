@@ -9,7 +9,7 @@ import numba
 from numba.core import event, types
 from numba.extending import lower_builtin, register_jitable, type_callable
 
-from outfold_tasks import plugins, progress
+from outfold_tasks import progress
 from outfold_tasks.errors import InputError
 from outfold_tasks.places import cache_folder
 from outfold_tasks.versions import code_version
@@ -46,7 +46,7 @@ def make_inlinable(function: Callable[..., Any], fastmath: tuple[str, ...] = ())
 
 
 def _options_for(function: Callable[..., Any]) -> dict[str, Any]:
-    return PLUGIN_OPTIONS if function.__module__.startswith(plugins.MODULE_PREFIX) else OPTIONS
+    return OPTIONS if function.__module__.startswith("outfold_tasks.") else PLUGIN_OPTIONS
 
 
 def compile_as_lookup(function: Callable[..., Any]) -> None:

@@ -9,7 +9,6 @@ from outfold_tasks.errors import InputError
 from outfold_tasks.versions import installed
 
 LOADED: dict[str, ModuleType] = {}
-MODULE_PREFIX = "outfold_plugin_"
 OPTIONAL_LIBRARIES = ("lightgbm", "catboost")
 
 
@@ -33,7 +32,7 @@ def load(path: Path) -> str:
     if digest not in LOADED:
         if sys.modules.get("sklearn", sys) is None:  # it was hidden only to speed XGBoost's import
             del sys.modules["sklearn"]
-        module = sys.modules[MODULE_PREFIX + digest] = ModuleType(MODULE_PREFIX + digest)
+        module = sys.modules[f"outfold_plugin_{digest}"] = ModuleType(f"outfold_plugin_{digest}")
         module.__file__ = str(path)
         try:
             exec(compile(source, path, "exec"), module.__dict__)
