@@ -48,6 +48,7 @@ REFUSED = {
 }
 # For the metrics that it has no loss of its own for.
 NEAREST_LOSSES = {"mae": "MAE", "rmsle": "RMSE", "gamma": "Tweedie:variance_power=1.99"}
+MAX_LABEL = 100  # under a log link
 
 
 class CatBoost(OptionalLearner):
@@ -115,11 +116,11 @@ class CatBoost(OptionalLearner):
         plain = plain_objective(model, metric, observed)
         if self._link(model) != "log":
             return plain
-        # It starts from a prediction of 1, and diverges on the way to a mean in the hundreds.
-        mean = abs(float(np.average(plain.labels, weights=plain.weights))) or metric.spec.floor or 1
-        return plain_objective(
-            model, metric, observed, replace(plain.decoder.transform, scale=mean)
-        )
+        # It starts from a prediction of 1, and diverges on labels in the hundreds.
+        weighted = np.abs(plain.labels if plain.weights is None else plain.labels * plain.weights)
+        scale = float(max(weighted.mean(), weighted.max() / MAX_LABEL)) or metric.spec.floor or 1
+        transform = replace(plain.decoder.transform, scale=scale)
+        return plain_objective(model, metric, observed, transform)
 
     def wants_raw_target(self, model: Model) -> bool:
         return not model.loss

@@ -7,7 +7,7 @@ from outfold_tasks.metrics.base import metric_for
 from outfold_tasks.metrics.spec import MetricSpec
 from outfold_tasks.training import steps
 from outfold_tasks.training.records import Train
-from small_folds import table
+from small_folds import dataset
 
 
 @pytest.mark.parametrize(
@@ -37,9 +37,12 @@ def test_an_objective_implies_its_metric(learner, params, metric):
     ("learner", "params"),
     [("xgboost", {}), ("lightgbm", {"objective": "poisson"}), ("catboost", {})],
 )
-def test_a_fold_with_no_event_predicts_almost_none(learner, params):
+@pytest.mark.parametrize(("fold", "limit"), [(0, 1e-3), (1, 2)])
+def test_a_fold_with_one_event_or_none_predicts_few(learner, params, fold, limit):
     metric = metric_for(MetricSpec("poisson", floor=1e-6))
     model = LEARNERS[learner].completed(Model(learner, rounds=20, params=params), metric)
-    data = table(np.eye(600)[0])  # the one event is held out
-    predicted = steps.train(Train(model, metric.spec, 0, 0), data).held_out(20)
-    assert 0 <= predicted.min() <= predicted.max() < 1e-3
+    features = np.random.default_rng(0).normal(size=(2400, 3))
+    features[:2] = 3  # a leaf of its own for the event, and a neighbour that fold 1 holds out
+    data = dataset(features, (np.arange(2400) == 0) * 1.0, [0] * 3)  # fold 0 holds out the event
+    predicted = steps.train(Train(model, metric.spec, fold, 0), data).held_out(20)
+    assert 0 < predicted.max() < limit

@@ -44,7 +44,7 @@ def test_each_objective_is_saved_as_it_was_scored(name, constraints):
     ],
 )
 def test_a_monotone_constraint_holds_under_each_objective(params, metric):
-    user = UserModel("xgboost", params, metric=metric, rounds=30)
+    user = UserModel("xgboost", params | {"max_depth": 3}, metric=metric, rounds=30)
     user.model = user.learner.monotone(user.model, [1, -1, 0])
     trained = user.train()
     for column, sign in ((0, 1), (1, -1)):
