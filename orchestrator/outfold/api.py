@@ -135,7 +135,7 @@ class BanditOptions(Options, PastTestOptions, total=False):
 class EvaluateOptions(Options, total=False):
     arm: str
     reward: str
-    propensity: str | None
+    propensity: str | float | None
     context: Names
     policy: Data | Sequence[Data]
     categorical: Names

@@ -103,6 +103,9 @@ class BanditSummary(Summary):
         low, high = saving.range
         verdict = "a sure gain" if low > 0 else "a sure loss" if high < 0 else "no sure gain"
         text += f" (a gain from {span(saving.range)}, in 95% of cases): {verdict}."
+        if low > 0:
+            pulls = self.policies[saving.policy].pulls
+            text += f" It shows {self.arms[pulls.index(max(pulls))]} the most."
         equal = (self.chance_equal or 0) >= PRIOR_CHANCE_EQUAL
         return (
             f"The arms look equal: nothing in the data tells them apart. {text}" if equal else text

@@ -32,6 +32,11 @@ class Design:
         return self.planned is not None and split.is_mismatch(self.sizes, self.planned)
 
     @property
+    def is_uneven(self) -> bool:
+        """By more than chance, among the arms that are not new."""
+        return split.is_mismatch(self.sizes, ~self.new / np.count_nonzero(~self.new))
+
+    @property
     def split_seen(self) -> str:
         return split.in_words(self.test.names, self.sizes / self.sizes.sum())
 
@@ -57,6 +62,8 @@ def read_design(job: PastTest, notes: list[str]) -> Design:
     if len(set(named)) < len(named):
         raise InputError("--split names an arm twice. Give each arm one share.")
     strays = stray_arms(test.names, test.visitors)
+    if job.events is not None:  # a label whose only visitors were also in another arm
+        strays |= small_arms(test.visitors) & ~test.visitors.any(0)
     strays[named] = False
     if job.control is not None:
         strays[find_arm(test.names, job.control, "--control")] = False

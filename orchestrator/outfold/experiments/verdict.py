@@ -59,8 +59,12 @@ class Wording:
             action, headline, reasons = "wait", "Wait.", self._for_waiting()
         if new := [self._names[arm] for arm in np.flatnonzero(design.new)]:
             reasons.append(f"Too new to be judged: {some(new)}.")
-        if design.planned is None and action != "wait":
-            reasons.append(f"The split seen was {design.split_seen}; --split checks it.")
+        if design.planned is None:
+            reasons.append(f"The split seen was {design.split_seen}.")
+            if action != "wait" and design.is_uneven:
+                reasons.append(
+                    "If you planned an even one, this verdict is void: check with --split."
+                )
         return Verdict(action, headline, reasons)
 
     @property

@@ -21,7 +21,8 @@ def test_a_mismatch_withholds_the_winner_and_holds_the_split(split):
 def test_with_no_plan_the_verdict_says_which_split_was_seen():
     result = allocate(LOST)
     assert not result.mismatch
-    assert "The split seen was 55.2% control, 44.8% B" in result.verdict
+    assert "The split seen was 55.2% control, 44.8% B. If you planned an even" in result.verdict
+    assert "even" not in allocate(counts([9000, 9100], [400, 600])).verdict
 
 
 def test_shares_go_control_first_or_as_listed_unless_they_are_named():

@@ -57,3 +57,9 @@ def test_the_few_visitors_who_saw_both_arms_are_left_out():
     table.loc[row, "arm"] = "AB".replace(table.arm[row], "")
     assert visitors(table) == 599
     assert any("in several arms: 1 of" in note for note in run(table).notes)
+
+
+def test_a_label_that_was_mangled_in_one_of_a_visitors_rows_is_no_new_arm():
+    table = visits([0.2, 0.2])
+    table.loc[table.index[table.user_id == table.user_id.mode()[0]][0], "arm"] = "<b>"
+    assert run(table).set_aside == {"<b>": 0}
