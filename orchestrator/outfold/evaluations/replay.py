@@ -14,7 +14,8 @@ from outfold.evaluations.job import EvaluateJob
 from outfold.evaluations.log import Log
 from outfold.evaluations.propensities import rounding_error
 from outfold.evaluations.scoring import MIN_ROWS
-from outfold.evaluations.summary import PolicyValue, Value
+from outfold.evaluations.summary import DIGITS, PolicyValue, Value
+from outfold.reports.wording import amount
 from outfold.runs.session import Session
 from outfold_tasks.bandits.environments import logs
 from outfold_tasks.bandits.off_policy import Estimate, replayed_value
@@ -40,7 +41,8 @@ class Replay:
             rows = log.visitors.one_row_each(generator_for(job.seed, "replay"))
             session.notes.append(
                 f"A replay takes one row at random for each {log.visitors.column!r}, so its value "
-                "counts visitors equally."
+                "counts visitors equally, and is compared with the logged mean of those rows, "
+                f"{amount(log.events.rewards[rows].mean(), DIGITS)}."
             )
         shown, rewards = log.events.arms[rows], log.events.rewards[rows]
         counts = np.bincount(shown, minlength=log.arms)

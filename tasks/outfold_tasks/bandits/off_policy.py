@@ -8,6 +8,7 @@ import numpy as np
 from outfold_tasks.values import Z_95, Array
 
 MIN_DEGREES = 2  # of freedom
+MIN_EVENTS = 10
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,23 @@ class Estimate:
     def within(self, low: float, high: float) -> "Estimate":
         start, end = np.clip(self.interval, low, high).tolist()
         return Estimate(self.value, (start, end))
+
+
+@dataclass(frozen=True)
+class Error:
+    """An estimate's variance, which changes with the true mean, as in Wilson's interval."""
+
+    variance: float
+    seen_slope: float  # at which it changes, by the skew that was seen
+    reward_slope: float  # and by that of rewards yet to come
+
+    def around(self, value: float, inflation: float = 1.0) -> Estimate:
+        """Each end allows for either slope."""
+        squared = Z_95**2 * inflation
+        shifts = squared / 2 * np.array([self.seen_slope, self.reward_slope])
+        margins = np.sqrt(squared * self.variance + shifts**2)
+        low, high = (shifts - margins).min(), (shifts + margins).max()
+        return Estimate(value, (value + float(low), value + float(high)))
 
 
 @dataclass(frozen=True)
@@ -59,27 +77,23 @@ class Logged:
         rewards = self.rewards
         return _skew(rewards - self.mean), self.design_effect(rewards), bool(rewards.min() == 0)
 
-    def around(
-        self, value: float, terms: Array, weights: Array, slope: float, inflation: float = 1.0
-    ) -> Estimate:
-        """The interval of the mean of `terms`, in which rewards have about those `weights`.
-
-        Its variance is taken to change with the mean, as in Wilson's interval. Each end allows both for
-        the skew that was seen, and for that of rewards yet to come, whose variance has that `slope`.
-        """
+    def error_of(self, terms: Array, weights: Array, mean: float) -> Error:
+        """Of the mean of `terms`, in which rewards of that `mean` have about those `weights`."""
         deviations = self.by_cluster(terms - terms.mean())
-        skews = np.array([_skew(deviations), slope * _skew(weights)]) / len(terms)
-        variance = float(deviations @ deviations) / len(terms) ** 2
-        return _score_interval(value, variance, skews, self._quantile(weights) * inflation**0.5)
+        return Error(
+            variance=float(deviations @ deviations) / len(terms) ** 2 * self._few_clusters(weights),
+            seen_slope=_skew(deviations) / len(terms),
+            reward_slope=self.variance_slope(mean) * _skew(weights) / len(terms),
+        )
 
-    def _quantile(self, weights: Array) -> float:
-        """Clusters may be few: Student's t, for their effective number."""
+    def _few_clusters(self, weights: Array) -> float:
+        """The factor on a variance that gives Student's t interval for their effective number."""
         if self.clusters is None:
-            return Z_95
+            return 1.0
         from scipy.special import stdtrit  # slow to import
 
         degrees = max(MIN_DEGREES, effective_count(self.by_cluster(np.abs(weights))) - 1)
-        return float(stdtrit(degrees, 0.975) * (1 + 1 / degrees) ** 0.5)
+        return float((stdtrit(degrees, 0.975) / Z_95) ** 2 * (1 + 1 / degrees))
 
 
 def replayed_value(value: float, rewards: Array, rounds: int, shuffling: float) -> Estimate:
@@ -93,16 +107,7 @@ def replayed_value(value: float, rewards: Array, rounds: int, shuffling: float) 
     slope = log.variance_slope(value)
     at_value = rewards.var() + (value - log.mean) * (slope + log.variance_slope(log.mean)) / 2
     variance = max(at_value, rewards.var()) / rounds + shuffling
-    return _score_interval(value, variance, np.array([0, slope / rounds]), Z_95).within(*log.bounds)
-
-
-def _score_interval(value: float, variance: float, slopes: Array, z: float) -> Estimate:
-    """The means within z standard errors, where the variance grows with the mean at any of `slopes`."""
-    shifts = z**2 / 2 * slopes
-    margins = np.sqrt(z**2 * variance + shifts**2)
-    return Estimate(
-        value, (value + float((shifts - margins).min()), value + float((shifts + margins).max()))
-    )
+    return Error(variance, 0, slope / rounds).around(value).within(*log.bounds)
 
 
 def effective_count(weights: Array) -> float:
@@ -149,11 +154,11 @@ class Candidate:
     def value(self, estimator: str) -> Estimate:
         log, terms = self.log, self.terms(estimator)
         value = self._possible_mean(terms)
-        slope = log.variance_slope(value)
-        low, high = log.around(value, terms, self.weights, slope, self.inflation).interval
-        # A model cannot rule out what every row showed, such as no click at all.
-        if len(seen := log.rewards[self.weights > 0]):
-            low, high = min(low, seen.max()), max(high, seen.min())
+        low, high = log.error_of(terms, self.weights, value).around(value, self.inflation).interval
+        if estimator == "dr" and self._has_few_events():
+            # They cannot correct the model, so the interval also holds the one that uses no model.
+            plain_low, plain_high = self.value("snips").interval
+            low, high = min(low, plain_low), max(high, plain_high)
         return Estimate(value, (low, high)).within(*log.bounds)
 
     def over_logged(self, estimator: str) -> Estimate:
@@ -162,12 +167,16 @@ class Candidate:
     def over(self, other: "Candidate") -> Estimate:
         return self._difference(self.terms("dr"), other.terms("dr"), self.weights - other.weights)
 
+    def _has_few_events(self) -> bool:
+        """Whether nearly all of its rows have one reward, such as no click."""
+        seen = self.log.rewards[self.weights > 0]
+        return bool(min((seen > seen.min()).sum(), (seen < seen.max()).sum()) < MIN_EVENTS)
+
     def _possible_mean(self, terms: Array) -> float:
         return float(np.clip(terms.mean(), *self.log.bounds))
 
     def _difference(self, terms: Array, others: Array, weights: Array) -> Estimate:
         log, value = self.log, self._possible_mean(terms)
         gain, (low, high) = value - self._possible_mean(others), log.bounds
-        slope = log.variance_slope(value)
-        paired = log.around(gain, terms - others, weights, slope, self.inflation)
+        paired = log.error_of(terms - others, weights, value).around(gain, self.inflation)
         return paired.within(low - high, high - low)
