@@ -66,6 +66,14 @@ class Decision:
         return cls(finding, winner, choice, reward, guardrails, beaten, harms, futile, undecided)
 
     @property
+    def rules_out_the_mde(self) -> bool:
+        """For every arm, even one that a guardrail has vetoed."""
+        could_gain = np.isfinite(self.reward.margin) & ~self.futile
+        return self.finding == Finding.NOTHING_BETTER and bool(
+            self.futile.any() and not could_gain.any()
+        )
+
+    @property
     def vetoed(self) -> Array:
         return np.asarray(self.harms.any(0))
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from outfold.experiments.allocation import Allocation, ArmAdvice, GuardrailCheck, estimates, finite
-from outfold.experiments.decision import Decision, Finding, visitors_needed
+from outfold.experiments.decision import Decision, visitors_needed
 from outfold.experiments.design import Design, read_design
 from outfold.experiments.job import AllocateJob
 from outfold.experiments.shares import Outlook
@@ -37,7 +37,7 @@ def allocate(job: AllocateJob) -> Allocation:
         ship=None if decision.choice is None else names[decision.choice],
         winner=None if decision.winner is None else names[decision.winner],
         mismatch=design.mismatch,
-        futile=decision.finding == Finding.NOTHING_BETTER and bool(decision.futile.any()),
+        futile=decision.rules_out_the_mde,
         visitors_needed=needed,
         verdict=str(verdict),
         arms=_advice(design, decision, outlook),

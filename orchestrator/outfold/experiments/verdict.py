@@ -105,13 +105,16 @@ class Wording:
             )
         worse = decision.reward.clearly(-sign)
         futile = decision.futile & ~worse & ~decision.vetoed
-        if self.mde and futile.any():
+        if self.mde and decision.rules_out_the_mde:
             is_flat = (best_lift(decision.reward, -sign)[decision.futile] < self.mde).all()
             kind = "difference" if is_flat else "gain"
             reasons.append(
                 f"Stop: no {kind} that large. You looked for {self._mde} in {self._reward}, and the "
                 "intervals rule it out."
             )
+        elif futile.any():
+            listed = some(self._names[arm] for arm in np.flatnonzero(futile))
+            reasons.append(f"A gain of {self._mde} is ruled out for {listed}.")
         explained = np.flatnonzero((worse | futile | decision.vetoed) & ~self.design.new)
         return reasons + self._vetoes() + [self._effect(arm) for arm in explained[:ARMS_EXPLAINED]]
 

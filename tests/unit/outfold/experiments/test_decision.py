@@ -82,6 +82,13 @@ def test_a_large_flat_test_stops_and_a_small_one_waits(lower_is_better):
     assert f"{small.visitors_needed:,} more visitors" in small.verdict
 
 
+def test_a_large_gain_that_is_vetoed_is_not_called_no_difference():
+    table = counts(400_000, [20_000, 20_000, 25_000], errors=[500, 500, 900])
+    result = allocate(table, mde=0.05, guardrail="errors:down")
+    assert (result.decision, result.futile) == ("do not ship", False)
+    assert "keep A. A gain of 5% is ruled out for B. A guardrail vetoes C" in result.verdict
+
+
 def test_a_loss_that_is_not_ruled_out_is_not_called_no_difference():
     table = counts(100_000, [5000, 4850])
     assert "Stop: no gain that large" in allocate(table, mde=0.05).verdict
