@@ -12,7 +12,7 @@ from outfold.ensembles.cross_validation import Pilot
 from outfold.ensembles.selection.policy import BudgetPolicy, Clock, Sizes
 from outfold.ensembles.selection.study import Study
 from outfold.ensembles.selection.trial import Proposal
-from outfold_tasks.learners.model import Model
+from outfold_tasks.model_spec import ModelSpec
 
 SIZES = Sizes(20_000, 0, pilots=1, fits=5, predicting_fits=5, repeat_fits=10, megabytes=1e9)
 
@@ -35,7 +35,7 @@ class Proposer:
 
 
 def proposal(name, origin="default", learner="xgboost"):
-    return Proposal(name, origin, Model(learner, params={"eta": 0.2}))
+    return Proposal(name, origin, ModelSpec(learner, params={"eta": 0.2}))
 
 
 @dataclass

@@ -6,10 +6,12 @@ import numpy as np
 
 from outfold_tasks.metrics.base import Observed, metric_for
 from outfold_tasks.metrics.spec import MetricSpec
+from outfold_tasks.portfolio import choosing
+from outfold_tasks.portfolio.base import MetaFeatures
 from outfold_tasks.splitting.base import SplitKeys
 from outfold_tasks.splitting.forward import Forward
 from outfold_tasks.splitting.given import Given
-from outfold_tasks.training import portfolio, steps
+from outfold_tasks.training import steps
 from outfold_tasks.training.records import Dataset, Train
 from outfold_tasks.values import fingerprint
 
@@ -51,5 +53,5 @@ def whole_fold(data, model):
 
 
 def defaults(target, levels, **shape):
-    found = portfolio.default(replace(portfolio.shape_of(target, levels, MAE), **shape))
+    found = choosing.defaults(replace(MetaFeatures.of(target, levels, MAE), **shape))
     return {candidate.name: candidate.model for candidate in found}

@@ -4,9 +4,9 @@ import numpy as np
 
 from outfold_tasks.features.rows import FeatureRows
 from outfold_tasks.learners import LEARNERS
-from outfold_tasks.learners.model import Model
 from outfold_tasks.metrics.base import metric_for
 from outfold_tasks.metrics.spec import MetricSpec
+from outfold_tasks.model_spec import ModelSpec
 from outfold_tasks.training import steps
 from outfold_tasks.training.records import Train
 from outfold_tasks.training.verification import verify_on_trial_rows
@@ -35,7 +35,7 @@ class UserModel:
         if target.endswith("classes"):
             spec = MetricSpec("logloss", classes=int(target[0]))
         self.metric, self.learner = metric_for(spec), LEARNERS[learner]
-        model = Model(learner, params=params, **{"most_rounds": 25} | settings)
+        model = ModelSpec(learner, params=params, **{"max_rounds": 25} | settings)
         self.model = self.learner.completed(model, self.metric)
         trial = steps.fold_of(self.data, self.model, self.metric, np.arange(30), "trial")
         self.learner.check(self.model, trial)

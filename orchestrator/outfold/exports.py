@@ -11,10 +11,10 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from outfold.predicting import Engine, Predicts
-from outfold.runs.finished import required
+from outfold.runs.finished import read_fold
 from outfold.runs.folder import belongs_to_a_run
 from outfold_tasks.errors import InputError
-from outfold_tasks.records import Json, Packed, unpack
+from outfold_tasks.records import Json, Packed
 from outfold_tasks.training.records import FoldModel
 from outfold_workers import artifacts
 
@@ -83,7 +83,7 @@ class Export:
         return artifacts.from_bytes(self._member(f"artifacts/{key}"))
 
     def fold(self, key: str, rounds: int) -> FoldModel:
-        return required(unpack(FoldModel, self.artifact(key)))
+        return read_fold(self.artifact(key))
 
     def model(self, engine_type: Any) -> Model:
         """Loads it as this class of engine. Where there are no hashes, damage first shows here."""

@@ -19,8 +19,8 @@ from outfold.notes import warn
 from outfold.tables.options import NO_OPTIONS
 from outfold.tables.typed import as_frame
 from outfold_tasks.errors import InputError
-from outfold_tasks.learners.model import Params
 from outfold_tasks.metrics import METRICS
+from outfold_tasks.model_spec import Params
 from outfold_tasks.values import Array
 
 TARGET, WEIGHT, GROUP = "(y)", "(sample_weight)", "(groups)"  # names that no feature has

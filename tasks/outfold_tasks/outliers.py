@@ -11,8 +11,8 @@ from outfold_tasks.values import Array
 BULK = 0.9  # of the targets that differ from the median
 # In multiples of the bulk's reach: past an empty stretch, or however the tail gets there.
 GAP, PAST_A_GAP, ALWAYS = 4, 5, 100
-FEWEST_TO_LEARN = 4
-MOST_OUTLIERS, MOST_OTHERS = 2000, 20_000
+MIN_TO_LEARN = 4
+MAX_OUTLIERS, MAX_OTHERS = 2000, 20_000
 
 
 def find(target: Array, live: Array) -> Array:
@@ -27,13 +27,13 @@ def find(target: Array, live: Array) -> Array:
 
 def unforeseeable(outliers: Array, features: Array, parts: Array, live: Array) -> Array:
     """The outliers that no model could see coming. Others, such as a fleet's premium, are real."""
-    if outliers.sum() < FEWEST_TO_LEARN:
+    if outliers.sum() < MIN_TO_LEARN:
         return outliers
     import xgboost  # slow, and seldom needed
 
     far, near = np.flatnonzero(outliers), np.flatnonzero(live & ~outliers)
-    near = near[:: 1 + len(near) // MOST_OTHERS]
-    rows = np.concatenate([far[:: 1 + len(far) // MOST_OUTLIERS], near])
+    near = near[:: 1 + len(near) // MAX_OTHERS]
+    rows = np.concatenate([far[:: 1 + len(far) // MAX_OUTLIERS], near])
     params = {"max_depth": 4, "eta": 0.5, "min_child_weight": 2, "lambda": 0, "nthread": 1}
     foreseen = np.zeros(len(outliers), bool)
     for part in np.unique(parts[rows]):
@@ -42,7 +42,7 @@ def unforeseeable(outliers: Array, features: Array, parts: Array, live: Array) -
         booster = xgboost.train(params, xgboost.DMatrix(features[fit], outliers[fit], nthread=1), 8)
         foreseen[held] = booster.inplace_predict(features[held]) > 0.5
     hits = np.count_nonzero(foreseen & outliers)
-    by_luck = hits < FEWEST_TO_LEARN - 1 or hits <= foreseen.sum() / 2
+    by_luck = hits < MIN_TO_LEARN - 1 or hits <= foreseen.sum() / 2
     return outliers if by_luck else np.asarray(outliers & ~foreseen)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from outfold.ensembles.inputs.rows import Rows
 from outfold.runs.scheduler import Plan
-from outfold_tasks.learners.model import Model
+from outfold_tasks.model_spec import ModelSpec
 from outfold_tasks.splitting.base import Splitter
 from outfold_tasks.training.records import (
     Dataset,
@@ -59,7 +59,7 @@ class Member:
 @dataclass(frozen=True)
 class Fitted:
     name: str
-    model: Model
+    model: ModelSpec
     rounds: int
     oof: Array
     artifacts: list[Artifact]
@@ -127,7 +127,11 @@ class CrossValidation:
         return [fold for fold in self.folds[-count:] if sizes[fold]] or [self.folds[-1]]
 
     def pilot(
-        self, name: str, model: Model, seconds: float | None = None, folds: list[int] | None = None
+        self,
+        name: str,
+        model: ModelSpec,
+        seconds: float | None = None,
+        folds: list[int] | None = None,
     ) -> Plan[Pilot]:
         """Each step stops after `seconds`, if they are given. `folds` may name a few of the pilots."""
         folds = folds or self.pilot_folds
@@ -149,7 +153,7 @@ class CrossValidation:
         )
 
     def fit(
-        self, name: str, model: Model, pilot: Pilot | None = None, expected: float | None = None
+        self, name: str, model: ModelSpec, pilot: Pilot | None = None, expected: float | None = None
     ) -> Plan[Fitted]:
         """`expected` is the seconds that a fold should take."""
         if not model.rounds and not pilot:
@@ -182,7 +186,7 @@ class CrossValidation:
         return oof
 
     def _train(
-        self, name: str, model: Model, fold: int, seconds: float | None, expected: float | None
+        self, name: str, model: ModelSpec, fold: int, seconds: float | None, expected: float | None
     ) -> Step:
         label = f"{name}, fold {fold}" if fold in self.folds else f"{name}, all rows"
         alone = not model.rounds and len(self.pilot_folds) == 1

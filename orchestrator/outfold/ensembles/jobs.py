@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from outfold.jobs import Files, JobWithDates, Names, Settings, Source, Sources, listed, option
-from outfold_tasks.learners.model import Categories, Params
+from outfold_tasks.model_spec import Categories, Params
 
 
 class Walk(Settings):

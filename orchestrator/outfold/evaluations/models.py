@@ -13,9 +13,9 @@ from outfold.runs.progress import Stage
 from outfold.runs.scheduler import just
 from outfold.runs.session import Session
 from outfold_tasks.features.rows import FeatureRows
-from outfold_tasks.learners.model import Model
 from outfold_tasks.metrics.base import Metric, Observed, metric_for
 from outfold_tasks.metrics.spec import MetricSpec
+from outfold_tasks.model_spec import ModelSpec
 from outfold_tasks.training.records import PredictEach, Predicted
 from outfold_tasks.values import Array
 from outfold_workers.executor import Step
@@ -56,7 +56,7 @@ def fit_rewards(session: Session, log: Log, propensities: Array) -> Rewards:
     column, loss = len(log.features.levels), metric.losses[0]
     models = {name: replace(model, switch=column) for name, model in _networks(loss).items()}
     if (trees := int(min(500, TREE_WORK / expected.size))) >= FEWEST_TREES:
-        models["xgboost"] = Model(loss=loss, most_rounds=trees, rows=MOST_ROWS, params=TREES)
+        models["xgboost"] = ModelSpec(loss=loss, max_rounds=trees, rows=MOST_ROWS, params=TREES)
     features = with_arms(log.features.rows, events.arms)
     validation = _validation(
         session, log, metric, events.rewards, features, [*log.features.levels, log.arms]
@@ -94,7 +94,7 @@ def fit_propensities(session: Session, log: Log) -> Array:
     metric = metric_for(MetricSpec("logloss", classes=log.arms))
     models = _networks("logloss")
     if (trees := int(min(300, TREE_WORK / 4 / overall.size))) >= FEWEST_TREES:
-        models["xgboost"] = Model(loss="logloss", most_rounds=trees, params=TREES)
+        models["xgboost"] = ModelSpec(loss="logloss", max_rounds=trees, params=TREES)
     validation = _validation(
         session, log, metric, arms.astype(float), log.features.rows, log.features.levels
     )
@@ -119,9 +119,9 @@ def _averages(log: Log, propensities: Array, rows: Array) -> Array:
     return np.asarray((counts * means + PRIOR_ROWS * rewards.mean()) / (counts + PRIOR_ROWS))
 
 
-def _networks(loss: str) -> dict[str, Model]:
+def _networks(loss: str) -> dict[str, ModelSpec]:
     return {
-        name: Model("network", loss, most_rounds=most, rows=MOST_ROWS, params=dict(params))
+        name: ModelSpec("network", loss, max_rounds=most, rows=MOST_ROWS, params=dict(params))
         for name, params, most in (("network", NETWORK, 100), ("linear", LINEAR, 60))
     }
 
@@ -140,7 +140,7 @@ def _validation(
 
 
 def _fit(
-    session: Session, name: str, validation: CrossValidation, models: dict[str, Model]
+    session: Session, name: str, validation: CrossValidation, models: dict[str, ModelSpec]
 ) -> list[Fitted]:
     stage = Stage(name, len(models) * len(validation.fits))
     return session.run(stage, "train", map(validation.fit, models, models.values()))

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from outfold.runs import format_1, publishing
+from outfold.runs import format_1, format_2, publishing
 from outfold.runs.folder import RunFolder
 from outfold.runs.publishing import SUMMARY
 from outfold_tasks.errors import InputError
@@ -36,9 +36,7 @@ class FinishedRun:
 
     def fold(self, key: str, rounds: int) -> FoldModel:
         trained = self.artifact(key)
-        return required(unpack(FoldModel, Packed(trained.values["model"], trained.arrays))).trimmed(
-            rounds
-        )
+        return read_fold(Packed(trained.values["model"], trained.arrays)).trimmed(rounds)
 
     def predictions(self) -> "pd.DataFrame | None":
         import pandas as pd
@@ -47,9 +45,14 @@ class FinishedRun:
         return pd.read_parquet(path) if path.exists() else None
 
 
-class Format1Run(FinishedRun):
+class Format2Run(FinishedRun):
     """Migrated as it is read, so that the folder stays as it is, and may be read-only."""
 
+    def json(self, name: str) -> Json:
+        return format_2.upgrade_json(name, super().json(name))
+
+
+class Format1Run(Format2Run):
     def json(self, name: str) -> Json:
         return format_1.upgrade_json(name, super().json(name))
 
@@ -60,7 +63,10 @@ class Format1Run(FinishedRun):
         return format_1.read_predictions(self.path / "predictions.csv", self.json("model.json"))
 
 
-def required(fold: FoldModel) -> FoldModel:
+def read_fold(saved: Packed) -> FoldModel:
+    """From a run or an export of any format. Raises InputError if its library is missing."""
+    is_current = "transformers" in saved.values
+    fold = unpack(FoldModel, saved if is_current else format_2.upgrade_fold(saved))
     LEARNERS[fold.learner].require()
     return fold
 
@@ -81,4 +87,5 @@ def open_finished(folder: RunFolder, notes: list[str]) -> FinishedRun:
             f"result{subject}, from the data as it was then."
         )
     absolute = RunFolder(path.absolute())
-    return Format1Run(absolute) if folder.record()["outfold_format"] == 1 else FinishedRun(absolute)
+    earlier_formats = {1: Format1Run, 2: Format2Run}
+    return earlier_formats.get(folder.record()["outfold_format"], FinishedRun)(absolute)

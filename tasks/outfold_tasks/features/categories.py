@@ -12,8 +12,9 @@ from outfold_tasks.values import Array
 Encoding = list[Array | None]  # None for a column that stays as it is
 
 # Splitting on rare levels fits noise, and on thousands of them is slow.
-MOST_LEVELS = 200
-FEWEST_ROWS = 5
+MAX_LEVELS = 200
+MIN_ROWS = 5
+MANY_LEVELS = 24  # with fewer, even a rare level is kept
 PRIOR_ROWS = 10  # at the mean of all, added to each level's own
 
 
@@ -22,12 +23,12 @@ def slots(codes: Array, levels: int) -> Array:
 
 
 def common_levels(
-    codes: Array, levels: int, most: int = MOST_LEVELS, fewest_rows: int = FEWEST_ROWS
+    codes: Array, levels: int, most: int = MAX_LEVELS, fewest_rows: int = MIN_ROWS
 ) -> Array:
     """Renumbers the common levels from 0. The others become missing."""
     counts = np.bincount(slots(codes, levels), minlength=levels + 1)[:-1]
     kept = np.argsort(-counts, kind="stable")[:most]
-    if levels > 24:
+    if levels > MANY_LEVELS:
         kept = kept[counts[kept] >= fewest_rows]
     kept = np.sort(kept[counts[kept] > 0])
     table = np.full(levels + 1, np.nan, np.float32)

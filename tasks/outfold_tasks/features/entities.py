@@ -4,17 +4,20 @@ A training row's statistics come from the other slices of the fold, so they neve
 """
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
+from outfold_tasks.features.base import Derived, Transformer
 from outfold_tasks.features.categories import contrast
 from outfold_tasks.features.expansion import Expander
 from outfold_tasks.features.fold import Fold
 from outfold_tasks.features.history import History, fit_history
 from outfold_tasks.features.network_inputs import fit_inputs
+from outfold_tasks.features.rows import FeatureRows
 from outfold_tasks.values import Array
 
-MOST_VARYING = 6
+MAX_VARYING = 6
 LINEAR_ROWS = 20_000
 PRIOR_ROWS = 1.0  # with no effect, added to each entity's own
 
@@ -42,7 +45,25 @@ class Entity:
         ).astype(np.float32)
 
 
-def fit_entities(fold: Fold, columns: list[int]) -> list[tuple[Entity, Array]]:
+@dataclass(frozen=True)
+class EntityStatistics(Transformer):
+    remembers = "each entity's past targets"
+
+    entities: list[Entity]
+
+    @classmethod
+    def fit(cls, fold: Fold, features: list[int]) -> tuple[Self, Derived]:
+        fitted, levels = _fit_entities(fold, features), []
+        for entity, values in fitted:
+            levels += [len(entity.keys), *[0] * (values.shape[1] - 1)]
+        derived = Derived(np.hstack([values for _, values in fitted]), levels)
+        return cls([entity for entity, _ in fitted]), derived
+
+    def transform(self, rows: FeatureRows) -> FeatureRows:
+        return rows.with_features(*(entity.values(rows.matrix) for entity in self.entities))
+
+
+def _fit_entities(fold: Fold, columns: list[int]) -> list[tuple[Entity, Array]]:
     """Each column's statistics, and their values for the training rows."""
     features = fold.features()
     keys = [np.unique(values[~np.isnan(values)]) for values in features[:, columns].T]
@@ -113,7 +134,7 @@ def _varying(effects: Array, places: Array, levels: list[int]) -> list[int]:
     counts = np.bincount(places).clip(1)
     within = [(own - (np.bincount(places, own) / counts)[places]).var() for own in effects.T]
     ranked = np.argsort(within, kind="stable")[::-1].tolist()
-    return [at for at in ranked if levels[at] <= 2 and within[at] > 1e-9][:MOST_VARYING]
+    return [at for at in ranked if levels[at] <= 2 and within[at] > 1e-9][:MAX_VARYING]
 
 
 def _effects(places: list[Array], residuals: Array, weights: Array) -> list[Array]:

@@ -1,10 +1,11 @@
 """The rows that one model trains on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
+from outfold_tasks.features.rows import Bag
 from outfold_tasks.metrics.objective import Objective
 from outfold_tasks.values import Array
 
@@ -19,6 +20,7 @@ class Fold:
     levels: list[int]  # each feature's number of levels; 0 for a number
     objective: Objective
     slices: Array  # [training row] small inner folds that keep groups whole
+    texts: list[Bag] = field(default_factory=list)  # of every row of the table
 
     def features(self) -> Array:
         return self.all_features[self.index]

@@ -6,8 +6,8 @@ import numpy as np
 
 from outfold_tasks.values import Array
 
-LEAST_GAIN = 0.04  # by which that order must bring an entity's residuals closer than no order does
-MOST_FEATURES, SAMPLE = 40, 20_000
+MIN_GAIN = 0.04  # by which that order must bring an entity's residuals closer than no order does
+MAX_FEATURES, SAMPLE = 40, 20_000
 
 
 @dataclass(frozen=True)
@@ -63,8 +63,8 @@ def _best_order(places: Array, features: Array, levels: list[int], residuals: Ar
         same = np.diff(places[order]) == 0
         return float(np.abs(np.diff(residuals[order]))[same].sum())
 
-    numbers = [at for at, count in enumerate(levels) if not count][:MOST_FEATURES]
+    numbers = [at for at, count in enumerate(levels) if not count][:MAX_FEATURES]
     found = {at: roughness(features[rows, at]) for at in numbers}
     best = min(found, key=found.__getitem__, default=None)
     unordered = roughness(np.zeros(len(rows)))
-    return best if best is not None and found[best] < (1 - LEAST_GAIN) * unordered else None
+    return best if best is not None and found[best] < (1 - MIN_GAIN) * unordered else None

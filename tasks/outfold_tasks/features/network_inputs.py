@@ -10,10 +10,10 @@ from outfold_tasks.features.fold import Fold
 from outfold_tasks.values import Array
 
 ONE_HOT_LEVELS = 32
-MOST_VECTORS = 10_000  # for one category
+MAX_VECTORS = 10_000  # for one category
 KNOTS = np.linspace(0, 1, 33)
-MOST_WAVES = 150  # over all columns
-MOST_CELLS = 100_000_000  # of expanded training rows; past this, the rows are thinned
+MAX_WAVES = 150  # over all columns
+MAX_CELLS = 100_000_000  # of expanded training rows; past this, the rows are thinned
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ def fit_inputs(fold: Fold, waves: int, straight: bool, embed: bool = True) -> Tr
     """A large category gets places among learned vectors, if `embed` and not `straight`."""
     features, expansions, honest_means = fold.features(), [], {}
     vectors = 0
-    waves = min(waves, MOST_WAVES // max(1, fold.levels.count(0)))
+    waves = min(waves, MAX_WAVES // max(1, fold.levels.count(0)))
     for column, (levels, gaps) in enumerate(
         zip(fold.levels, map(bool, np.ravel(np.isnan(features).any(0))), strict=True)
     ):
@@ -39,7 +39,7 @@ def fit_inputs(fold: Fold, waves: int, straight: bool, embed: bool = True) -> Tr
         if levels > ONE_HOT_LEVELS:
             means, honest_means[column] = target_means(values, levels, fold)
         if means is not None and embed and not straight:
-            ranks = common_levels(values, levels, MOST_VECTORS, fewest_rows=2)
+            ranks = common_levels(values, levels, MAX_VECTORS, fewest_rows=2)
             places = vectors + np.nan_to_num(ranks + 1)  # the rare levels share the first
             expansions.append(Expansion(gaps, means=means, places=places))
             vectors = int(places.max()) + 1
@@ -50,7 +50,7 @@ def fit_inputs(fold: Fold, waves: int, straight: bool, embed: bool = True) -> Tr
             expansions.append(Expansion(gaps, curve=curve, waves=waves))
     widths = [len(expansion.kinds()) for expansion in expansions]
 
-    share = MOST_CELLS / (len(features) * sum(widths))
+    share = MAX_CELLS / (len(features) * sum(widths))
     kept = np.linspace(0, len(features) - 1, int(len(features) * min(1, share))).astype(int)
     inputs = Expander(expansions).inputs(features if share >= 1 else features[kept])
     starts = np.cumsum([0, *widths[:-1]]).tolist()

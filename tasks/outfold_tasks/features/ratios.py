@@ -2,20 +2,23 @@
 
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Self
 
 import numpy as np
 
 from outfold_tasks.features.additive import backfit, bin_means, bins_of
+from outfold_tasks.features.base import Derived, Transformer
 from outfold_tasks.features.fold import Fold
+from outfold_tasks.features.rows import FeatureRows
 from outfold_tasks.values import Array
 
-MOST_NUMBERS, MOST_KEPT = 12, 14
-FEWEST_VALUES = 10
+MAX_NUMBERS, MAX_KEPT = 12, 14
+MIN_VALUES = 10
 SAMPLE = 8000
 
 
 @dataclass(frozen=True)
-class Ratios:
+class Ratios(Transformer):
     """Two features that are never negative are divided or multiplied; others are subtracted or added."""
 
     pairs: Array  # [combination, 2] features
@@ -33,24 +36,30 @@ class Ratios:
             np.where(self.sizes[self.pairs].all(1), scaled, shifted).clip(-1e30, 1e30)
         )
 
+    def transform(self, rows: FeatureRows) -> FeatureRows:
+        return rows.with_features(self.values(rows.matrix))
 
-def fit_ratios(fold: Fold) -> Ratios:
-    """Those that best explain what the features leave unexplained when they are taken one at a time."""
-    sample = slice(None, None, 1 + len(fold.index) // SAMPLE)
-    features, labels = fold.all_features[fold.index[sample]], fold.centred_labels[sample]
-    levels = fold.levels
-    effects, residuals = backfit(features, levels, labels)
-    many = [
-        at
-        for at, v in enumerate(features.T)
-        if not levels[at] and len(np.unique(v)) >= FEWEST_VALUES
-    ]
-    numbers = sorted(many, key=lambda at: -effects[at].var())[:MOST_NUMBERS]
-    spreads = np.ones(len(levels), np.float32)
-    spreads[numbers] = np.nanstd(features[:, numbers], axis=0, dtype=float)
-    pairs = np.array(list(combinations(numbers, 2)) * 2, np.int64).reshape(-1, 2)
-    signs = np.repeat(np.array([-1, 1], np.float32), len(pairs) // 2)
-    every = Ratios(pairs, signs, spreads, ~np.ravel((features < 0).any(0)))
-    gains = [bin_means(bins_of(values, 0), residuals).var() for values in every.values(features).T]
-    kept = np.argsort(gains, kind="stable")[-MOST_KEPT:]
-    return Ratios(pairs[kept], signs[kept], spreads, every.sizes)
+    @classmethod
+    def fit(cls, fold: Fold, features: list[int]) -> tuple[Self, Derived]:
+        """Those that best explain what the features leave unexplained when they are taken one at a time."""
+        sample = slice(None, None, 1 + len(fold.index) // SAMPLE)
+        matrix, labels = fold.all_features[fold.index[sample]], fold.centred_labels[sample]
+        levels = fold.levels
+        effects, residuals = backfit(matrix, levels, labels)
+        many = [
+            at
+            for at, v in enumerate(matrix.T)
+            if not levels[at] and len(np.unique(v)) >= MIN_VALUES
+        ]
+        numbers = sorted(many, key=lambda at: -effects[at].var())[:MAX_NUMBERS]
+        spreads = np.ones(len(levels), np.float32)
+        spreads[numbers] = np.nanstd(matrix[:, numbers], axis=0, dtype=float)
+        pairs = np.array(list(combinations(numbers, 2)) * 2, np.int64).reshape(-1, 2)
+        signs = np.repeat(np.array([-1, 1], np.float32), len(pairs) // 2)
+        every = cls(pairs, signs, spreads, ~np.ravel((matrix < 0).any(0)))
+        gains = [
+            bin_means(bins_of(values, 0), residuals).var() for values in every.values(matrix).T
+        ]
+        kept = np.argsort(gains, kind="stable")[-MAX_KEPT:]
+        ratios = cls(pairs[kept], signs[kept], spreads, every.sizes)
+        return ratios, Derived(ratios.values(fold.features()))

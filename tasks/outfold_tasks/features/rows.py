@@ -34,12 +34,17 @@ class Bag:
 class FeatureRows:
     matrix: Array  # [row, feature], float32; a category is its level's rank
     texts: list[Bag] = field(default_factory=list)
+    offsets: Array | None = None  # [row] to add to a learner's outputs
 
     def __len__(self) -> int:
         return len(self.matrix)
 
     def take(self, index: Array) -> "FeatureRows":
         return FeatureRows(self.matrix[index], [bag.take(index) for bag in self.texts])
+
+    def with_features(self, *blocks: Array) -> "FeatureRows":
+        """Each block is [row, new feature]."""
+        return replace(self, matrix=np.hstack([self.matrix, *blocks], dtype=np.float32))
 
     def hashes(self) -> Array:
         """[row] 64 bits that only equal rows share. Saved models hold them, so they must never change."""
@@ -72,3 +77,6 @@ class FeatureRows:
             replace(bag, starts=np.pad(bag.starts, (0, len(matrix)), "edge")) for bag in self.texts
         ]
         return FeatureRows(np.vstack([self.matrix, matrix]), texts)
+
+    def offset(self, outputs: Array) -> Array:
+        return outputs if self.offsets is None else outputs + self.offsets

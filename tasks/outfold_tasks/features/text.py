@@ -5,23 +5,26 @@ The second score first scales each term by how far its rows' labels lie from the
 """
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy import sparse
 
 from outfold_tasks import progress
+from outfold_tasks.features.base import Derived, Transformer
 from outfold_tasks.features.fold import PARTS, Fold
-from outfold_tasks.features.rows import Bag
+from outfold_tasks.features.rows import Bag, FeatureRows
+from outfold_tasks.model_spec import ModelSpec
 from outfold_tasks.values import Array
 
-FEWEST_ROWS, MOST_TERMS = 2, 100_000
-MOST_ROWS = 200_000  # that the regressions learn from
+MIN_ROWS, MAX_TERMS = 2, 100_000
+MAX_ROWS = 200_000  # that the regressions learn from
 PENALTY, ITERATIONS = 1.0, 14
 PRIOR_ROWS = 4
 
 
 @dataclass(frozen=True)
-class TextScores:
+class TextRegression:
     terms: Array  # sorted
     rarity: Array  # [term] its inverse document frequency
     slopes: Array  # [term, score]
@@ -31,17 +34,34 @@ class TextScores:
         return np.asarray(_tf_idf(bag, self.terms, self.rarity) @ self.slopes.astype(np.float32))
 
 
-def fit_text(bag: Bag, fold: Fold) -> tuple[TextScores, Array]:
+@dataclass(frozen=True)
+class TextScores(Transformer):
+    columns: list[TextRegression]
+
+    @classmethod
+    def features_for(cls, model: ModelSpec, fold: Fold) -> list[int] | None:
+        return [bag.feature for bag in fold.texts] or None
+
+    @classmethod
+    def fit(cls, fold: Fold, features: list[int]) -> tuple[Self, Derived]:
+        columns, scores = zip(*(_fit_column(bag, fold) for bag in fold.texts), strict=True)
+        return cls(list(columns)), Derived(np.hstack(scores))
+
+    def transform(self, rows: FeatureRows) -> FeatureRows:
+        return rows.with_features(*map(TextRegression.values, self.columns, rows.texts))
+
+
+def _fit_column(bag: Bag, fold: Fold) -> tuple[TextRegression, Array]:
     """`bag` is the whole table's. Also gives the training rows' own scores."""
     bag = bag.take(fold.index)
     terms, counts = np.unique(bag.terms, return_counts=True)
-    kept = np.argsort(-counts, kind="stable")[:MOST_TERMS]
-    kept = np.sort(kept[counts[kept] >= FEWEST_ROWS])
+    kept = np.argsort(-counts, kind="stable")[:MAX_TERMS]
+    kept = np.sort(kept[counts[kept] >= MIN_ROWS])
     rarity = (1 + np.log(len(fold.index) / counts[kept])).astype(np.float16)
     matrix = _tf_idf(bag, terms[kept], rarity)
 
     # One regression for each output: without each inner fold, and then with them all.
-    sample = slice(None, None, 1 + len(fold.index) // MOST_ROWS)
+    sample = slice(None, None, 1 + len(fold.index) // MAX_ROWS)
     known, outputs = matrix[sample], fold.centred_labels.shape[1]
     weights = fold.weights[sample, None] * (fold.parts[sample, None] != np.arange(PARTS + 1))
     weights = np.repeat(weights, outputs, axis=1)
@@ -55,7 +75,7 @@ def fit_text(bag: Bag, fold: Fold) -> tuple[TextScores, Array]:
     honest = np.empty((len(fold.index), 2 * outputs), np.float32)
     for part in range(PARTS):
         honest[fold.parts == part] = matrix[fold.parts == part] @ slopes[:, part]
-    return TextScores(terms[kept], rarity, slopes[:, PARTS].astype(np.float16)), honest
+    return TextRegression(terms[kept], rarity, slopes[:, PARTS].astype(np.float16)), honest
 
 
 def _tf_idf(bag: Bag, terms: Array, rarity: Array) -> sparse.csr_array:

@@ -1,11 +1,14 @@
 """A straight line from which a model starts. Neither trees nor networks go on past what they have seen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
+from outfold_tasks.features.base import Derived, Transformer
 from outfold_tasks.features.fold import Fold
 from outfold_tasks.features.network_inputs import fit_inputs
+from outfold_tasks.features.rows import FeatureRows
 from outfold_tasks.values import Array
 
 SAMPLE = 30_000
@@ -15,28 +18,37 @@ PENALTY = 0.003
 
 
 @dataclass(frozen=True)
-class Trend:
+class Trend(Transformer):
+    cached_rows = 0
+
     feature: int
     centre: float
     slope: float  # in the learner's outputs
     level: float
 
-    def offsets(self, features: Array) -> Array:
-        along = np.nan_to_num(features[:, self.feature].astype(float) - self.centre)
+    @classmethod
+    def fit(cls, fold: Fold, features: list[int]) -> tuple[Self, Derived]:
+        (feature,) = features
+        trend = cls(feature, *_line(fold, feature))
+        return trend, Derived(offsets=trend.offsets(fold.all_features[fold.index, feature]))
+
+    def transform(self, rows: FeatureRows) -> FeatureRows:
+        return replace(rows, offsets=self.offsets(rows.matrix[:, self.feature]))
+
+    def offsets(self, values: Array) -> Array:
+        along = np.nan_to_num(values.astype(float) - self.centre)
         return np.asarray(self.level + self.slope * along, np.float32)
 
 
-def fit_trend(fold: Fold, feature: int, alone: bool) -> Trend:
-    """Unless `alone`, the slope is net of the other features, whose mix may change along it."""
-    rows, others = np.arange(len(fold.index)), np.zeros((len(fold.index), 0))
-    if not alone:
-        found = fit_inputs(fold, waves=0, straight=True)
-        rows, others = found.rows, found.inputs[:, found.sources != feature]
+def _line(fold: Fold, feature: int) -> tuple[float, float, float]:
+    """Its centre, slope and level. The slope is net of the other features, whose mix may change."""
+    linear = fit_inputs(fold, waves=0, straight=True)
+    rows, others = linear.rows, linear.inputs[:, linear.sources != feature]
     sample = slice(None, None, 1 + len(rows) // SAMPLE)
     rows, others = rows[sample], others[sample]
     along = fold.all_features[fold.index[rows], feature].astype(float)
     if np.isnan(along).all() or not (spread := float(np.nanstd(along))):
-        return Trend(feature, 0, 0, 0)
+        return 0, 0, 0
     centre = float(np.nanmean(along))
     line = np.nan_to_num(along - centre) / spread
     design = np.column_stack([line, np.ones(len(rows)), others - others.mean(0)])
@@ -47,4 +59,4 @@ def fit_trend(fold: Fold, feature: int, alone: bool) -> Trend:
         penalties = shares * hessian.sum()
         curvature = design.T @ (design * hessian[:, None]) + np.diag(penalties)
         slopes -= np.linalg.solve(curvature, design.T @ gradient + penalties * slopes)
-    return Trend(feature, centre, float(slopes[0]) / spread, float(slopes[1]))
+    return centre, float(slopes[0]) / spread, float(slopes[1])

@@ -1,78 +1,21 @@
 """The interface of a learner. Its module must import quickly, so it loads its libraries late."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import ClassVar, Protocol, TypeVar
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import ClassVar, Protocol
 
 import numpy as np
 
 from outfold_tasks import progress
 from outfold_tasks.features.fold import Fold
-from outfold_tasks.learners.model import Model, Params
 from outfold_tasks.metrics import transforms
-from outfold_tasks.metrics.base import Metric, Observed, Style
+from outfold_tasks.metrics.base import Metric, Observed
 from outfold_tasks.metrics.objective import Decoder, Objective, training_weights
 from outfold_tasks.metrics.transforms import Transform
+from outfold_tasks.model_spec import ModelSpec, Params
 from outfold_tasks.records import Packed
 from outfold_tasks.values import Array
-
-T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class Shape:
-    """All that default models know of a table. None of it depends on the target's scale."""
-
-    rows: int
-    levels: list[int]  # each feature's number of levels; 0 for a number
-    metric: Metric
-    styles: tuple[Style, Style, Style]  # that suit the target, from the strongest to the weakest
-    entities: list[int] = field(default_factory=list)  # features whose values recur, and matter
-    time: int | None = None  # the feature that orders the folds
-    positive: bool = False  # every target is
-
-    @property
-    def columns(self) -> int:
-        return len(self.levels)
-
-    @property
-    def robust(self) -> bool:
-        """Its loss ignores how far a miss is. Others follow noise sooner, and need smaller steps."""
-        return self.metric.ignores_distance
-
-    @property
-    def has_ratios(self) -> bool:
-        """Enough numbers for combinations of them to be worth trying."""
-        return self.levels.count(0) > 2
-
-    def with_trends(self, model: Model) -> dict[str, Model]:
-        """By a word for each: growing by a share of the target, and by an amount."""
-        if self.time is None or self.metric.shape:
-            return {}
-        straight = replace(model, trend=self.time, transform="none")
-        if self.robust and self.positive:
-            return {"growth": replace(straight, transform="log"), "trend": straight}
-        if self.positive and "poisson" in self.metric.losses[1:]:
-            return {
-                "growth": replace(straight, loss="poisson"),
-                "trend": replace(straight, loss="squared"),
-            }
-        return {"trend": straight}
-
-    def model(self, learner: str, style: Style, preferred_loss: str, params: Params) -> Model:
-        known = preferred_loss in self.metric.losses
-        loss = style.loss or (preferred_loss if known else self.metric.losses[0])
-        return Model(learner, loss, style.transform, params=params)
-
-
-@dataclass(frozen=True)
-class Candidate:
-    name: str
-    model: Model
-    rank: float  # its place among all learners' defaults: the most valuable is trained first
-    on_trial: bool = False  # it is finished only if its pilots help the blend
-    needs_time: bool = False  # it is tried only under a time limit
 
 
 class Fit(Protocol):
@@ -110,7 +53,7 @@ class Loaded:
 class Learner(ABC):
     libraries: ClassVar[tuple[str, ...]] = ("numpy",)  # whose versions decide its numbers
     patience: ClassVar[int]  # rounds without a gain that early stopping always allows
-    most_rounds: ClassVar[int]
+    max_rounds: ClassVar[int]
     # The time to predict a row, over the time that training spent on one.
     predict_cost: ClassVar[float] = 0.05
     first_checkpoint: ClassVar[int] = 1
@@ -120,7 +63,7 @@ class Learner(ABC):
     remembers: ClassVar[str | None] = None  # what it holds of single rows, for `export` to say
 
     @abstractmethod
-    def start(self, model: Model, fold: Fold, held_out: Array, seed: int) -> Fit:
+    def start(self, model: ModelSpec, fold: Fold, held_out: Array, seed: int) -> Fit:
         """Sets up training on the fold. `held_out` is [row, feature]."""
 
     @abstractmethod
@@ -132,7 +75,7 @@ class Learner(ABC):
         return None
 
     @abstractmethod
-    def check(self, model: Model, trial: Fold) -> None:
+    def check(self, model: ModelSpec, trial: Fold) -> None:
         """Raises InputError if the model cannot work. `trial` is a few of the job's rows."""
 
     @property
@@ -144,11 +87,11 @@ class Learner(ABC):
         """Raises InputError if this process lacks that."""
         return
 
-    def completed(self, model: Model, metric: Metric) -> Model:
+    def completed(self, model: ModelSpec, metric: Metric) -> ModelSpec:
         """A user's model, with what it leaves open filled in."""
         return replace(model, loss=model.loss or metric.losses[0])
 
-    def objective(self, model: Model, metric: Metric, observed: Observed) -> Objective:
+    def objective(self, model: ModelSpec, metric: Metric, observed: Observed) -> Objective:
         assert model.loss
         return metric.objective(model.loss, model.transform, model.shift, observed)
 
@@ -156,40 +99,17 @@ class Learner(ABC):
         """The metric that a user's parameters aim at, as --metric takes it, unless that is open."""
         return None
 
-    def monotone(self, model: Model, signs: list[int]) -> Model | None:
+    def monotone(self, model: ModelSpec, signs: list[int]) -> ModelSpec | None:
         """The model, constrained to rise (1) or fall (-1) with each feature; None if it cannot be."""
         return None
 
-    def wants_raw_target(self, model: Model) -> bool:
+    def wants_raw_target(self, model: ModelSpec) -> bool:
         """Whether it trains on the target with its outliers, and not winsorised."""
         return False
 
-    def defaults(self, shape: Shape) -> list[Candidate]:
-        """Its part of the default portfolio, with rounds capped in proportion to the table."""
-        return []
-
-    def second_layer(self, shape: Shape, rng: np.random.Generator) -> Model | None:
-        """A cautious model, to correct a blend."""
-        return None
-
-    def variation(self, shape: Shape, rng: np.random.Generator) -> tuple[str, Model] | None:
-        """A named model at random, to try when there is time to spare."""
-        return None
-
-    def quickened(self, model: Model, rounds: int) -> Model:
-        """Made to learn what it can in about so many rounds."""
-        return model
-
-    def gains_from_stretching(self, converged: bool) -> bool:
-        return not converged
-
-    def stretched(self, model: Model, stretch: float, converged: bool) -> Model:
-        """Made to gain from `stretch` times its pilot's rounds."""
-        return model
-
 
 def plain_objective(
-    model: Model, metric: Metric, observed: Observed, transform: Transform | None = None
+    model: ModelSpec, metric: Metric, observed: Observed, transform: Transform | None = None
 ) -> Objective:
     """For a library's own loss: the labels are the target, or its transform, and outputs predict them."""
     rates = metric.per_exposure(observed)
@@ -197,7 +117,3 @@ def plain_objective(
     labels = transform.forward(rates.target).clip(-1e30, 1e30)
     weights = training_weights(rates.weights)
     return Objective(labels, weights, Decoder(transform), loss=None, plain_shape=metric.shape)
-
-
-def one_of(rng: np.random.Generator, options: Sequence[T]) -> T:
-    return options[int(rng.integers(len(options)))]

@@ -8,8 +8,8 @@ from typing import ClassVar
 
 from outfold_tasks.errors import InputError, suggest
 from outfold_tasks.learners.base import Learner
-from outfold_tasks.learners.model import Params
 from outfold_tasks.metrics.base import Metric
+from outfold_tasks.model_spec import Params
 from outfold_tasks.versions import installed
 
 # Why a parameter is refused. Each follows "Remove 'name': ".
@@ -44,7 +44,7 @@ class LibraryLearner(Learner):
     title: ClassVar[str]
     # Those whose outputs predict the target. For each metric, the usual one comes first.
     objectives: ClassVar[dict[str, LibraryObjective]]
-    most_rounds = 20_000
+    max_rounds = 20_000
 
     @abstractmethod
     def named_objective(self, params: Params) -> tuple[str | None, Params]:

@@ -10,9 +10,9 @@ from outfold_tasks import plugins
 from outfold_tasks.errors import InputError
 from outfold_tasks.features.fold import Fold
 from outfold_tasks.learners.base import Fit, Learner, Loaded, plain_objective
-from outfold_tasks.learners.model import Model
 from outfold_tasks.metrics.base import Metric, Observed
 from outfold_tasks.metrics.objective import Objective
+from outfold_tasks.model_spec import ModelSpec
 from outfold_tasks.records import Packed, unpack
 from outfold_tasks.values import Array
 
@@ -28,7 +28,7 @@ def is_learner(value: object) -> bool:
 
 
 class PluginLearner(Learner):
-    patience, most_rounds = 0, 1
+    patience, max_rounds = 0, 1
 
     def __init__(self, name: str, digest: str) -> None:
         self.name, self._digest = name, digest
@@ -47,7 +47,7 @@ class PluginLearner(Learner):
     def instance(self) -> Any:
         return getattr(plugins.LOADED[self._digest], self.name)()
 
-    def start(self, model: Model, fold: Fold, held_out: Array, seed: int) -> Fit:
+    def start(self, model: ModelSpec, fold: Fold, held_out: Array, seed: int) -> Fit:
         return PluginFit(self, model, fold, held_out, seed)
 
     def load(self, saved: Packed, rounds: int) -> Loaded:
@@ -65,17 +65,17 @@ class PluginLearner(Learner):
             )
         return outputs
 
-    def completed(self, model: Model, metric: Metric) -> Model:
+    def completed(self, model: ModelSpec, metric: Metric) -> ModelSpec:
         if model.loss or model.rounds:
             raise InputError(
                 f"{self.name} has no use for `loss` or `rounds`. Put its settings in `params`."
             )
         return replace(model, rounds=1)
 
-    def objective(self, model: Model, metric: Metric, observed: Observed) -> Objective:
+    def objective(self, model: ModelSpec, metric: Metric, observed: Observed) -> Objective:
         return plain_objective(model, metric, observed)
 
-    def check(self, model: Model, trial: Fold) -> None:
+    def check(self, model: ModelSpec, trial: Fold) -> None:
         """A second fit, on other targets, shows whether `predict` reads state that was not saved."""
         features, objective = trial.features(), trial.objective
         other = replace(trial, objective=replace(objective, labels=objective.labels[::-1]))
@@ -99,7 +99,7 @@ class PluginLearner(Learner):
 
 class PluginFit:
     def __init__(
-        self, learner: PluginLearner, model: Model, fold: Fold, held_out: Array, seed: int
+        self, learner: PluginLearner, model: ModelSpec, fold: Fold, held_out: Array, seed: int
     ) -> None:
         self._learner, self._fold, self._held_out = learner, fold, held_out
         self._settings = {"levels": fold.levels, "params": model.params, "seed": seed % 2**31}

@@ -11,7 +11,7 @@ from outfold_tasks.metrics.objective import Decoder, Objective, training_weights
 from outfold_tasks.metrics.spec import MetricSpec
 from outfold_tasks.values import Array
 
-LEAST_OUTPUT = -12.0  # the log of a prediction over the mean
+MIN_OUTPUT = -12.0  # the log of a prediction over the mean
 
 
 class Tweedie(SmoothMetric):
@@ -108,7 +108,7 @@ def log_link_objective(rates: Observed, power: float, floor: float = 0.0) -> Obj
     labels, weights = (rates.target / mean).astype(np.float32), training_weights(rates.weights)
     slopes = labels - 1 if weights is None else (labels - 1) * weights
     dispersion = float(np.mean(slopes**2)) or 1.0
-    limits = LEAST_OUTPUT, math.log(max(float(labels.max()), 1))
+    limits = MIN_OUTPUT, math.log(max(float(labels.max()), 1))
     decoder = Decoder(link="log", start=np.array([math.log(mean)]))
     return Objective(labels, weights, decoder, partial(_derivatives, power, dispersion), limits)
 

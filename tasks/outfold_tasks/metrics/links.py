@@ -7,7 +7,7 @@ import numpy as np
 
 from outfold_tasks.values import Array
 
-LEAST_PROBABILITY = 1e-6
+MIN_PROBABILITY = 1e-6
 MAX_MARGIN = 250.0  # of a logarithm, so that even wild weights have a finite loss and variance
 
 
@@ -18,7 +18,7 @@ class Link:
 
 
 def logit(probabilities: Array) -> Array:
-    clipped = probabilities.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+    clipped = probabilities.clip(MIN_PROBABILITY, 1 - MIN_PROBABILITY)
     return np.asarray(np.log(clipped / (1 - clipped)))
 
 
@@ -28,7 +28,7 @@ def logistic(margins: Array) -> Array:
 
 def centred_log(probabilities: Array) -> Array:
     """[row, class], less each row's mean, which softmax ignores."""
-    logs = np.log(np.maximum(probabilities, LEAST_PROBABILITY))
+    logs = np.log(np.maximum(probabilities, MIN_PROBABILITY))
     return np.asarray(logs - logs.mean(-1, keepdims=True))
 
 

@@ -1,1 +1,1 @@
-"""The `train` and `predict` steps, and the default portfolio."""
+"""The `train` and `predict` steps."""

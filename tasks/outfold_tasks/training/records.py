@@ -5,17 +5,18 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from outfold_tasks.catalog import Request
+from outfold_tasks.features import TRANSFORMERS
+from outfold_tasks.features.base import Transformer, transformed
 from outfold_tasks.features.rows import Bag, FeatureRows
 from outfold_tasks.learners import LEARNERS
 from outfold_tasks.learners.base import Loaded
-from outfold_tasks.learners.model import Model
 from outfold_tasks.metrics.base import Observed, metric_for
 from outfold_tasks.metrics.objective import Decoder
 from outfold_tasks.metrics.spec import MetricSpec
+from outfold_tasks.model_spec import ModelSpec
 from outfold_tasks.records import Packed, pack
 from outfold_tasks.splitting import SPLITTERS
 from outfold_tasks.splitting.base import Splitter
-from outfold_tasks.training.derivation import Derivation
 from outfold_tasks.values import Array
 
 
@@ -43,7 +44,7 @@ class Split:
 class Train(Request):
     step = "train"
 
-    model: Model
+    model: ModelSpec
     metric: MetricSpec
     fold: int  # one past the last for the model of all rows
     seed: int
@@ -54,7 +55,8 @@ class Train(Request):
 
     @property
     def plug_ins(self) -> tuple[str, ...]:
-        return LEARNERS.module_of(self.model.learner), self.metric.module, *SPLITTERS.modules
+        learner = LEARNERS.module_of(self.model.learner)
+        return learner, self.metric.module, *SPLITTERS.modules, *TRANSFORMERS.modules
 
     @property
     def libraries(self) -> tuple[str, ...]:
@@ -76,17 +78,17 @@ class FoldModel:
     learner: str
     decoder: Decoder
     saved: Packed
-    derivation: Derivation = field(default_factory=Derivation)
+    transformers: list[Transformer] = field(default_factory=list)
 
     def loaded(self, rounds: int) -> "LoadedFold":
         return LoadedFold(
-            self.decoder, self.derivation, LEARNERS[self.learner].load(self.saved, rounds)
+            self.decoder, self.transformers, LEARNERS[self.learner].load(self.saved, rounds)
         )
 
     def trimmed(self, rounds: int) -> "FoldModel":
         """Without what only other checkpoints need."""
-        own = LEARNERS[self.learner].trimmed(self.saved, rounds)
-        return replace(self, saved=pack(own)) if own else self
+        smaller = LEARNERS[self.learner].trimmed(self.saved, rounds)
+        return replace(self, saved=pack(smaller)) if smaller else self
 
 
 @dataclass(frozen=True)
@@ -94,18 +96,19 @@ class LoadedFold:
     """One checkpoint, ready to predict. It never changes, so threads may share it."""
 
     decoder: Decoder
-    derivation: Derivation
+    transformers: list[Transformer]
     learned: Loaded
 
     def outputs(self, rows: FeatureRows) -> Array:
-        return self.learned.outputs(self.derivation.features(rows)) + self.derivation.offsets(rows)
+        rows = transformed(rows, self.transformers)
+        return rows.offset(self.learned.outputs(rows.matrix))
 
     def predict(self, rows: FeatureRows) -> Array:
         return self.decoder.predictions(self.outputs(rows))
 
     def predict_each(self, rows: FeatureRows, column: int, levels: int) -> Array:
         """[row, level]. Nothing that is derived may depend on that column."""
-        outputs = self.learned.each(self.derivation.features(rows), column, levels)
+        outputs = self.learned.each(transformed(rows, self.transformers).matrix, column, levels)
         return self.decoder.predictions(outputs).astype(np.float32)
 
 
@@ -140,7 +143,7 @@ class Predict(Request):
 
     @property
     def plug_ins(self) -> tuple[str, ...]:
-        return (LEARNERS.module_of(self.learner),)
+        return LEARNERS.module_of(self.learner), *TRANSFORMERS.modules
 
     @property
     def libraries(self) -> tuple[str, ...]:

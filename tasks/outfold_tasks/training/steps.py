@@ -7,11 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from outfold_tasks import progress
+from outfold_tasks.features.base import transformed
 from outfold_tasks.features.fold import Fold
 from outfold_tasks.features.rows import FeatureRows
 from outfold_tasks.learners import LEARNERS
-from outfold_tasks.learners.model import Model
 from outfold_tasks.metrics.base import Metric, Observed, metric_for
+from outfold_tasks.model_spec import ModelSpec
 from outfold_tasks.records import pack
 from outfold_tasks.stopwatch import Stopwatch
 from outfold_tasks.training.derivation import derive
@@ -34,7 +35,7 @@ PATIENCE = 1.3
 # Rounds that gain less than this share of the loss are not worth their time.
 WORTHWHILE = 0.0003
 KEPT = 7
-MOST_WATCHED = 16_000  # held-out rows
+MAX_WATCHED = 16_000  # held-out rows
 
 
 def train(request: Train, data: Dataset, split: Split | None = None) -> Trained:
@@ -48,19 +49,19 @@ def train(request: Train, data: Dataset, split: Split | None = None) -> Trained:
         data = replace(data, splitter=split.splitter, digest=data.digest + split.digest)
     index = _training_rows(data, model, request.fold)
     if not (model.loss or np.ptp(data.raw_target[index])):  # no events: libraries' own losses fail
-        model = Model(loss=metric.losses[0], rounds=model.rounds)
+        model = ModelSpec(loss=metric.losses[0], rounds=model.rounds)
     learner, held = LEARNERS[model.learner], np.flatnonzero(data.splitter.test_rows(request.fold))
     fold = fold_of(data, model, metric, index, request.fold)
-    derivation, fold = derive(model, fold, data.texts)
+    transformers, fold = derive(model, fold)
     rows, every = FeatureRows(data.features, data.texts), held
     if learner.saves_each_checkpoint and not model.rounds:  # each look costs it a whole pass
-        held = held[:: 1 + len(held) // MOST_WATCHED]
-    held_rows = rows.take(held)
+        held = held[:: 1 + len(held) // MAX_WATCHED]
+    held_rows = transformed(rows.take(held), transformers)
     seed = seed_for(request.seed, request.fold, model.params)
-    fit = learner.start(model, fold, derivation.features(held_rows), seed)
+    fit = learner.start(model, fold, held_rows.matrix, seed)
     scored = data.observed.weights[held] > 0
     observed, decoder = data.observed.take(held[scored]), fold.objective.decoder
-    offsets, set_up = derivation.offsets(held_rows), watch.read()
+    set_up = watch.read()
 
     def held_out_loss(outputs: Array, measure: Callable[[Array, Observed], float]) -> float:
         if not len(observed):  # in time order, the model of all rows
@@ -68,7 +69,7 @@ def train(request: Train, data: Dataset, split: Split | None = None) -> Trained:
         loss = measure(decoder.predictions(outputs[scored]), observed)
         return loss if math.isfinite(loss) else math.inf
 
-    last = model.rounds or model.most_rounds or learner.most_rounds
+    last = model.rounds or model.max_rounds or learner.max_rounds
     checkpoints, outputs, losses = [], [], []
     due, best_round, best_loss = model.rounds or min(last, learner.first_checkpoint), 0, math.inf
     for done in range(1, last + 1):
@@ -78,7 +79,7 @@ def train(request: Train, data: Dataset, split: Split | None = None) -> Trained:
         if done < due and not out_of_time:
             continue
         checkpoints.append(done)
-        outputs.append(fit.checkpoint() + offsets)
+        outputs.append(held_rows.offset(fit.checkpoint()))
         losses.append(held_out_loss(outputs[-1], metric.loss))
         watched = (
             held_out_loss(outputs[-1], metric.steady_loss) if metric.steady_loss else losses[-1]
@@ -100,7 +101,7 @@ def train(request: Train, data: Dataset, split: Split | None = None) -> Trained:
     )
     if request.alone or len(held) < len(every):
         kept = slice(best, best + 1)
-    saved = FoldModel(model.learner, decoder, pack(fit.save(checkpoints[kept])), derivation)
+    saved = FoldModel(model.learner, decoder, pack(fit.save(checkpoints[kept])), transformers)
     if len(held) < len(every):
         outputs[best] = saved.loaded(checkpoints[best]).outputs(rows.take(every))
     return Trained(
@@ -131,14 +132,14 @@ def predict_each(request: PredictEach, trained: Trained, data: Dataset) -> Predi
     )
 
 
-def fold_of(data: Dataset, model: Model, metric: Metric, index: Array, name: object) -> Fold:
+def fold_of(data: Dataset, model: ModelSpec, metric: Metric, index: Array, name: object) -> Fold:
     """The rows at `index`, as this model will see them. `name` tells them from others of the data."""
     learner, observed = LEARNERS[model.learner], data.observed
     if learner.wants_raw_target(model):
         observed = replace(observed, target=data.raw_target)
     objective = learner.objective(model, metric, observed.take(index))
     key = data.digest, name, len(index)
-    return Fold(key, data.features, index, data.levels, objective, data.slices[index])
+    return Fold(key, data.features, index, data.levels, objective, data.slices[index], data.texts)
 
 
 def _out_of_time(request: Train, seconds: float, set_up: float, done: int) -> bool:
@@ -157,7 +158,7 @@ def _near(best: int, checkpoints: int) -> slice:
     return slice(first, first + KEPT)
 
 
-def _training_rows(data: Dataset, model: Model, fold: int) -> Array:
+def _training_rows(data: Dataset, model: ModelSpec, fold: int) -> Array:
     allowed = data.observed.weights > 0
     if fold < data.splitter.count:
         allowed &= data.splitter.train_rows(fold)

@@ -9,7 +9,7 @@ from outfold_tasks.errors import InputError, JobFailed
 from outfold_tasks.features.fold import Fold
 from outfold_tasks.features.rows import FeatureRows
 from outfold_tasks.learners import FROM, LEARNERS
-from outfold_tasks.learners.model import Model
+from outfold_tasks.model_spec import ModelSpec
 from outfold_tasks.records import pack
 from outfold_tasks.training.records import Dataset, FoldModel, Trained
 from outfold_tasks.values import Array
@@ -32,7 +32,7 @@ def verify_fold(trained: Trained, rounds: int, data: Dataset, held_out: Array) -
     _verify(trained.model, rounds, rows, scored, float(data.observed.target.std()))
 
 
-def verify_on_trial_rows(model: Model, trial: Fold) -> None:
+def verify_on_trial_rows(model: ModelSpec, trial: Fold) -> None:
     """Trains a round on a few rows. Raises InputError if the model cannot be scored or saved."""
     features = trial.features()
     with warnings.catch_warnings(action="ignore"):  # they would be about the few rows

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from harness import ENVIRONMENT, ROOT
-from outfold_tasks.learners.model import Model
 from outfold_tasks.metrics.spec import MetricSpec
+from outfold_tasks.model_spec import ModelSpec
 from outfold_tasks.training.records import Train
 from outfold_workers.artifacts import Artifact
 from outfold_workers.executor import Step
@@ -20,12 +20,12 @@ KEYS = """
 import json
 from outfold_tasks.bandits.records import Replicate
 from outfold_tasks.blending.records import RunChain
-from outfold_tasks.learners.model import Model
+from outfold_tasks.model_spec import ModelSpec
 from outfold_tasks.metrics.spec import MetricSpec
 from outfold_tasks.training.records import Train
 from outfold_workers.executor import Step
 mae = MetricSpec("mae")
-requests = {name: Train(Model(name), mae, 0, 0) for name in ("xgboost", "network")}
+requests = {name: Train(ModelSpec(name), mae, 0, 0) for name in ("xgboost", "network")}
 requests |= {name: Replicate("bernoulli", name, {}, 9, 1, True, 0, 0, 1) for name in ("ucb", "thompson")}
 requests["chain"] = RunChain(mae, 0, 9)
 print(json.dumps({name: Step(request, "").key for name, request in requests.items()}))
@@ -61,7 +61,7 @@ def test_arguments_and_inputs_count_but_not_a_steps_share_of_the_time():
     def key(request, digest="a"):
         return Step(request, "", {"data": Artifact(Path(), digest)}).key
 
-    request = Train(Model(), MetricSpec("mae"), 0, 0, timed=True, seconds=1)
+    request = Train(ModelSpec(), MetricSpec("mae"), 0, 0, timed=True, seconds=1)
     assert key(request) == key(replace(request, seconds=2))
     others = replace(request, fold=1), replace(request, timed=False)
     assert len({key(request), key(request, "b"), *map(key, others)}) == 4

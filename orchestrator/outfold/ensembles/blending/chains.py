@@ -24,7 +24,7 @@ from outfold_workers.artifacts import Artifact
 from outfold_workers.executor import Step
 
 EXTENSIONS = 3  # each doubles the chains
-MOST_RHAT, LEAST_ESS = 1.01, 400
+MAX_RHAT, MIN_ESS = 1.01, 400
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ def _join(stretches: list[list[Chain]], target: ChainTarget) -> Chains:
         acceptance=float(np.average([part.acceptance for part in parts], weights=lengths)),
         max_rhat=max(rhats),
         min_ess=min(sizes),
-        converged=max(rhats) <= MOST_RHAT and min(sizes) >= LEAST_ESS,
+        converged=max(rhats) <= MAX_RHAT and min(sizes) >= MIN_ESS,
         settings=target.settings,
     )
     return Chains(draws, losses, min(parts, key=lambda part: part.best_loss).best, summary)

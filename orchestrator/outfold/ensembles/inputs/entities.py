@@ -6,12 +6,12 @@ from outfold.columns.features import Features
 from outfold_tasks.features.additive import backfit
 from outfold_tasks.values import Array, mid_ranks
 
-FEWEST_ENTITIES, FEWEST_LEVELS, LEAST_RECURRING = 30, 50, 0.3
-MOST_ROWS, MOST_OTHERS = 300_000, 60
-MOST_COLUMNS = 3
+MIN_ENTITIES, MIN_LEVELS, MIN_RECURRING = 30, 50, 0.3
+MAX_ROWS, MAX_OTHERS = 300_000, 60
+MAX_COLUMNS = 3
 SAMPLE = 60_000
 # Entities must clearly hold these shares of the target's variance: of all, and of what is unexplained.
-LIKELY_EFFECT, LEAST_EFFECT, Z_CLEARLY = 0.01, 0.08, 3
+LIKELY_EFFECT, MIN_EFFECT, Z_CLEARLY = 0.01, 0.08, 3
 
 
 def find_entities(features: Features, target: Array, live: Array) -> list[int]:
@@ -22,24 +22,24 @@ def find_entities(features: Features, target: Array, live: Array) -> list[int]:
     many = [
         at
         for at in own_values
-        if not 0 < features.levels[at] < FEWEST_LEVELS and at not in features.lengths
+        if not 0 < features.levels[at] < MIN_LEVELS and at not in features.lengths
     ]
     likely = [at for at in many if _effect(features.matrix[:, at][rows], ranks) >= LIKELY_EFFECT]
     if not likely:
         return []
     # What the other columns explain is no effect of the entity's own.
-    others = [at for at, levels in enumerate(features.levels) if levels < FEWEST_LEVELS]
-    del others[MOST_OTHERS:]
-    rows, ranks = rows[:MOST_ROWS], ranks[:MOST_ROWS]
+    others = [at for at, levels in enumerate(features.levels) if levels < MIN_LEVELS]
+    del others[MAX_OTHERS:]
+    rows, ranks = rows[:MAX_ROWS], ranks[:MAX_ROWS]
     matrix, levels = features.matrix[rows][:, others], [features.levels[at] for at in others]
     residuals = backfit(matrix, levels, (ranks - ranks.mean())[:, None])[1][:, 0]
     effects = {at: _effect(features.matrix[:, at][rows], residuals) for at in likely}
-    effects = {at: effect for at, effect in effects.items() if effect >= LEAST_EFFECT}
+    effects = {at: effect for at, effect in effects.items() if effect >= MIN_EFFECT}
     found: list[int] = []
     for at in sorted(effects, key=lambda at: -effects[at]):
         if not any(_same(features.matrix[:SAMPLE, at], features.matrix[:SAMPLE, b]) for b in found):
             found.append(at)
-        if len(found) == MOST_COLUMNS:
+        if len(found) == MAX_COLUMNS:
             break
     return found
 
@@ -51,7 +51,7 @@ def _effect(values: Array, ranks: Array) -> float:
         known &= values.view(np.uint32) * np.uint32(0x9E3779B1) < 2**32 * SAMPLE // len(values)
     _, entity, counts = np.unique(values[known], return_inverse=True, return_counts=True)
     recurring = counts > 1
-    if recurring.sum() < FEWEST_ENTITIES or counts[recurring].sum() < LEAST_RECURRING * known.sum():
+    if recurring.sum() < MIN_ENTITIES or counts[recurring].sum() < MIN_RECURRING * known.sum():
         return 0.0
     means = np.bincount(entity, ranks[known]) / counts
     squares = np.bincount(entity, (ranks[known] - means[entity]) ** 2)

@@ -14,10 +14,10 @@ from outfold.tables.table import Table
 from outfold_tasks import plugins
 from outfold_tasks.errors import InputError, suggest
 from outfold_tasks.learners import FROM, LEARNERS
-from outfold_tasks.learners.model import Model, Params
 from outfold_tasks.learners.plugin import is_learner
 from outfold_tasks.metrics import transforms
 from outfold_tasks.metrics.base import Metric
+from outfold_tasks.model_spec import ModelSpec, Params
 from outfold_tasks.training.records import Dataset
 from outfold_tasks.training.steps import fold_of
 from outfold_tasks.training.verification import verify_on_trial_rows
@@ -44,11 +44,11 @@ def with_learners(families: list[Family], files: Collection[str]) -> list[Family
     return [family.model_copy(update={"learner": known[family.learner]}) for family in families]
 
 
-def expand(families: list[Family], seed: int, generation: int = 0) -> dict[str, Model]:
+def expand(families: list[Family], seed: int, generation: int = 0) -> dict[str, ModelSpec]:
     """Each grid's points, times each range's draws. Later generations hold further draws only."""
     if (count := sum(map(_size, families))) > MAX_MODELS:
         raise InputError(f"The job has {count:,} parameter sets; the limit is {MAX_MODELS:,}.")
-    models: dict[str, Model] = {}
+    models: dict[str, ModelSpec] = {}
     names: Counter[str] = Counter()
     for family in families:
         grid = {name: v for name, v in family.params.items() if isinstance(v, list)}
@@ -68,7 +68,7 @@ def expand(families: list[Family], seed: int, generation: int = 0) -> dict[str, 
                     *(f"{k}={v}" for k, v in varied.items()),
                 ]
             )
-            model = Model(**settings, params=family.params | varied)
+            model = ModelSpec(**settings, params=family.params | varied)
             if ranges and models.get(name) == model:  # equal draws are one model
                 continue
             names[name] += 1
@@ -90,13 +90,13 @@ def implied_metrics(families: list[Family], seed: int) -> list[str | None]:
     return [LEARNERS[m.learner].implied_metric(m.params) for m in expand(plain, seed).values()]
 
 
-def completed(models: dict[str, Model], metric: Metric) -> dict[str, Model]:
+def completed(models: dict[str, ModelSpec], metric: Metric) -> dict[str, ModelSpec]:
     return {
         name: LEARNERS[model.learner].completed(model, metric) for name, model in models.items()
     }
 
 
-def check(models: dict[str, Model], table: Table, rows: Rows, data: Dataset) -> None:
+def check(models: dict[str, ModelSpec], table: Table, rows: Rows, data: Dataset) -> None:
     """Raises InputError for the first model that cannot work on this table."""
     trial = _trial_rows(rows, data)
     for model in models.values():

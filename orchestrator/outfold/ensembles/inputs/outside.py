@@ -15,7 +15,7 @@ from outfold_tasks.errors import InputError, some, suggest
 from outfold_tasks.metrics.base import Metric, Observed
 from outfold_tasks.values import Array
 
-MOST_MODELS = 1000
+MAX_MODELS = 1000
 FORM_WORDS = {
     "plain": "rates for one unit of exposure",
     "complement": "the probability of the first class",
@@ -90,13 +90,13 @@ def read_outside(
                 spellings = [_stem(table)]
             spellings.append(f"{spellings[0]} ({len(found) + 1})")
             found[next(s for s in spellings if s not in taken and s not in found)] = outside
-    if not 0 < len(found) <= MOST_MODELS:
+    if not 0 < len(found) <= MAX_MODELS:
         reasons = " ".join(
             note.removeprefix("Warning: ") for note in notes[-5:] if "left out" in note
         )
         raise InputError(
             f"Found {len(found):,} usable columns of predictions, and need from 1 to "
-            f"{MOST_MODELS:,}, {_wanted(rows)}. {reasons}"
+            f"{MAX_MODELS:,}, {_wanted(rows)}. {reasons}"
         )
     return _without_sparse(found, rows, truth, notes)
 

@@ -17,9 +17,9 @@ from outfold_tasks.values import Array
 
 Label = str | int | float | bool
 
-MOST_CLASSES = 100
+MAX_CLASSES = 100
 FEW_CODES = 12  # so many values or fewer, with a recurring word among them, are classes
-FEWEST_ROWS = 3
+MIN_ROWS = 3
 LARGEST_COUNT = 20  # whole numbers that are typically larger are amounts
 FLOOR = 1e-9  # of a deviance's predictions, over the mean target
 
@@ -186,10 +186,10 @@ def _classes(table: Table, name: str, live: Array, notes: list[str]) -> tuple[Ar
     folded = [text.casefold() if len(text) > 1 else text for text in texts]
     keys = np.argsort(np.lexsort((texts, folded, number_of)))[merged.codes]
     distinct, codes, counts = np.unique(keys[live], return_inverse=True, return_counts=True)
-    if len(distinct) > MOST_CLASSES:
+    if len(distinct) > MAX_CLASSES:
         raise InputError(
             f"The target {name!r} has {len(distinct):,} different values, and the limit for classes is "
-            f"{MOST_CLASSES}. Check --target; for amounts, choose a --metric such as mae."
+            f"{MAX_CLASSES}. Check --target; for amounts, choose a --metric such as mae."
         )
     # Each class is written as most of its rows write it.
     rows, spellings = np.flatnonzero(live), table.labels(name).codes[live]
@@ -208,10 +208,10 @@ def _classes(table: Table, name: str, live: Array, notes: list[str]) -> tuple[Ar
     sizes = (f"{label} ({count:,})" for label, count in zip(labels, counts, strict=True))
     notes.append(f"Classes: {some(sizes, 10)}.")
     if rare := [
-        repr(label) for label, count in zip(labels, counts, strict=True) if count < FEWEST_ROWS
+        repr(label) for label, count in zip(labels, counts, strict=True) if count < MIN_ROWS
     ]:
         notes.append(
-            f"Warning: the class {some(rare)} has under {FEWEST_ROWS} rows, too few to learn. "
+            f"Warning: the class {some(rare)} has under {MIN_ROWS} rows, too few to learn. "
             "Is it a typing error?"
         )
     values = np.full(len(table), np.nan)

@@ -31,9 +31,9 @@ from outfold_tasks.errors import InputError
 from outfold_tasks.features.fold import PARTS, SLICES
 from outfold_tasks.features.rows import FeatureRows
 from outfold_tasks.learners import LEARNERS
-from outfold_tasks.learners.base import Candidate, Shape
-from outfold_tasks.learners.model import Model
-from outfold_tasks.training import portfolio
+from outfold_tasks.model_spec import ModelSpec
+from outfold_tasks.portfolio import choosing
+from outfold_tasks.portfolio.base import DefaultModel, MetaFeatures
 from outfold_tasks.training.records import Dataset
 from outfold_tasks.values import Array, generator_for
 
@@ -52,12 +52,12 @@ class Training:
     test: Batch | None = None
 
     @cached_property
-    def shape(self) -> Shape:
+    def meta_features(self) -> MetaFeatures:
         rows, features = self.rows, self.features
         target = rows.metric.per_exposure(rows.winsorised.take(rows.live)).target
         timed = rows.roles.time in features.sources
         return replace(
-            portfolio.shape_of(target, features.levels, rows.metric),
+            MetaFeatures.of(target, features.levels, rows.metric),
             entities=find_entities(features, rows.target, rows.live),
             time=features.sources.index(rows.roles.time or "") if timed else None,
         )
@@ -66,7 +66,7 @@ class Training:
     def uses_defaults(self) -> bool:
         return self.job.with_defaults or not self.job.models
 
-    def user_models(self, generation: int = 0) -> dict[str, Model]:
+    def user_models(self, generation: int = 0) -> dict[str, ModelSpec]:
         """The user's. Later generations hold further draws from their ranges."""
         models = grid.expand(self.families, self.job.seed, generation)
         bound = {
@@ -78,21 +78,22 @@ class Training:
             )
         return {self.unused(name): model for name, model in bound.items() if model}
 
-    def defaults(self) -> list[Candidate]:
+    def defaults(self) -> list[DefaultModel]:
         if not self.uses_defaults:
             return []
-        own = self.user_models()
+        users = self.user_models()
         return [
-            replace(found, name=self.unused(found.name, own), model=model)
-            for found in portfolio.default(self.shape)
-            if (model := self.bound(found.model))
+            replace(default, name=self.unused(default.name, users), model=model)
+            for default in choosing.defaults(self.meta_features)
+            if (model := self.bound(default.model))
         ]
 
-    def bound(self, model: Model) -> Model | None:
+    def bound(self, model: ModelSpec) -> ModelSpec | None:
         """Made monotone if the job asks for that; None if it cannot be."""
         if not self.signs:
             return model
-        if model.entities or model.ratios or model.trend in np.flatnonzero(self.signs):
+        along = model.transformers.get("trend", [])
+        if model.transformers.keys() - {"trend"} or any(self.signs[at] for at in along):
             return None
         return LEARNERS[model.learner].monotone(model, self.signs)
 

@@ -14,7 +14,7 @@ from outfold_tasks.values import Array
 PARTS, ROWS_A_PART = 10, 30
 LEVELS, BANDS = 8, 5
 WORST = 10
-MOST_CLASSES = 12  # in a confusion table
+MAX_CLASSES = 12  # in a confusion table
 
 
 def worst_rows(held_out: HeldOut) -> Array:
@@ -44,7 +44,7 @@ def find_errors(held_out: HeldOut, columns: list[Cells]) -> Errors:
     ordered = np.argsort(predicted)
     parts = np.array_split(ordered, max(1, min(PARTS, len(index) // ROWS_A_PART)))
     confusion = None
-    if 0 < (classes := len(rows.labels)) <= MOST_CLASSES:
+    if 0 < (classes := len(rows.labels)) <= MAX_CLASSES:
         guesses = values.argmax(1) if metric.shape else values > 0.5
         pairs = rows.target.astype(int) * classes + guesses
         confusion = np.bincount(pairs, minlength=classes**2).reshape(classes, classes).tolist()

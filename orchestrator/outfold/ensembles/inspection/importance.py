@@ -15,20 +15,20 @@ from outfold.ensembles.inspection.diagnostics import Effect
 from outfold.ensembles.model.ensemble import Ensemble
 from outfold.ensembles.model.members import Members
 from outfold_tasks.metrics.base import Observed
-from outfold_tasks.training import portfolio
+from outfold_tasks.portfolio import choosing
 from outfold_tasks.values import Array, generator_for
 
 # The work is sized from the table and the models, never from the clock, so that its result repeats.
-LEAST_SECONDS, SHARE_OF_TRAINING = 0.8, 0.05  # on one core
+MIN_SECONDS, SHARE_OF_TRAINING = 0.8, 0.05  # on one core
 SECONDS_A_MODEL, SECONDS_A_FEATURE, SECONDS_A_ROUND = 1.5e-6, 1e-8, 1.5e-9  # to predict one row
-MOST_MEASURED = 40  # columns; of more, those that move predictions most
+MAX_MEASURED = 40  # columns; of more, those that move predictions most
 CURVES, POINTS = 6, 9
-FEWEST_ROWS, MOST_ROWS = 60, 20_000
-MOST_CELLS = 4_000_000  # of mixed rows at once
+MIN_ROWS, MAX_ROWS = 60, 20_000
+MAX_CELLS = 4_000_000  # of mixed rows at once
 
 
 def most_seconds(time_limit: float | None) -> float:
-    return min(max(LEAST_SECONDS, 0.04 * time_limit), 0.07 * time_limit) if time_limit else np.inf
+    return min(max(MIN_SECONDS, 0.04 * time_limit), 0.07 * time_limit) if time_limit else np.inf
 
 
 @dataclass(frozen=True)
@@ -44,12 +44,12 @@ class Inspector:
         """How much the loss rises when a column is shuffled, as shares of the rises' sum."""
         names = list(dict.fromkeys(self.training.features.sources))
         metric, rises, measured = self.training.rows.metric, dict.fromkeys(names, 0.0), names
-        if len(names) > MOST_MEASURED:
+        if len(names) > MAX_MEASURED:
             index, _ = self._sample(0.25, len(names))
             base, *shuffled = self._shuffled(index, names)
             moves = [-np.abs(changed - base).mean() for changed in shuffled]
             measured = [
-                names[at] for at in np.argsort(moves, kind="stable")[: MOST_MEASURED * 3 // 4]
+                names[at] for at in np.argsort(moves, kind="stable")[: MAX_MEASURED * 3 // 4]
             ]
         index, observed = self._sample(0.65, len(measured) + 1)
         loss: Callable[[Array, Observed], float] = metric.steady_loss or metric.loss
@@ -107,8 +107,8 @@ class Inspector:
     def _seconds(self) -> float:
         rows, columns = self.training.features.matrix.shape
         rounds = sum(model.rounds * (len(model.by_fold) - 1) for model in self.fitted.values())
-        training = portfolio.seconds_for(rounds, rows, columns)
-        seconds = max(LEAST_SECONDS, SHARE_OF_TRAINING * training)
+        training = choosing.seconds_for(rounds, rows, columns)
+        seconds = max(MIN_SECONDS, SHARE_OF_TRAINING * training)
         return min(seconds, most_seconds(self.training.job.time_limit))
 
     def _sample(self, share: float, times: int) -> tuple[Array, Observed]:
@@ -119,7 +119,7 @@ class Inspector:
         rows, members = self.training.rows, self._members
         a_model = SECONDS_A_MODEL + SECONDS_A_FEATURE * len(self.training.features.levels)
         a_row = sum(a_model + SECONDS_A_ROUND * member.rounds for member in members) or 1e-6
-        count = int(np.clip(share * self._seconds / a_row / times, FEWEST_ROWS, MOST_ROWS))
+        count = int(np.clip(share * self._seconds / a_row / times, MIN_ROWS, MAX_ROWS))
         index = generator_for(self.training.job.seed, "drivers").permutation(
             self.blend.weighing.index
         )
@@ -148,7 +148,7 @@ class Inspector:
         givers, folds = np.concatenate(donors), training.rows.splitter.folds[index][places]
         for fold in np.unique(folds):
             cells = np.flatnonzero(folds == fold)
-            for part in np.array_split(cells, 1 + len(cells) * borrowed.shape[1] // MOST_CELLS):
+            for part in np.array_split(cells, 1 + len(cells) * borrowed.shape[1] // MAX_CELLS):
                 rows = index[places[part]]
                 features = training.features.rows.mixed(
                     rows, givers[part], borrowed[versions[part]]

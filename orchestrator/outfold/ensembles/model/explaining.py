@@ -15,7 +15,7 @@ from outfold_tasks.features.rows import FeatureRows
 from outfold_tasks.values import Array, generator_for
 
 TYPICAL_ROWS = 6
-MOST_CELLS = 4_000_000  # of mixed rows at once
+MAX_CELLS = 4_000_000  # of mixed rows at once
 SAMPLE = 30_000
 
 
@@ -64,7 +64,7 @@ def contributions(
     still_typical = (ranks[:, None] >= np.arange(len(names) + 1)[:, None]).reshape(-1, len(names))
     donors = len(rows) + np.repeat(np.arange(2 * count) % count, len(names) + 1)
     by_feature, parts = still_typical[:, [names.index(source) for source in sources]], []
-    width = max(1, MOST_CELLS // (len(donors) * (len(sources) + len(outside))))
+    width = max(1, MAX_CELLS // (len(donors) * (len(sources) + len(outside))))
     for start in range(0, len(rows), width):
         own = np.arange(start, min(start + width, len(rows)))
         index, givers = np.repeat(own, len(donors)), np.tile(donors, len(own))

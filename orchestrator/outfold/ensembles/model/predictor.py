@@ -83,9 +83,9 @@ class Predictor(Engine):
 
     def memories(self) -> list[str]:
         memories = [processor.remembers() for processor in self.post_processors]
-        if any(fold.derivation.entities for fold in self.folds.values()):
-            memories.append("each entity's past targets")
-        memories += [LEARNERS[fold.learner].remembers for fold in self.folds.values()]
+        for fold in self.folds.values():
+            memories += [transformer.remembers for transformer in fold.transformers]
+            memories.append(LEARNERS[fold.learner].remembers)
         return list(dict.fromkeys(filter(None, memories)))
 
     def table(self, table: Table, oddities: Oddities, explain: bool = False) -> pa.Table:

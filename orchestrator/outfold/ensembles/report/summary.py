@@ -7,9 +7,9 @@ from outfold.ensembles.blending.scores import ChainsSummary, Coverage, Gain, Met
 from outfold.ensembles.inspection.diagnostics import Calibration, Correlation, Diagnostics
 from outfold.reports.wording import amount
 from outfold.runs.summary import Summary
-from outfold_tasks.learners.model import Model
 from outfold_tasks.metrics.base import Metric, metric_for
 from outfold_tasks.metrics.spec import MetricSpec
+from outfold_tasks.model_spec import ModelSpec
 from outfold_tasks.records import Json
 
 UNSEEN = "On rows that it has not seen,"
@@ -24,7 +24,7 @@ class ModelScore:
     # Of a model that was trained here.
     rounds: int | None = None
     seconds: float | None = None
-    settings: Model | None = None
+    settings: ModelSpec | None = None
 
     @property
     def comparable(self) -> float:

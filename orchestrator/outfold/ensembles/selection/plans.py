@@ -10,7 +10,7 @@ from outfold.ensembles.selection.policy import Sizes
 from outfold.ensembles.selection.trial import Action, Trial
 from outfold.runs.folder import RunFolder
 from outfold.runs.scheduler import Plan
-from outfold_tasks.training import portfolio
+from outfold_tasks.portfolio import choosing
 from outfold_tasks.training.records import Split
 from outfold_tasks.values import generator_for
 
@@ -45,7 +45,7 @@ class Plans:
         if action.kind != "try" or action.proposal.as_written:
             return action
         columns = len(self._training.features.levels)
-        model = portfolio.fitted_to_time(
+        model = choosing.fitted_to_time(
             action.proposal.model, self.sizes.rows, columns, action.seconds
         )
         return replace(action, proposal=replace(action.proposal, model=model))
@@ -61,7 +61,7 @@ class Plans:
             pilot = trial.pilot
             if pilot and action.multiplier != 1:
                 rows, converged = self.sizes.rows, pilot.converged
-                model = portfolio.stretched(model, pilot.rounds, action.multiplier, converged, rows)
+                model = choosing.scaled_up(model, pilot.rounds, action.multiplier, converged, rows)
                 pilot = None
             elif pilot and len(pilot.artifacts) < len(validation.pilot_folds):
                 pilot = None  # all the pilots must choose the rounds

@@ -13,6 +13,7 @@ import numpy as np
 
 from outfold.ensembles.selection.trial import Action, Proposal, Trial
 from outfold_tasks.learners import LEARNERS
+from outfold_tasks.portfolio import SEARCH_SPACES
 
 SECONDS_A_STEP = 0.02  # beside its set-up and its rounds
 OPENING_SHARE, MIN_OPENERS = 0.24, 5  # of the time, for the first pilots
@@ -180,8 +181,9 @@ class BudgetPolicy:
         assert trial.pilot
         model, converged = trial.proposal.model, trial.pilot.converged
         most: float = MAX_CONVERGED_MULTIPLIER if converged and not model.rows else MULTIPLIERS[-1]
-        gains = model.rows or LEARNERS[model.learner].gains_from_stretching(converged)
-        if trial.proposal.as_written or not gains:
+        if trial.proposal.as_written or not (
+            model.rows or SEARCH_SPACES[model.learner].gains_from_more_rounds(converged)
+        ):
             most = 1
         return [
             multiplier

@@ -7,7 +7,7 @@ import numpy as np
 
 from outfold.ensembles.inputs.training import Training
 from outfold.ensembles.selection.trial import Proposal, Trial
-from outfold_tasks.training import portfolio
+from outfold_tasks.portfolio import choosing
 from outfold_tasks.values import generator_for
 
 MAX_TRIED = 600
@@ -63,8 +63,8 @@ class Proposals:
         rng, known = generator_for(training.job.seed, "variation", number), self._taken.values()
         for _ in range(20):
             parent = parents[rng.choice(len(parents), p=chances / chances.sum())].proposal.model
-            name, model = portfolio.variation(training.shape, parent, rng) or ("", None)
-            model = model and training.bound(model)
+            name, drawn = choosing.variation(training.meta_features, parent, rng)
+            model = training.bound(drawn)
             if model and all(model != proposal.model for proposal in known):
                 return Proposal(
                     training.unused(f"{name}-{number}", self._taken), "variation", model

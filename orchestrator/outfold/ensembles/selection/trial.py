@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from outfold.ensembles.cross_validation import Fitted, Pilot
-from outfold_tasks.learners.model import Model
+from outfold_tasks.model_spec import ModelSpec
 from outfold_tasks.values import Array
 from outfold_workers.artifacts import Artifact
 
@@ -16,7 +16,7 @@ Origin = Literal["user", "draw", "default", "variation"]
 class Proposal:
     name: str
     origin: Origin
-    model: Model
+    model: ModelSpec
 
     @property
     def as_written(self) -> bool:

@@ -12,15 +12,15 @@ from outfold_tasks.blending.quadratic import Quadratic
 from outfold_tasks.blending.solver import Constraints
 from outfold_tasks.values import Array
 
-MOST_ROUNDS, MOST_STEPS = 4, 20
-FEWEST_ROUNDED, MOST_BENDING = 5, 20  # rows, for each model
+MAX_ROUNDS, MAX_STEPS = 4, 20
+MIN_ROUNDED, MAX_BENDING = 5, 20  # rows, for each model
 MARGIN = 5  # the rows that stay in play, over those that are rounded
 
 
 def approach(problem: Deviations, rules: Constraints, weights: Array, crossing: int) -> Array:
     """About so many residuals are `crossing` zero on the way."""
     residuals = problem.residuals(weights)
-    for _ in range(MOST_ROUNDS):
+    for _ in range(MAX_ROUNDS):
         progress.report("approaching the optimum")
         weights, expected = _descend(problem, rules, weights, residuals, crossing)
         residuals = problem.residuals(weights)
@@ -37,9 +37,9 @@ def _descend(
     """Also each residual as it was last seen."""
     rows, leverage, tilt = problem.predictions, problem.leverage, problem.tilt
     seen, index = residuals.copy(), np.arange(problem.rows)
-    settled, fewest = np.zeros(problem.models), FEWEST_ROUNDED * problem.models
+    settled, fewest = np.zeros(problem.models), MIN_ROUNDED * problem.models
     rounded = max(fewest, crossing)
-    for number in range(MOST_STEPS):
+    for number in range(MAX_STEPS):
         safety = np.abs(residuals) / leverage
         sample = safety[:: 1 + len(rows) // 20_000]
         edge, far = np.quantile(sample, np.minimum(1, np.array([1, MARGIN]) * rounded / len(rows)))
@@ -49,7 +49,7 @@ def _descend(
         pulls = (residuals / widths).clip(-1, 1) + tilt
         pull = settled + pulls @ rows
         bending = np.flatnonzero(safety <= edge)
-        stride = 1 + len(bending) // (MOST_BENDING * problem.models)
+        stride = 1 + len(bending) // (MAX_BENDING * problem.models)
         roots = rows[bending[::stride]] * np.sqrt(stride / widths[bending[::stride], None])
         if number and MARGIN * rounded < len(rows) / 3:
             kept = np.flatnonzero(safety <= far)

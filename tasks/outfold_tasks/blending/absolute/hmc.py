@@ -16,7 +16,7 @@ WARM_UP = 80
 TARGET_ACCEPTANCE = 0.8
 # A quarter turn of a standard normal's orbit ends independent of where it began.
 PATH_LENGTH = math.pi / 2
-MOST_LEAPS = 40
+MAX_LEAPS = 40
 BATCH = 50  # draws that are confirmed together
 
 Energy = Callable[[Array], Point]
@@ -27,7 +27,7 @@ def transition(
 ) -> tuple[Point, float]:
     """The next point, and the probability that the proposal had."""
     path = PATH_LENGTH * rng.uniform(0.8, 1.2)
-    leaps = min(MOST_LEAPS, math.ceil(path / step))
+    leaps = min(MAX_LEAPS, math.ceil(path / step))
     step = min(step, path / leaps)
     momentum = rng.standard_normal(len(point.position))
     before = point.energy + float(momentum @ momentum) / 2

@@ -14,7 +14,7 @@ from scipy.linalg import cho_solve
 from outfold_tasks.blending.solver import Constraints
 from outfold_tasks.values import Array
 
-MOST_ITERATIONS = 120
+MAX_ITERATIONS = 120
 RANK_TOLERANCE = 1e-11
 TO_BOUNDARY = 0.9995
 
@@ -66,7 +66,7 @@ class _Path:
     def follow(self, tolerance: float) -> tuple[Array, float]:
         sizes, start = np.abs(self.x).sum(0), np.abs(self.weights)
         best = (np.inf, self.weights, 0.0)
-        for _ in range(MOST_ITERATIONS):
+        for _ in range(MAX_ITERATIONS):
             residuals = self.y - self.x @ self.weights
             signs = (self.dual[self.over] - self.dual[self.under]) / 2
             imbalance = self.x.T @ signs + self.level

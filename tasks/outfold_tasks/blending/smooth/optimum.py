@@ -14,7 +14,7 @@ from outfold_tasks.blending.solver import Constraints
 
 EXACT = 1e-10  # the gain still promised, relative to the loss
 SMALL_MOVE = 0.1
-MOST_ITERATIONS = 40
+MAX_ITERATIONS = 40
 
 
 def optimum(surface: Surface, rules: Constraints, loss: float) -> Weights:
@@ -22,7 +22,7 @@ def optimum(surface: Surface, rules: Constraints, loss: float) -> Weights:
     models, change = len(surface.columns), surface.rebased
     weights = np.full(models, 1 / models)
     gap = np.inf
-    for iteration in range(MOST_ITERATIONS):
+    for iteration in range(MAX_ITERATIONS):
         progress.report(f"Newton step {iteration}")
         here = change.rebased(weights)
         surface = surface.balanced(here)

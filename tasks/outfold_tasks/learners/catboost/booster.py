@@ -15,8 +15,8 @@ from outfold_tasks import progress
 from outfold_tasks.errors import InputError
 from outfold_tasks.features.categories import slots
 from outfold_tasks.features.fold import Fold
-from outfold_tasks.learners.model import Params
 from outfold_tasks.metrics.links import LINKS, logistic
+from outfold_tasks.model_spec import Params
 from outfold_tasks.records import Packed, unpack
 from outfold_tasks.values import Array
 

@@ -10,9 +10,9 @@ from outfold_tasks.features.fold import Fold
 from outfold_tasks.learners import library
 from outfold_tasks.learners.base import Fit, Loaded, plain_objective
 from outfold_tasks.learners.library import LibraryObjective, OptionalLearner
-from outfold_tasks.learners.model import Model, Params
 from outfold_tasks.metrics.base import Metric, Observed
 from outfold_tasks.metrics.objective import Objective
+from outfold_tasks.model_spec import ModelSpec, Params
 from outfold_tasks.records import Packed
 from outfold_tasks.values import Array
 
@@ -71,7 +71,7 @@ class CatBoost(OptionalLearner):
     patience = 50
     first_checkpoint = 20
 
-    def start(self, model: Model, fold: Fold, held_out: Array, seed: int) -> Fit:
+    def start(self, model: ModelSpec, fold: Fold, held_out: Array, seed: int) -> Fit:
         from outfold_tasks.learners.catboost.booster import CatBoostFit
 
         params = library.main_names(model.params, ALIASES)
@@ -89,7 +89,7 @@ class CatBoost(OptionalLearner):
         name, _, arguments = str(loss).partition(":")
         return name, dict(pair.partition("=")[::2] for pair in arguments.split(";") if pair)
 
-    def completed(self, model: Model, metric: Metric) -> Model:
+    def completed(self, model: ModelSpec, metric: Metric) -> ModelSpec:
         """It has only its own losses. Where they are free of units, it gets a standardised target."""
         if model.loss:
             raise InputError(
@@ -110,7 +110,7 @@ class CatBoost(OptionalLearner):
             params["loss_function"] = f"{name}:{listed}"
         return replace(model, params=params)
 
-    def objective(self, model: Model, metric: Metric, observed: Observed) -> Objective:
+    def objective(self, model: ModelSpec, metric: Metric, observed: Observed) -> Objective:
         if model.loss:
             return super().objective(model, metric, observed)
         plain = plain_objective(model, metric, observed)
@@ -122,17 +122,17 @@ class CatBoost(OptionalLearner):
         transform = replace(plain.decoder.transform, scale=scale)
         return plain_objective(model, metric, observed, transform)
 
-    def wants_raw_target(self, model: Model) -> bool:
+    def wants_raw_target(self, model: ModelSpec) -> bool:
         return not model.loss
 
-    def check(self, model: Model, trial: Fold) -> None:
+    def check(self, model: ModelSpec, trial: Fold) -> None:
         from outfold_tasks.learners.catboost import booster
 
         library.refuse(model.params, ALIASES, REFUSED)
         with booster.refusing():
             self.start(replace(model, rounds=1), trial, trial.features(), seed=0).advance()
 
-    def _link(self, model: Model) -> str:
+    def _link(self, model: ModelSpec) -> str:
         return self.objectives[str(self.named_objective(model.params)[0])].link
 
 

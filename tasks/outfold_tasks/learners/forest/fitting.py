@@ -10,9 +10,9 @@ from outfold_tasks.features.categories import Encoding, Lookup, fit_encoding
 from outfold_tasks.features.fold import Fold
 from outfold_tasks.learners import traversal
 from outfold_tasks.learners.forest.tree import grow, partition
-from outfold_tasks.learners.model import Params
 from outfold_tasks.learners.traversal import LEAF
 from outfold_tasks.metrics.links import LINKS
+from outfold_tasks.model_spec import Params
 from outfold_tasks.values import Array
 
 MISSING = -2e30  # below every number, so that a split can set those rows apart

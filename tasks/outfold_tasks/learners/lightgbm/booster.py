@@ -11,7 +11,7 @@ from outfold_tasks.errors import InputError
 from outfold_tasks.features.encoder import Encoder, fit_encoder
 from outfold_tasks.features.fold import Fold
 from outfold_tasks.learners.lightgbm.parameters import normalised
-from outfold_tasks.learners.model import Model, Params
+from outfold_tasks.model_spec import ModelSpec, Params
 from outfold_tasks.records import Packed, unpack
 from outfold_tasks.values import Array
 
@@ -26,7 +26,7 @@ class SavedLightGbm:
 
 
 class LightGbmFit:
-    def __init__(self, model: Model, fold: Fold, held_out: Array, seed: int) -> None:
+    def __init__(self, model: ModelSpec, fold: Fold, held_out: Array, seed: int) -> None:
         self._objective, labels = fold.objective, fold.objective.labels
         self._encoder, features, native = fit_encoder(fold, model.categories)
         self._held_out = self._encoder.encode(held_out)
@@ -77,7 +77,7 @@ def load(packed: Packed, rounds: int) -> Callable[[Array], Array]:
     return lambda rows: _outputs(booster, iterations, saved.one_vs_all, saved.encoder.encode(rows))
 
 
-def try_a_round(model: Model, fold: Fold) -> None:
+def try_a_round(model: ModelSpec, fold: Fold) -> None:
     try:
         LightGbmFit(model, fold, fold.features(), seed=0).advance()
     except (lightgbm.basic.LightGBMError, ValueError, TypeError) as error:

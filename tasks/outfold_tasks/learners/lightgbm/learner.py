@@ -9,9 +9,9 @@ from outfold_tasks.learners import library
 from outfold_tasks.learners.base import Fit, Loaded, plain_objective
 from outfold_tasks.learners.library import OptionalLearner
 from outfold_tasks.learners.lightgbm import parameters
-from outfold_tasks.learners.model import Model, Params
 from outfold_tasks.metrics.base import Metric, Observed
 from outfold_tasks.metrics.objective import Objective
+from outfold_tasks.model_spec import ModelSpec, Params
 from outfold_tasks.records import Packed
 from outfold_tasks.values import Array
 
@@ -23,7 +23,7 @@ class LightGbm(OptionalLearner):
     encodes_categories = True
     patience = 30
 
-    def start(self, model: Model, fold: Fold, held_out: Array, seed: int) -> Fit:
+    def start(self, model: ModelSpec, fold: Fold, held_out: Array, seed: int) -> Fit:
         from outfold_tasks.learners.lightgbm.booster import LightGbmFit
 
         return LightGbmFit(model, fold, held_out, seed)
@@ -37,7 +37,7 @@ class LightGbm(OptionalLearner):
         params = parameters.normalised(params)
         return params.get("objective"), params
 
-    def completed(self, model: Model, metric: Metric) -> Model:
+    def completed(self, model: ModelSpec, metric: Metric) -> ModelSpec:
         """With no objective it trains on Outfold's loss, unless a parameter needs LightGBM's own."""
         name, params = self.named_objective(model.params)
         if name and model.loss:
@@ -52,7 +52,7 @@ class LightGbm(OptionalLearner):
         missing = {key: value for key, value in implied.items() if key not in params}
         return replace(model, params=model.params | missing)
 
-    def objective(self, model: Model, metric: Metric, observed: Observed) -> Objective:
+    def objective(self, model: ModelSpec, metric: Metric, observed: Observed) -> Objective:
         if model.loss:
             return super().objective(model, metric, observed)
         plain = plain_objective(model, metric, observed)
@@ -60,10 +60,10 @@ class LightGbm(OptionalLearner):
             return replace(plain, labels=plain.labels + metric.spec.floor)
         return plain
 
-    def wants_raw_target(self, model: Model) -> bool:
+    def wants_raw_target(self, model: ModelSpec) -> bool:
         return not model.loss
 
-    def check(self, model: Model, trial: Fold) -> None:
+    def check(self, model: ModelSpec, trial: Fold) -> None:
         from outfold_tasks.learners.lightgbm import booster
 
         aliases, (objective, params) = parameters.aliases(), self.named_objective(model.params)

@@ -5,7 +5,7 @@ from functools import cache
 
 from outfold_tasks.learners import library
 from outfold_tasks.learners.library import LibraryObjective
-from outfold_tasks.learners.model import Params
+from outfold_tasks.model_spec import Params
 
 OBJECTIVES = {
     "regression": LibraryObjective(metric="rmse"),

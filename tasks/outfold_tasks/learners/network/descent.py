@@ -12,9 +12,9 @@ import numpy as np
 from outfold_tasks.features.expansion import Expander, Expansion
 from outfold_tasks.features.fold import Fold
 from outfold_tasks.features.network_inputs import fit_inputs
-from outfold_tasks.learners.model import Params
 from outfold_tasks.learners.network.perceptron import Architecture, Pass, Weights
 from outfold_tasks.learners.network.soap import Soap
+from outfold_tasks.model_spec import Params
 from outfold_tasks.values import Array
 
 UPDATES_A_ROUND = 12

@@ -10,13 +10,12 @@ import numpy as np
 import xgboost
 
 from outfold_tasks.errors import InputError, suggest
-from outfold_tasks.features.crosses import MOST_VALUES
 from outfold_tasks.features.encoder import Encoder, fit_encoder
 from outfold_tasks.features.fold import Fold
 from outfold_tasks.learners.library import main_names
-from outfold_tasks.learners.model import Model
 from outfold_tasks.learners.xgboost.flat_trees import SavedTrees, flatten
 from outfold_tasks.learners.xgboost.parameters import ALIASES
+from outfold_tasks.model_spec import ModelSpec
 from outfold_tasks.recent import Recent
 from outfold_tasks.values import Array
 
@@ -27,7 +26,7 @@ _matrices: Recent[tuple[xgboost.DMatrix, Encoder]] = Recent()
 
 
 class XgBoostFit:
-    def __init__(self, model: Model, fold: Fold, held_out: Array, seed: int) -> None:
+    def __init__(self, model: ModelSpec, fold: Fold, held_out: Array, seed: int) -> None:
         self._objective, self._rounds = fold.objective, 0
         self._matrix, self._encoder = _quantised(fold, model)
         self._matrix.set_label(fold.objective.labels)
@@ -72,7 +71,7 @@ class XgBoostFit:
         return flatten(self.booster, self._encoder).first(max(checkpoints))
 
 
-def try_a_round(model: Model, fold: Fold) -> None:
+def try_a_round(model: ModelSpec, fold: Fold) -> None:
     """XGBoost finds some faults only when it trains, and only warns of a misspelt parameter."""
     trial = replace(model, params=model.params | {"verbosity": 1, "validate_parameters": True})
     with warnings.catch_warnings(record=True) as caught, xgboost.config_context():
@@ -101,7 +100,7 @@ def try_a_round(model: Model, fold: Fold) -> None:
             )
 
 
-def _quantised(fold: Fold, model: Model) -> tuple[xgboost.DMatrix, Encoder]:
+def _quantised(fold: Fold, model: ModelSpec) -> tuple[xgboost.DMatrix, Encoder]:
     bins = model.params.get("max_bin", 256)
     sketched = model.params.get("tree_method", "hist") in ("hist", "auto")
     by_target = model.categories in ("target", "crossed") and any(fold.levels)
@@ -120,6 +119,5 @@ def _quantised(fold: Fold, model: Model) -> tuple[xgboost.DMatrix, Encoder]:
         )
         return matrix, encoder
 
-    columns = len(fold.levels) + (MOST_VALUES if model.categories == "crossed" else 0)
-    room = KEPT_CELLS // (len(fold.index) * columns)
+    room = KEPT_CELLS // (len(fold.index) * len(fold.levels))
     return _matrices.get((*fold.key, model.categories, bins, sketched, labels), room, quantise)

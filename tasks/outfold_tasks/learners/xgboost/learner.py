@@ -10,16 +10,15 @@ import numpy as np
 from outfold_tasks.errors import InputError
 from outfold_tasks.features.fold import Fold
 from outfold_tasks.learners import library
-from outfold_tasks.learners.base import Candidate, Fit, Loaded, Shape, plain_objective
+from outfold_tasks.learners.base import Fit, Loaded, plain_objective
 from outfold_tasks.learners.library import LibraryLearner
-from outfold_tasks.learners.model import Model, Params
 from outfold_tasks.learners.xgboost import parameters
 from outfold_tasks.learners.xgboost.flat_trees import SavedTrees
-from outfold_tasks.learners.xgboost.tree_defaults import default_trees, layer_trees, random_trees
 from outfold_tasks.metrics import transforms
 from outfold_tasks.metrics.base import Metric, Observed, metric_for
 from outfold_tasks.metrics.objective import Objective
 from outfold_tasks.metrics.spec import MetricSpec
+from outfold_tasks.model_spec import ModelSpec, Params
 from outfold_tasks.records import Packed, unpack
 from outfold_tasks.scaling import single_precision_scale
 from outfold_tasks.values import Array
@@ -33,7 +32,7 @@ class XgBoost(LibraryLearner):
     patience = 20
     predict_cost = 0.07
 
-    def start(self, model: Model, fold: Fold, held_out: Array, seed: int) -> Fit:
+    def start(self, model: ModelSpec, fold: Fold, held_out: Array, seed: int) -> Fit:
         from outfold_tasks.learners.xgboost.booster import XgBoostFit
 
         return XgBoostFit(model, fold, held_out, seed)
@@ -47,7 +46,7 @@ class XgBoost(LibraryLearner):
     def trimmed(self, saved: Packed, rounds: int) -> SavedTrees:
         return unpack(SavedTrees, saved).first(rounds)
 
-    def check(self, model: Model, trial: Fold) -> None:
+    def check(self, model: ModelSpec, trial: Fold) -> None:
         from outfold_tasks.learners.xgboost import booster
 
         library.refuse(model.params, parameters.ALIASES, parameters.REFUSED)
@@ -72,7 +71,7 @@ class XgBoost(LibraryLearner):
     def named_objective(self, params: Params) -> tuple[str | None, Params]:
         return str(params["objective"]) if "objective" in params else None, params
 
-    def completed(self, model: Model, metric: Metric) -> Model:
+    def completed(self, model: ModelSpec, metric: Metric) -> ModelSpec:
         """With no loss or objective, it gets XGBoost's own objective for the metric."""
         name, _ = self.named_objective(model.params)
         if name and model.loss:
@@ -86,12 +85,12 @@ class XgBoost(LibraryLearner):
             implied["num_class"] = metric.spec.classes
         return replace(model, params=implied | model.params)
 
-    def monotone(self, model: Model, signs: list[int]) -> Model:
+    def monotone(self, model: ModelSpec, signs: list[int]) -> ModelSpec:
         pairs = zip_longest(signs, _monotone_signs(model.params), fillvalue=0)
         constraints = f"({','.join(str(required or given) for required, given in pairs)})"
         return replace(model, params=model.params | {"monotone_constraints": constraints})
 
-    def objective(self, model: Model, metric: Metric, observed: Observed) -> Objective:
+    def objective(self, model: ModelSpec, metric: Metric, observed: Observed) -> Objective:
         """XGBoost's own objectives see the target as it is, unless single precision would lose it."""
         if model.loss:
             return super().objective(model, metric, observed)
@@ -112,28 +111,8 @@ class XgBoost(LibraryLearner):
         plain = plain_objective(model, metric, observed, transform)
         return replace(plain, labels=plain.labels.astype(np.float32))
 
-    def wants_raw_target(self, model: Model) -> bool:
+    def wants_raw_target(self, model: ModelSpec) -> bool:
         return "objective" in model.params  # it may aim at a mean, which outliers are part of
-
-    def defaults(self, shape: Shape) -> list[Candidate]:
-        return default_trees(shape)
-
-    def second_layer(self, shape: Shape, rng: np.random.Generator) -> Model:
-        return layer_trees(shape, rng)
-
-    def variation(self, shape: Shape, rng: np.random.Generator) -> tuple[str, Model]:
-        return random_trees(shape, rng)
-
-    def quickened(self, model: Model, rounds: int) -> Model:
-        return replace(model, params=model.params | {"eta": 0.3}) if rounds < 256 else model
-
-    def gains_from_stretching(self, converged: bool) -> bool:
-        return True
-
-    def stretched(self, model: Model, stretch: float, converged: bool) -> Model:
-        """A model that had converged takes smaller steps. One that had not mostly just goes on."""
-        eta = model.params["eta"] / stretch ** (0.85 if converged else 0.3)
-        return replace(model, params=model.params | {"eta": round(eta, 4)})
 
 
 def _monotone_signs(params: Params) -> list[int]:

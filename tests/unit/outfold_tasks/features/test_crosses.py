@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from outfold_tasks.features.crosses import fit_crosses
+from outfold_tasks.features.crosses import Crosses
 from outfold_tasks.features.rows import FeatureRows
 from small_folds import dataset, defaults, train, whole_fold
 
@@ -19,5 +19,6 @@ def test_crosses_find_pairs_of_levels_and_show_no_skill_on_noise():
     assert crossed.model.loaded(rounds).predict(
         FeatureRows(codes[::3].astype(np.float32))
     ) == pytest.approx(crossed.held_out(rounds), abs=1e-5)
-    _, values = fit_crosses(whole_fold(dataset(codes, noise, [30] * 3), models["xgb-crossed"]))
+    fold = whole_fold(dataset(codes, noise, [30] * 3), models["xgb-crossed"])
+    values = Crosses.fit(fold, [0, 1, 2])[1].values
     assert np.abs(np.corrcoef(values.T, noise)[-1, :-1]).max() < 0.05

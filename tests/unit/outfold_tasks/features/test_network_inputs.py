@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 from outfold_tasks.features import network_inputs
-from outfold_tasks.learners.model import Model
+from outfold_tasks.model_spec import ModelSpec
 from small_folds import dataset, table, whole_fold
 
 
 def test_a_networks_inputs_are_monotone_at_unit_scale_with_their_waves():
     values = np.random.default_rng(0).lognormal(0, 2, 900)
     features = np.column_stack([np.sort(values), np.full(900, 7), np.full(900, np.nan)])
-    fold = whole_fold(dataset(features, values, [0, 0, 0]), Model("network", "fair"))
+    fold = whole_fold(dataset(features, values, [0, 0, 0]), ModelSpec("network", "fair"))
     found = network_inputs.fit_inputs(fold, waves=2, straight=False)
     mapped = found.inputs[:, 0]
     assert (np.diff(mapped) >= 0).all()
@@ -20,7 +20,7 @@ def test_a_networks_inputs_are_monotone_at_unit_scale_with_their_waves():
 
 
 def test_a_network_thins_the_rows_of_a_table_that_is_too_large(monkeypatch):
-    monkeypatch.setattr(network_inputs, "MOST_CELLS", 4000)
-    found = network_inputs.fit_inputs(whole_fold(table(), Model("network", "fair")), 1, False)
+    monkeypatch.setattr(network_inputs, "MAX_CELLS", 4000)
+    found = network_inputs.fit_inputs(whole_fold(table(), ModelSpec("network", "fair")), 1, False)
     assert 3900 < found.inputs.size <= 4000
     assert found.rows[-1] == 599

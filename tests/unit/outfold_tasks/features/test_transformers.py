@@ -35,9 +35,7 @@ def error(data, name, **changes):
 )
 def test_on_noise_nothing_derived_knows_its_rows_target_and_no_model_has_skill(name):
     data = table(NOISE, text=True)
-    derived = (
-        derive(MODELS[name], whole_fold(data, MODELS[name]), data.texts)[1].features().astype(float)
-    )
+    derived = derive(MODELS[name], whole_fold(data, MODELS[name]))[1].features().astype(float)
     for values in derived.T[np.nanstd(derived, axis=0) > 0]:
         known = ~np.isnan(values)
         assert abs(np.corrcoef(values[known], NOISE[known])[0, 1]) < 4.5 / known.sum() ** 0.5
@@ -52,7 +50,12 @@ def test_an_entitys_other_rows_are_used(name):
 
 def test_a_saved_model_derives_for_new_rows_what_it_did_for_held_out_ones():
     data = table(RNG.normal(size=500)[WHO] + YEAR + NOISE, text=True)
-    trained = train(data, MODELS["xgb-entities"], rounds=20, ratios=True, trend=1)
+    trained = train(
+        data,
+        MODELS["xgb-entities"],
+        rounds=20,
+        transformers={"entities": [0], "ratios": [], "trend": [1]},
+    )
     rows = FeatureRows(data.features, data.texts).take(np.flatnonzero(data.splitter.test_rows(0)))
     assert trained.model.loaded(20).predict(rows) == pytest.approx(trained.held_out(20), abs=1e-4)
 
@@ -71,4 +74,4 @@ def test_smooth_models_gain_from_a_ratio_even_if_some_are_infinite(name):
     features[::50, 1], features[::100, 0] = 0, 0
     target = np.sin(12 * np.arctan2(features[:, 0], features[:, 1])) + rng.normal(0, 0.05, 900)
     data, model = dataset(features, target, [0] * 4), defaults(target, [0] * 4)[name]
-    assert train(data, model).losses.min() < 0.8 * train(data, model, ratios=False).losses.min()
+    assert train(data, model).losses.min() < 0.8 * train(data, model, transformers={}).losses.min()

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from outfold_tasks.learners import LEARNERS
-from outfold_tasks.learners.model import Model
 from outfold_tasks.metrics.base import metric_for
 from outfold_tasks.metrics.spec import MetricSpec
+from outfold_tasks.model_spec import ModelSpec
 from outfold_tasks.training import steps
 from outfold_tasks.training.records import Train
 from small_folds import dataset
@@ -40,7 +40,7 @@ def test_an_objective_implies_its_metric(learner, params, metric):
 @pytest.mark.parametrize(("fold", "limit"), [(0, 1e-3), (1, 2)])
 def test_a_fold_with_one_event_or_none_predicts_few(learner, params, fold, limit):
     metric = metric_for(MetricSpec("poisson", floor=1e-6))
-    model = LEARNERS[learner].completed(Model(learner, rounds=20, params=params), metric)
+    model = LEARNERS[learner].completed(ModelSpec(learner, rounds=20, params=params), metric)
     features = np.random.default_rng(0).normal(size=(2400, 3))
     features[:2] = 3  # a leaf of its own for the event, and a neighbour that fold 1 holds out
     data = dataset(features, (np.arange(2400) == 0) * 1.0, [0] * 3)  # fold 0 holds out the event

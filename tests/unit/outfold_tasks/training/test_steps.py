@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from outfold_tasks.features.rows import FeatureRows
-from outfold_tasks.learners.model import Model
+from outfold_tasks.model_spec import ModelSpec
 from small_folds import dataset, defaults, table, train
 
 TARGET = table().raw_target
@@ -76,7 +76,7 @@ def test_a_robust_loss_aims_near_the_median_and_squared_error_at_the_mean(learne
     target = np.random.default_rng(0).lognormal(0, 1.2, 3000)
     data, gap = two_groups(target), target.mean() - np.median(target)
     robust, squared = (
-        train(data, Model(learner, name), rounds=40).held_out(40).mean()
+        train(data, ModelSpec(learner, name), rounds=40).held_out(40).mean()
         for name in (loss, "squared")
     )
     assert abs(robust - np.median(target)) < most * gap
@@ -88,7 +88,7 @@ def test_row_weights_decide_where_a_model_aims(name):
     heavy = np.arange(1200) % 4 == 0
     target = np.where(heavy, 10, 0) + np.random.default_rng(0).random(1200)
     data = two_groups(target, np.where(heavy, 60.0, 1.0))
-    assert train(data, DEFAULTS[name], rounds=60, entities=None).held_out(60).min() > 9
+    assert train(data, DEFAULTS[name], rounds=60, transformers={}).held_out(60).min() > 9
 
 
 def test_a_steps_own_timings_add_up_to_no_more_than_it_took():

@@ -5,7 +5,7 @@ import pytest
 
 from outfold_tasks import plugins
 from outfold_tasks.errors import InputError, JobFailed
-from outfold_tasks.learners.model import Model
+from outfold_tasks.model_spec import ModelSpec
 from outfold_tasks.training.verification import verify_fold
 from small_folds import table, train
 from user_models import UserModel
@@ -32,7 +32,7 @@ class Forgetful:
 
 def test_a_saved_model_that_sends_missing_values_the_other_way_is_caught():
     data, held_out = table(), np.arange(0, 600, 3)
-    trained = train(data, Model(loss="fair", rounds=10))
+    trained = train(data, ModelSpec(loss="fair", rounds=10))
     verify_fold(trained, 10, data, held_out)
     saved = trained.model.saved
     tests = saved.arrays[saved.values["tests"]]

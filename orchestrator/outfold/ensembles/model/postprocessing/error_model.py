@@ -14,9 +14,9 @@ from outfold.ensembles.model.members import Members
 from outfold.ensembles.model.postprocessing.base import FittingRows
 from outfold.runs.scheduler import Plan
 from outfold_tasks.features.rows import FeatureRows
-from outfold_tasks.learners.model import Model
 from outfold_tasks.metrics.base import Observed, metric_for
 from outfold_tasks.metrics.spec import MetricSpec
+from outfold_tasks.model_spec import ModelSpec
 from outfold_tasks.records import fields_of
 from outfold_tasks.scaling import single_precision_scale
 from outfold_tasks.training.records import FoldModel
@@ -25,10 +25,10 @@ from outfold_tasks.values import Array, generator_for
 MIN_ROWS, MAX_ROWS = 200, 200_000
 FOLDS = 2  # it is fitted anew for each held-out fold, so it must be cheap
 SECONDS_A_CELL = 1.5e-6  # of the table, for all those fits
-MODEL = Model(
+MODEL = ModelSpec(
     loss="tweedie",
     categories="target",
-    most_rounds=200,
+    max_rounds=200,
     params={"eta": 0.15, "max_depth": 4, "min_child_weight": 40, "reg_lambda": 20},
 )
 
@@ -83,5 +83,4 @@ def fit_error_model(data: FittingRows, expected: Array) -> Plan[tuple[ErrorModel
 
 
 def _with_prediction(rows: FeatureRows, expected: Array, origin: float, unit: float) -> FeatureRows:
-    column = ((expected - origin) / unit).astype(np.float32)
-    return FeatureRows(np.column_stack([rows.matrix, column]))
+    return FeatureRows(rows.matrix).with_features((expected[:, None] - origin) / unit)

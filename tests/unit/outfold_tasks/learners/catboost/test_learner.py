@@ -33,7 +33,7 @@ def test_counts_in_the_thousands_add_up(metric):
 
 def test_a_model_that_starts_from_the_average_goes_on_past_its_first_batch():
     params = {"depth": 2, "eta": 0.02, "boost_from_average": True, "verbose": 0}
-    assert UserModel("catboost", params, most_rounds=120).train().checkpoints[-1] == 120
+    assert UserModel("catboost", params, max_rounds=120).train().checkpoints[-1] == 120
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,10 @@ from scipy.stats import multivariate_normal
 from outfold_tasks.features.rows import FeatureRows
 from outfold_tasks.learners.gp import kernel
 from outfold_tasks.learners.gp.neighbourhoods import find_neighbourhoods
-from outfold_tasks.learners.model import Model
+from outfold_tasks.model_spec import ModelSpec
 from small_folds import dataset, defaults, train
 
-GP = Model("gp", "fair")
+GP = ModelSpec("gp", "fair")
 
 
 def ripples(rows):

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from outfold_tasks.learners import LEARNERS
-from outfold_tasks.learners.model import Model
 from outfold_tasks.learners.network.perceptron import Pass, Weights
+from outfold_tasks.model_spec import ModelSpec
 from small_folds import table, train, whole_fold
 
 
@@ -11,7 +11,7 @@ from small_folds import table, train, whole_fold
 def test_the_networks_gradient_equals_finite_differences(activation):
     weights = np.random.default_rng(1).exponential(size=600)
     params = {"width": 4, "waves": 1, "frequency": 1, "activation": activation, "eta": 0.03}
-    model = Model("network", "squared", params=params)
+    model = ModelSpec("network", "squared", params=params)
     fold = whole_fold(table(weights=weights), model)
     fit = LEARNERS["network"].start(model, fold, fold.features(), 0)
     fit.advance()
@@ -35,7 +35,7 @@ def test_the_networks_gradient_equals_finite_differences(activation):
 
 
 def test_a_network_still_learns_with_dropout():
-    model = Model("network", "fair")
+    model = ModelSpec("network", "fair")
     dropped, whole = (
         train(table(), model, rounds=15, params={"dropout": share}).losses[0] for share in (0.2, 0)
     )

@@ -1,0 +1,100 @@
+"""What the portfolio knows of a table, and what it asks of each learner's search space."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+import numpy as np
+
+from outfold_tasks.metrics.base import Metric, Style
+from outfold_tasks.model_spec import ModelSpec, Params
+from outfold_tasks.values import Array
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class MetaFeatures:
+    """All that default models know of a table. None of it depends on the target's scale."""
+
+    rows: int
+    levels: list[int]  # each feature's number of levels; 0 for a number
+    metric: Metric
+    styles: tuple[Style, Style, Style]  # that suit the target, from the strongest to the weakest
+    positive: bool  # every target is
+    entities: list[int] = field(default_factory=list)  # features whose values recur, and matter
+    time: int | None = None  # the feature that orders the folds
+
+    @classmethod
+    def of(cls, target: Array, levels: list[int], metric: Metric) -> "MetaFeatures":
+        return cls(len(target), levels, metric, metric.styles(target), bool(target.min() > 0))
+
+    @property
+    def columns(self) -> int:
+        return len(self.levels)
+
+    @property
+    def robust(self) -> bool:
+        """Its loss ignores how far a miss is. Others follow noise sooner, and need smaller steps."""
+        return self.metric.ignores_distance
+
+    @property
+    def has_ratios(self) -> bool:
+        """Enough numbers for combinations of them to be worth trying."""
+        return self.levels.count(0) > 2
+
+    def with_trends(self, model: ModelSpec) -> dict[str, ModelSpec]:
+        """By a word for each: growing by a share of the target, and by an amount."""
+        if self.time is None or self.metric.shape:
+            return {}
+        straight = replace(model.using("trend", self.time), transform="none")
+        if self.robust and self.positive:
+            return {"growth": replace(straight, transform="log"), "trend": straight}
+        if self.positive and "poisson" in self.metric.losses[1:]:
+            return {
+                "growth": replace(straight, loss="poisson"),
+                "trend": replace(straight, loss="squared"),
+            }
+        return {"trend": straight}
+
+    def model(self, learner: str, style: Style, preferred_loss: str, params: Params) -> ModelSpec:
+        known = preferred_loss in self.metric.losses
+        loss = style.loss or (preferred_loss if known else self.metric.losses[0])
+        return ModelSpec(learner, loss, style.transform, params=params)
+
+
+@dataclass(frozen=True)
+class DefaultModel:
+    name: str
+    model: ModelSpec
+    rank: float  # its place among all learners' defaults: the most valuable is trained first
+    on_trial: bool = False  # it is finished only if its pilots help the blend
+    needs_time: bool = False  # it is tried only under a time limit
+
+
+class SearchSpace(ABC):
+    """One learner's default models, their variations, and how they use more or less time."""
+
+    @abstractmethod
+    def defaults(self, meta: MetaFeatures) -> list[DefaultModel]:
+        """With rounds capped in proportion to the table."""
+
+    @abstractmethod
+    def draw(self, meta: MetaFeatures, rng: np.random.Generator) -> tuple[str, ModelSpec]:
+        """A model at random, and the start of its name."""
+
+    def quickened(self, model: ModelSpec, rounds: int) -> ModelSpec:
+        """Made to learn what it can in about so many rounds."""
+        return model
+
+    def gains_from_more_rounds(self, converged: bool) -> bool:
+        return not converged
+
+    def for_more_rounds(self, model: ModelSpec, multiplier: float, converged: bool) -> ModelSpec:
+        """Made to gain from so many times its pilot's rounds."""
+        return model
+
+
+def one_of(rng: np.random.Generator, options: Sequence[T]) -> T:
+    return options[int(rng.integers(len(options)))]

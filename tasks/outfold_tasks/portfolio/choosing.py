@@ -1,0 +1,74 @@
+"""The default models, their variations, and each made to fit the time that there is."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from outfold_tasks.model_spec import ModelSpec
+from outfold_tasks.portfolio import SEARCH_SPACES
+from outfold_tasks.portfolio.base import DefaultModel, MetaFeatures
+
+# Seconds for each training row and column (counting 20 more columns for each row's own cost).
+SECONDS_A_ROUND, SECONDS_TO_SET_UP = 1.5e-9, 5e-8
+MUTATION = 0.35  # the chance that a variation changes each of its parent's settings
+
+
+def defaults(meta: MetaFeatures) -> list[DefaultModel]:
+    """Most valuable first."""
+    models = [model for space in SEARCH_SPACES.values() for model in space.defaults(meta)]
+    return sorted(models, key=lambda model: model.rank)
+
+
+def variation(
+    meta: MetaFeatures, parent: ModelSpec, rng: np.random.Generator
+) -> tuple[str, ModelSpec]:
+    """One of the parent's learner, with some of its settings drawn again, or now and then all."""
+    name, fresh = SEARCH_SPACES[parent.learner].draw(meta, rng)
+    chance = MUTATION if rng.random() < 0.75 else 1
+
+    def inherits() -> bool:
+        return bool(rng.random() > chance)
+
+    params = fresh.params | {key: value for key, value in parent.params.items() if inherits()}
+    structure = {kind: features for kind, features in parent.transformers.items() if features}
+    model = replace(fresh, params=params, transformers=fresh.transformers | structure)
+    if inherits() or "trend" in structure:  # a trend's meta depends on them
+        model = replace(model, loss=parent.loss, transform=parent.transform)
+    if inherits():
+        model = replace(model, categories=parent.categories, transformers=parent.transformers)
+    return name, model
+
+
+def seconds_for(rounds: int, rows: int, columns: int) -> float:
+    """Roughly, to train."""
+    return rounds * rows * (columns + 20) * SECONDS_A_ROUND
+
+
+def fitted_to_time(model: ModelSpec, rows: int, columns: int, seconds: float) -> ModelSpec:
+    """For so many seconds a fold: by faster learning, and then by fewer rows."""
+    cells = columns + 20
+    affordable = _power_of_two(seconds / (cells * (SECONDS_TO_SET_UP + 40 * SECONDS_A_ROUND)))
+    if affordable < rows / 2:
+        rows = max(2048, affordable)
+        model = replace(model, rows=rows)
+    rounds = _power_of_two(seconds / seconds_for(1, rows, columns))
+    return SEARCH_SPACES[model.learner].quickened(replace(model, max_rounds=None), rounds)
+
+
+def scaled_up(
+    model: ModelSpec, rounds: int, multiplier: float, converged: bool, rows: int
+) -> ModelSpec:
+    """For so many times its pilot's work: on more of the `rows` if it had a sample, and then for longer."""
+    if model.rows and multiplier > 1:
+        growth = min(multiplier, rows / model.rows)
+        model = replace(model, rows=round(model.rows * growth) if growth == multiplier else None)
+        multiplier /= max(1, growth)
+    model = replace(model, rounds=max(1, round(rounds * multiplier)))
+    if multiplier <= 1:
+        return model
+    return SEARCH_SPACES[model.learner].for_more_rounds(model, multiplier, converged)
+
+
+def _power_of_two(value: float) -> int:
+    """Rounded down, so that a little noise in the clock seldom changes a step's key."""
+    return int(2 ** np.floor(np.log2(max(value, 1))))
