@@ -76,7 +76,10 @@ def fit_error_model(data: FittingRows, expected: Array) -> Plan[tuple[ErrorModel
     features = _with_prediction(features, expected[index], origin, unit)
     dataset = dataset_of(features, [*data.table.levels, 0], rows, data.job.seed)
     validation = CrossValidation(data.folder.put(dataset), rows, data.job.seed)
-    fitted = yield from validation.fit("the error model", MODEL)
+    model, sources = MODEL, data.table.sources
+    if (time := data.rows.roles.time) in sources:  # errors that have been growing go on growing
+        model = MODEL.using("trend", sources.index(time))
+    fitted = yield from validation.fit("the error model", model)
     sizes = np.full(len(expected), np.nan)
     sizes[index] = fitted.oof
     return ErrorModel(fitted.fold_models(), fitted.rounds, origin, unit), sizes
