@@ -29,8 +29,8 @@ class RunPredictions:
 
     def renamed(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Its models' columns, each after the run's name."""
-        own = [column for model in self.model.weights for column in self.columns(model)]
-        return frame[own].add_prefix(f"{self.name}/")
+        columns = [column for model in self.model.weights for column in self.columns(model)]
+        return frame[columns].add_prefix(f"{self.name}/")
 
 
 def is_run(source: object) -> bool:
@@ -55,7 +55,9 @@ def read_runs(paths: list[Path], notes: list[str]) -> list[RunPredictions]:
         for run in runs
     ]
     for run in runs[1:]:
-        ours, theirs = (own.oof[own.model.target].reset_index(drop=True) for own in (runs[0], run))
+        ours, theirs = (
+            each.oof[each.model.target].reset_index(drop=True) for each in (runs[0], run)
+        )
         if run.model.labels != first.model.labels or not ours.equals(theirs):
             raise InputError(
                 f"{first.name} and {run.name} have different targets for the same rows. Name runs of "
@@ -112,8 +114,8 @@ def _pooled_tests(runs: list[RunPredictions], notes: list[str]) -> list[pd.DataF
             f"{some(names)} predicted different test rows. Run them with the same --test."
         )
     exposure = [tests[0][[name]] for name in [runs[0].model.exposure] if name]
-    own = (run.renamed(test.loc[common]) for run, test in zip(runs, tests, strict=True))
-    wide = pd.concat([*exposure, *own], axis=1)
+    renamed = (run.renamed(test.loc[common]) for run, test in zip(runs, tests, strict=True))
+    wide = pd.concat([*exposure, *renamed], axis=1)
     return [wide.reset_index(drop=not wide.index.name)]
 
 

@@ -23,7 +23,7 @@ def pick(errors: dict[str, Array], clusters: Array) -> str:
     Methods come in order of trust. An erratic one has wide errors, so it is never clearly beaten:
     without the second rule, it would be picked over a steady one that is better.
     """
-    means = np.array([own.mean() for own in errors.values()])
+    means = np.array([values.mean() for values in errors.values()])
     unbeaten = [
         name
         for name, kept in zip(errors, means == np.minimum.accumulate(means), strict=True)

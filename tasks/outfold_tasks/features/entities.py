@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 
+from outfold_tasks.features.additive import backfit
 from outfold_tasks.features.base import Derived, Transformer
 from outfold_tasks.features.categories import contrast
 from outfold_tasks.features.expansion import Expander
@@ -38,10 +39,10 @@ class Entity:
 
     def beside(self, features: Array, places: Array, statistics: Array, near: list[Array]) -> Array:
         """[row, value]: the entity as a category, its statistics, and how the row differs from it."""
-        own = statistics.shape[1] - len(self.varying)
-        gaps = features[:, self.varying] - statistics[:, own:]
+        count = statistics.shape[1] - len(self.varying)
+        gaps = features[:, self.varying] - statistics[:, count:]
         return np.column_stack(
-            [_codes(places, self.keys), statistics[:, :own], *near, gaps]
+            [_codes(places, self.keys), statistics[:, :count], *near, gaps]
         ).astype(np.float32)
 
 
@@ -67,41 +68,43 @@ def _fit_entities(fold: Fold, columns: list[int]) -> list[tuple[Entity, Array]]:
     """Each column's statistics, and their values for the training rows."""
     features = fold.features()
     keys = [np.unique(values[~np.isnan(values)]) for values in features[:, columns].T]
-    places = [_places(own, features[:, column]) for own, column in zip(keys, columns, strict=True)]
+    places = [_places(key, features[:, column]) for key, column in zip(keys, columns, strict=True)]
     labels = contrast(places[0], fold)
     effects = _linear_effects(fold, labels, columns)
     residuals = labels - effects.sum(1)
-    varying = [_varying(effects, own, fold.levels) for own in places]
-    by_label = [np.lexsort((labels, own)) for own in places]
+    varying = [_varying(effects, place, fold.levels) for place in places]
+    by_label = [np.lexsort((labels, place)) for place in places]
 
     def tables(weights: Array) -> list[Array]:
         """From the rows that have weight."""
-        found = []
-        for at, effect in enumerate(_effects(places, residuals, weights)):
-            own, size = places[at], len(keys[at]) + 1
-            means = [_mean(own, v, weights, size) for v in (labels, *features[:, varying[at]].T)]
+        by_column = []
+        for at, effect in enumerate(backfit(places, residuals[:, None], weights, PRIOR_ROWS)[0]):
+            place, size = places[at], len(keys[at]) + 1
+            means = [_mean(place, v, weights, size) for v in (labels, *features[:, varying[at]].T)]
             order = by_label[at][weights[by_label[at]] > 0]
-            counts = np.bincount(own[order], minlength=size)
+            counts = np.bincount(place[order], minlength=size)
             spread = _order_statistics(labels[order], counts)
             table = np.column_stack([np.resize(effect, size), counts, *spread, *means])
             table[-1] = [0, 0, *[np.nan] * (table.shape[1] - 2)]
-            found.append(table.astype(np.float32))
-        return found
+            by_column.append(table.astype(np.float32))
+        return by_column
 
     whole = tables(fold.weights)
-    honest = [table[own] for table, own in zip(whole, places, strict=True)]
+    honest = [table[place] for table, place in zip(whole, places, strict=True)]
     for number in np.unique(fold.slices):
         inside = fold.slices == number
-        for values, table, own in zip(honest, tables(fold.weights * ~inside), places, strict=True):
-            values[inside] = table[own[inside]]
-    found, outcomes = [], np.column_stack([labels, residuals])
+        for values, table, place in zip(
+            honest, tables(fold.weights * ~inside), places, strict=True
+        ):
+            values[inside] = table[place[inside]]
+    fitted, outcomes = [], np.column_stack([labels, residuals])
     for at, column in enumerate(columns):
         codes = _codes(places[at], keys[at])
         ordered = fit_history(codes, features, fold.levels, outcomes, fold.slices)
         history, near = (ordered[0], [ordered[1]]) if ordered else (None, [])
         entity = Entity(column, keys[at], whole[at], varying[at], history)
-        found.append((entity, entity.beside(features, places[at], honest[at], near)))
-    return found
+        fitted.append((entity, entity.beside(features, places[at], honest[at], near)))
+    return fitted
 
 
 def _codes(places: Array, keys: Array) -> Array:
@@ -116,37 +119,27 @@ def _places(keys: Array, values: Array) -> Array:
 def _linear_effects(fold: Fold, labels: Array, columns: list[int]) -> Array:
     """[row, feature] in a ridge regression on the features that describe rows, not entities."""
     features, effects = fold.features(), np.zeros((len(labels), len(fold.levels)), np.float32)
-    found = fit_inputs(fold, waves=0, straight=False)
-    large = [at for at, it in enumerate(found.expansions) if it.means is not None]
-    used = ~np.isin(found.sources, [*columns, *large])
-    sample = slice(None, None, 1 + len(found.rows) // LINEAR_ROWS)
-    inputs = found.inputs[sample][:, used].astype(float)
+    linear = fit_inputs(fold, waves=0, straight=False)
+    large = [at for at, expansion in enumerate(linear.expansions) if expansion.means is not None]
+    used = ~np.isin(linear.sources, [*columns, *large])
+    sample = slice(None, None, 1 + len(linear.rows) // LINEAR_ROWS)
+    inputs = linear.inputs[sample][:, used].astype(float)
     inputs -= inputs.mean(0)
     gram = inputs.T @ inputs + 30 * np.eye(inputs.shape[1])
-    slopes = np.linalg.solve(gram, inputs.T @ labels[found.rows[sample]])
-    for at in np.unique(found.sources[used]):
-        own = Expander([found.expansions[at]]).inputs(features[:, at, None])
-        effects[:, at] = own @ slopes[found.sources[used] == at]
+    slopes = np.linalg.solve(gram, inputs.T @ labels[linear.rows[sample]])
+    for at in np.unique(linear.sources[used]):
+        expanded = Expander([linear.expansions[at]]).inputs(features[:, at, None])
+        effects[:, at] = expanded @ slopes[linear.sources[used] == at]
     return np.asarray(effects - effects.mean(0))
 
 
 def _varying(effects: Array, places: Array, levels: list[int]) -> list[int]:
     counts = np.bincount(places).clip(1)
-    within = [(own - (np.bincount(places, own) / counts)[places]).var() for own in effects.T]
+    within = [
+        (effect - (np.bincount(places, effect) / counts)[places]).var() for effect in effects.T
+    ]
     ranked = np.argsort(within, kind="stable")[::-1].tolist()
     return [at for at in ranked if levels[at] <= 2 and within[at] > 1e-9][:MAX_VARYING]
-
-
-def _effects(places: list[Array], residuals: Array, weights: Array) -> list[Array]:
-    """Each entity's shrunken effect, net of the other columns' entities, by backfitting."""
-    totals = [np.bincount(own, weights) + PRIOR_ROWS for own in places]
-    effects, left = [np.zeros(len(total)) for total in totals], residuals.astype(float)
-    for _ in range(1 if len(places) == 1 else 3):
-        for own, effect, total in zip(places, effects, totals, strict=True):
-            left += effect[own]
-            effect[:] = np.bincount(own, weights * left) / total
-            left -= effect[own]
-    return effects
 
 
 def _mean(places: Array, values: Array, weights: Array, size: int) -> Array:

@@ -48,7 +48,7 @@ class Curves:
         most = max((curve.shape[1] for curve in curves), default=1)
         padded = [np.pad(curve, ((0, 0), (0, most - curve.shape[1])), "edge") for curve in curves]
         self._knots, self._heights = np.reshape(padded, (-1, 2, most)).transpose(1, 0, 2).copy()
-        runs, rises = (np.diff(own, append=own[:, -1:]) for own in (self._knots, self._heights))
+        runs, rises = (np.diff(ends, append=ends[:, -1:]) for ends in (self._knots, self._heights))
         self._slopes = rises / np.where(runs > 0, runs, 1)
         self._starts = most * np.arange(len(curves))[:, None]
         self._inner = self._knots.T[1:, :, None].astype(np.float32)
@@ -64,17 +64,19 @@ class Curves:
 
 class Expander:
     def __init__(self, expansions: list[Expansion]) -> None:
-        kinds = [(at, *kind) for at, own in enumerate(expansions) for kind in own.kinds()]
+        kinds = [(at, *kind) for at, feature in enumerate(expansions) for kind in feature.kinds()]
         self.sources = np.array([at for at, _, _ in kinds])  # [input] the feature behind it
         grouped = defaultdict(list)
         for place, (at, kind, number) in enumerate(kinds):
             grouped[kind].append((place, at, number))
         # By kind: the inputs, their features, and their octaves or codes.
-        self._groups = {kind: np.array(own).T for kind, own in grouped.items()}
-        self._numbers = np.flatnonzero([own.curve is not None for own in expansions])
-        self._curves = Curves([own.curve for own in expansions if own.curve is not None])
+        self._groups = {kind: np.array(members).T for kind, members in grouped.items()}
+        self._numbers = np.flatnonzero([feature.curve is not None for feature in expansions])
+        self._curves = Curves(
+            [feature.curve for feature in expansions if feature.curve is not None]
+        )
         self._lookups = {
-            kind: Lookup([getattr(own, kind) for own in expansions])
+            kind: Lookup([getattr(feature, kind) for feature in expansions])
             for kind in ("means", "places", "codes")
             if kind in grouped
         }

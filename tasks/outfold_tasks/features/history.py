@@ -24,11 +24,11 @@ class History:
         keys = _keys(places, features[:, self.feature])
         after = np.searchsorted(self.keys, keys)
         values = np.full((2, len(keys), 3), np.nan, np.float32)
-        for own, near in zip(values, (after - 1, after), strict=True):
-            found = np.flatnonzero((near >= 0) & (near < len(self.keys)))
-            found = found[self.keys[near[found]].real == places[found]]
-            own[found, :2] = self.outcomes[near[found]]
-            own[found, 2] = (self.keys[near[found]] - keys[found]).imag
+        for side, near in zip(values, (after - 1, after), strict=True):
+            rows = np.flatnonzero((near >= 0) & (near < len(self.keys)))
+            rows = rows[self.keys[near[rows]].real == places[rows]]
+            side[rows, :2] = self.outcomes[near[rows]]
+            side[rows, 2] = (self.keys[near[rows]] - keys[rows]).imag
         return np.hstack(list(values))
 
 
@@ -64,7 +64,7 @@ def _best_order(places: Array, features: Array, levels: list[int], residuals: Ar
         return float(np.abs(np.diff(residuals[order]))[same].sum())
 
     numbers = [at for at, count in enumerate(levels) if not count][:MAX_FEATURES]
-    found = {at: roughness(features[rows, at]) for at in numbers}
-    best = min(found, key=found.__getitem__, default=None)
+    by_feature = {at: roughness(features[rows, at]) for at in numbers}
+    best = min(by_feature, key=by_feature.__getitem__, default=None)
     unordered = roughness(np.zeros(len(rows)))
-    return best if best is not None and found[best] < (1 - MIN_GAIN) * unordered else None
+    return best if best is not None and by_feature[best] < (1 - MIN_GAIN) * unordered else None

@@ -62,8 +62,8 @@ def fit_inputs(fold: Fold, waves: int, straight: bool, embed: bool = True) -> Tr
         sources=np.repeat(np.arange(len(widths)), widths),
         rows=kept,
         inputs=inputs,
-        numbers=[at for at, it in placed if it.curve is not None and it.curve.shape[1] > 4],
-        embedded=[at + 1 for at, it in placed if it.places is not None],
+        numbers=[at for at, kind in placed if kind.curve is not None and kind.curve.shape[1] > 4],
+        embedded=[at + 1 for at, kind in placed if kind.places is not None],
         vectors=vectors,
     )
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from outfold_tasks.features.additive import backfit, bin_means, bins_of
+from outfold_tasks.features.additive import additive_fit
 from outfold_tasks.features.base import Derived, Transformer
 from outfold_tasks.features.fold import Fold
 from outfold_tasks.features.rows import FeatureRows
@@ -28,7 +28,7 @@ class Ratios(Transformer):
 
     def values(self, features: Array) -> Array:
         """[row, combination]."""
-        first, second = (features[:, own] / self.spreads[own] for own in self.pairs.T)
+        first, second = (features[:, side] / self.spreads[side] for side in self.pairs.T)
         with np.errstate(all="ignore"):
             scaled = np.where(self.signs < 0, first / second, first * second)
             shifted = first + self.signs * second
@@ -45,7 +45,7 @@ class Ratios(Transformer):
         sample = slice(None, None, 1 + len(fold.index) // SAMPLE)
         matrix, labels = fold.all_features[fold.index[sample]], fold.centred_labels[sample]
         levels = fold.levels
-        effects, residuals = backfit(matrix, levels, labels)
+        effects, residuals = additive_fit(matrix, levels, labels)
         many = [
             at
             for at, v in enumerate(matrix.T)
@@ -57,9 +57,11 @@ class Ratios(Transformer):
         pairs = np.array(list(combinations(numbers, 2)) * 2, np.int64).reshape(-1, 2)
         signs = np.repeat(np.array([-1, 1], np.float32), len(pairs) // 2)
         every = cls(pairs, signs, spreads, ~np.ravel((matrix < 0).any(0)))
-        gains = [
-            bin_means(bins_of(values, 0), residuals).var() for values in every.values(matrix).T
-        ]
+        gains = [_explained(values, residuals) for values in every.values(matrix).T]
         kept = np.argsort(gains, kind="stable")[-MAX_KEPT:]
         ratios = cls(pairs[kept], signs[kept], spreads, every.sizes)
         return ratios, Derived(ratios.values(fold.features()))
+
+
+def _explained(values: Array, residuals: Array) -> float:
+    return float(additive_fit(values[:, None], [0], residuals)[0].var())

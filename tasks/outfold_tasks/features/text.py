@@ -82,10 +82,10 @@ def _tf_idf(bag: Bag, terms: Array, rarity: Array) -> sparse.csr_array:
     """[row, term], with rows of length 1."""
     rows = np.repeat(np.arange(len(bag.starts) - 1), np.diff(bag.starts))
     places = np.searchsorted(terms, bag.terms)
-    found = np.append(terms, 0)[places] == bag.terms
-    found &= places < len(terms)
-    rows, places = rows[found], places[found]
-    values = (1 + np.log(bag.counts[found], dtype=np.float32)) * rarity[places]
+    known = np.append(terms, 0)[places] == bag.terms
+    known &= places < len(terms)
+    rows, places = rows[known], places[known]
+    values = (1 + np.log(bag.counts[known], dtype=np.float32)) * rarity[places]
     values /= np.sqrt(np.bincount(rows, values**2))[rows]
     starts = np.searchsorted(rows, np.arange(len(bag.starts)))
     return sparse.csr_array((values, places, starts), (len(bag.starts) - 1, len(terms)))

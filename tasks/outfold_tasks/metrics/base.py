@@ -66,7 +66,7 @@ class Metric(ABC):
     link: str = "identity"  # the scale on which models are blended
     classifies: ClassVar[bool] = False
     higher_is_better: ClassVar[bool] = False
-    # Only a target's side of the prediction matters, so a far one may be pulled in.
+    # Only a target's side of the prediction matters, so an outlier may be winsorised.
     ignores_distance: ClassVar[bool] = False
     has_intercept: ClassVar[bool] = False  # its blends do; see `intercept`
 

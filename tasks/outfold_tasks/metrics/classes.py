@@ -67,8 +67,14 @@ class LogLoss(SmoothMetric):
         """[row] influences on 1 - AUC. With several classes, the mean of each against the rest."""
         columns = [(1, predicted)] if self.binary else enumerate(predicted.T)
         splits = ((scores, observed.target == code) for code, scores in columns)
-        found = [_delong(s, own, observed.weights) for s, own in splits if 0 < own.sum() < len(own)]
-        return np.asarray(np.mean(found, axis=0)) if found else np.full(len(observed), 0.5)
+        influences = [
+            _delong(s, marks, observed.weights)
+            for s, marks in splits
+            if 0 < marks.sum() < len(marks)
+        ]
+        return (
+            np.asarray(np.mean(influences, axis=0)) if influences else np.full(len(observed), 0.5)
+        )
 
     def intercept(self, margins: Array, observed: Observed) -> Array:
         """By Newton's method. A class that these rows lack keeps a fraction of a row."""
@@ -151,7 +157,7 @@ def _delong(scores: Array, positive: Array, weights: Array) -> Array:
     """Each row's influence on the share of pairs in the wrong order (DeLong et al. 1988). Ties count half."""
     ranks = np.unique(scores, return_inverse=True)[1]
     positives, negatives = (
-        np.bincount(ranks, np.where(own, weights, 0)) for own in (positive, ~positive)
+        np.bincount(ranks, np.where(marks, weights, 0)) for marks in (positive, ~positive)
     )
     negatives_above = 1 - (np.cumsum(negatives) - negatives / 2) / negatives.sum()
     positives_below = (np.cumsum(positives) - positives / 2) / positives.sum()

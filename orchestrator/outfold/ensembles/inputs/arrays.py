@@ -49,15 +49,15 @@ def aligned(values: Any, index: Any, name: str) -> Any:
 
     if not (isinstance(values, pd.Series | pd.DataFrame) and isinstance(index, pd.Index)):
         return values
-    own = values.index
-    if len(own) != len(index) or own.equals(index):
+    labels = values.index
+    if len(labels) != len(index) or labels.equals(index):
         return values
     numbered = pd.RangeIndex(len(index))
-    labelled = not (own.equals(numbered) or index.equals(numbered))
-    same_labels = own.is_unique and index.is_unique and bool(own.isin(index).all())
+    labelled = not (labels.equals(numbered) or index.equals(numbered))
+    same_labels = labels.is_unique and index.is_unique and bool(labels.isin(index).all())
     if labelled and same_labels:
         return values.reindex(index)
-    if same_labels or (labelled and own.isin(index).any()):
+    if same_labels or (labelled and labels.isin(index).any()):
         raise InputError(
             f"`{name}` has the table's index in another order, or a part of it. To match by label, "
             f"pass {name}.loc[table.index]; to match by position, pass {name}.to_numpy()."

@@ -22,18 +22,18 @@ BEATS_OURS, BEATS_OTHERS = 0.85, 0.65  # an outside model's error, over the next
 
 
 def about_rows(table: Table, rows: Rows, job: BlendingJob) -> list[str]:
-    found, live = [], rows.live
+    warnings, live = [], rows.live
     if not (rows.metric.ignores_distance or rows.metric.classifies):
         squares = np.where(live, rows.target - np.median(rows.target[live]), 0) ** 2
         far = outliers.find(rows.target, live)
         if squares[far].sum() > 0.9 * squares.sum() > 0:
-            found.append(
+            warnings.append(
                 f"Warning: the target is far from all others in {table.where(far)}, and a mean follows "
                 "such rows. If it is a code for a missing value, delete them."
             )
     if rows.outliers.any():
         first = table.cell(rows.roles.target, int(rows.outliers.argmax()))
-        found.append(
+        warnings.append(
             f"Warning: the target is far from all others in {table.where(rows.outliers)}, such as "
             f"{first}. That does not move the fit, but it counts in every score. If it is a code "
             "for a missing value, delete those rows."
@@ -41,7 +41,7 @@ def about_rows(table: Table, rows: Rows, job: BlendingJob) -> list[str]:
     weights = rows.observed.weights / rows.observed.weights.max()
     effective = weights.sum() ** 2 / (weights @ weights)  # Kish's effective sample size
     if effective < min(FEW_EFFECTIVE * live.sum(), 100):
-        found.append(
+        warnings.append(
             f"Warning: a few weights outweigh the rest, the largest in {table.where(weights == 1)}. "
             f"The fit and its score rest on about {effective:.0f} of the {live.sum():,} rows. "
             "Check --weight."
@@ -50,12 +50,12 @@ def about_rows(table: Table, rows: Rows, job: BlendingJob) -> list[str]:
     sizes = np.bincount(rows.splitter.folds[scored])
     if (share := sizes.max() / live.sum()) > (1 + 1 / len(sizes)) / 2 and live.sum() > 10:
         option = "--time" if job.time else "--group" if job.group else "--fold-column"
-        found.append(
+        warnings.append(
             f"Warning: one fold holds {share:.0%} of the rows, because they share a value of {option}. "
             "Its model learns from the few others, so the score says little. Choose a finer column."
         )
     elif (share := 1 - scored.sum() / live.sum()) > 0.6:
-        found.append(
+        warnings.append(
             f"Warning: {share:.0%} of the rows share the earliest --time, and are never scored. "
             "Choose a finer column."
         )
@@ -63,11 +63,11 @@ def about_rows(table: Table, rows: Rows, job: BlendingJob) -> list[str]:
         rows.roles.id if rows.splitter.groups is None and not rows.roles.fold_names else None
     )
     if ungrouped and (repeats := repeated_ids(table.labels(ungrouped).codes[live])):
-        found.append(
+        warnings.append(
             f"Warning: {repeats:,} rows repeat another's {ungrouped!r}, and may be in other "
             f"folds. If new rows will have new ids, the score flatters: add --group {ungrouped}."
         )
-    return found
+    return warnings
 
 
 def about_outside_rows(rows: Rows, oof: dict[str, Array], outside: Collection[str]) -> list[str]:
@@ -102,10 +102,10 @@ def about_outside(errors: dict[str, float], outside: Collection[str]) -> list[st
 
 def about_features(features: Features, rows: Rows) -> list[str]:
     target, weights = rows.target, rows.observed.weights
-    found, live = [], np.flatnonzero(weights > 0)
+    warnings, live = [], np.flatnonzero(weights > 0)
     zeros = np.average(target[live] == 0, weights=weights[live])
     if zeros > 0.5 and rows.metric.spec.name == "mae":
-        found.append(
+        warnings.append(
             f"Warning: {zeros:.0%} of the targets are 0. MAE rewards the median, so its best answer "
             "is 0 for most rows. For expected totals, use --metric poisson or tweedie."
         )
@@ -119,12 +119,12 @@ def about_features(features: Features, rows: Rows) -> list[str]:
         if len(sample) >= 30 and _explained(clues, _bins(values, levels)) > GIVES_AWAY
     }
     if leaks:
-        found.append(
+        warnings.append(
             f"Warning: {'each of ' if len(leaks) > 1 else ''}{some(map(repr, leaks))} gives the target "
             "away, a likely leak. "
             "If it is not known when you predict, leave it out with --drop."
         )
-    return found
+    return warnings
 
 
 def _bins(values: Array, levels: int) -> Array:

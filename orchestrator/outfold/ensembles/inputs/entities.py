@@ -3,7 +3,7 @@
 import numpy as np
 
 from outfold.columns.features import Features
-from outfold_tasks.features.additive import backfit
+from outfold_tasks.features.additive import additive_fit
 from outfold_tasks.values import Array, mid_ranks
 
 MIN_ENTITIES, MIN_LEVELS, MIN_RECURRING = 30, 50, 0.3
@@ -18,10 +18,10 @@ def find_entities(features: Features, target: Array, live: Array) -> list[int]:
     """The features, the strongest first. A number that is an amount fails: its neighbours are alike too."""
     rows = np.flatnonzero(live)
     ranks = mid_ranks(target[rows])
-    own_values = [features.sources.index(name) for name in dict.fromkeys(features.sources)]
+    first_features = [features.sources.index(name) for name in dict.fromkeys(features.sources)]
     many = [
         at
-        for at in own_values
+        for at in first_features
         if not 0 < features.levels[at] < MIN_LEVELS and at not in features.lengths
     ]
     likely = [at for at in many if _effect(features.matrix[:, at][rows], ranks) >= LIKELY_EFFECT]
@@ -32,16 +32,18 @@ def find_entities(features: Features, target: Array, live: Array) -> list[int]:
     del others[MAX_OTHERS:]
     rows, ranks = rows[:MAX_ROWS], ranks[:MAX_ROWS]
     matrix, levels = features.matrix[rows][:, others], [features.levels[at] for at in others]
-    residuals = backfit(matrix, levels, (ranks - ranks.mean())[:, None])[1][:, 0]
+    residuals = additive_fit(matrix, levels, (ranks - ranks.mean())[:, None])[1][:, 0]
     effects = {at: _effect(features.matrix[:, at][rows], residuals) for at in likely}
     effects = {at: effect for at, effect in effects.items() if effect >= MIN_EFFECT}
-    found: list[int] = []
+    chosen: list[int] = []
     for at in sorted(effects, key=lambda at: -effects[at]):
-        if not any(_same(features.matrix[:SAMPLE, at], features.matrix[:SAMPLE, b]) for b in found):
-            found.append(at)
-        if len(found) == MAX_COLUMNS:
+        if not any(
+            _same(features.matrix[:SAMPLE, at], features.matrix[:SAMPLE, b]) for b in chosen
+        ):
+            chosen.append(at)
+        if len(chosen) == MAX_COLUMNS:
             break
-    return found
+    return chosen
 
 
 def _effect(values: Array, ranks: Array) -> float:
@@ -61,12 +63,12 @@ def _effect(values: Array, ranks: Array) -> float:
     chance = within * (1 / counts[1:] + 1 / counts[:-1])
     excess, weights = np.diff(means) ** 2 - chance, (chance + 0.2 * total) ** -2
     error = np.std(weights * excess) * (3 / len(excess)) ** 0.5 / weights.mean()
-    found = float(np.average(excess, weights=weights))
-    return found / (2 * total) if found > Z_CLEARLY * error else 0.0
+    effect = float(np.average(excess, weights=weights))
+    return effect / (2 * total) if effect > Z_CLEARLY * error else 0.0
 
 
 def _same(first: Array, second: Array) -> bool:
     """Whether they group the rows alike, as a product's code and its name do."""
     codes = [np.unique(values, return_inverse=True)[1] for values in (first, second)]
     pairs = len(np.unique(codes[0] * len(first) + codes[1]))
-    return bool(pairs <= 1.1 * min(own.max() + 1 for own in codes))
+    return bool(pairs <= 1.1 * min(column.max() + 1 for column in codes))

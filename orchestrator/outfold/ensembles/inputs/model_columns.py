@@ -43,16 +43,16 @@ def find_models(table: Table, names: list[str], labels: list[Label]) -> dict[str
             pattern = rf"(?:(.*?)[\W_]+)??(?:(?:p|prob|proba|class)[\W_]*)?{re.escape(str(label))}"
             if match := re.fullmatch(pattern, name, flags):
                 by_prefix.setdefault(match[1] or "", {})[code] = name
-    found, taken = {}, set()
+    models, taken = {}, set()
     for prefix, by_code in by_prefix.items():
         columns = [name for _, name in sorted(by_code.items())]
         totals = np.sum([table.likely_numbers(name).values for name in columns], axis=0)
         if len(columns) == len(labels) and np.mean(np.abs(totals - 1) < 0.02) > 0.5:
-            found[prefix or "probabilities"] = ModelColumns(table, columns)
+            models[prefix or "probabilities"] = ModelColumns(table, columns)
             taken.update(columns)
     if len(labels) <= 2:
-        found |= {name: ModelColumns(table, [name]) for name in names if name not in taken}
-    return found
+        models |= {name: ModelColumns(table, [name]) for name in names if name not in taken}
+    return models
 
 
 def column_names(model: str, labels: list[Label]) -> list[str]:

@@ -48,7 +48,7 @@ def read_outside(
 ) -> dict[str, Outside]:
     if rows.roles.id:
         _unique_ids(truth, rows.roles.id)
-    found: dict[str, Outside] = {}
+    accepted: dict[str, Outside] = {}
     taken = {rows.roles.target, rows.roles.id, "fold", "blend"}
     reserved = {loosely(name) for name in rows.roles.reserved}
     for table in tables:
@@ -88,17 +88,17 @@ def read_outside(
                 spellings = [column, f"{_stem(table)} {column}"]
             else:
                 spellings = [_stem(table)]
-            spellings.append(f"{spellings[0]} ({len(found) + 1})")
-            found[next(s for s in spellings if s not in taken and s not in found)] = outside
-    if not 0 < len(found) <= MAX_MODELS:
+            spellings.append(f"{spellings[0]} ({len(accepted) + 1})")
+            accepted[next(s for s in spellings if s not in taken and s not in accepted)] = outside
+    if not 0 < len(accepted) <= MAX_MODELS:
         reasons = " ".join(
             note.removeprefix("Warning: ") for note in notes[-5:] if "left out" in note
         )
         raise InputError(
-            f"Found {len(found):,} usable columns of predictions, and need from 1 to "
+            f"Found {len(accepted):,} usable columns of predictions, and need from 1 to "
             f"{MAX_MODELS:,}, {_wanted(rows)}. {reasons}"
         )
-    return _without_sparse(found, rows, truth, notes)
+    return _without_sparse(accepted, rows, truth, notes)
 
 
 def _wanted(rows: Rows) -> str:
@@ -148,7 +148,7 @@ def read_test_predictions(
     notes: list[str],
 ) -> dict[str, Array]:
     """In the order of `onto`, whose rows have that `exposure`."""
-    partners, found, orders = _pair(oof_tables, tests, notes), {}, {}
+    partners, predictions, orders = _pair(oof_tables, tests, notes), {}, {}
     offered = {}
     for test in tests:
         others = {test.lookup(name) for name in (rows.roles.id, rows.roles.exposure) if name}
@@ -163,28 +163,30 @@ def read_test_predictions(
             raise InputError(
                 f"No test file has predictions for {name!r}. Add one, or leave it out."
             )
-        own = offered[id(table)]
-        alone = len(own) == 1 and sum(m.table is model.table for m in models.values()) == 1
+        available = offered[id(table)]
+        alone = len(available) == 1 and sum(m.table is model.table for m in models.values()) == 1
         columns = (
-            next(iter(own.values())) if alone else named(own, name) or named(own, model.column)
+            next(iter(available.values()))
+            if alone
+            else named(available, name) or named(available, model.column)
         )
         if columns is None:
             raise InputError(
-                f"{table.name} has no column {model.column!r} (a model). {suggest(model.column, own)}"
+                f"{table.name} has no column {model.column!r} (a model). {suggest(model.column, available)}"
             )
         values = columns.values(required=True)
         if table is not onto:
             if id(table) not in orders:
                 orders[id(table)] = _align_all(table, onto, rows.roles.id, by_position)
             values = values[orders[id(table)]]
-        found[name] = converted(values, model.form, exposure)
-        ratio = np.abs(found[name]).mean() / (np.nanmean(np.abs(model.values)) or np.nan)
+        predictions[name] = converted(values, model.form, exposure)
+        ratio = np.abs(predictions[name]).mean() / (np.nanmean(np.abs(model.values)) or np.nan)
         if len(values) >= 20 and (ratio > 20 or ratio < 1 / 20):
             raise InputError(
                 f"The test predictions of {name!r} in {table.name} are {ratio:.2g} times the size "
                 "of its out-of-fold ones. Put both in the target's own units."
             )
-    return found
+    return predictions
 
 
 def read_test_exposure(tests: list[Table], rows: Rows, by_position: bool) -> Array | None:

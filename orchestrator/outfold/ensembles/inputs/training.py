@@ -159,7 +159,9 @@ def read_training(job: EnsembleJob, notes: list[str]) -> Training:
         dataset=dataset_of(features.rows, features.levels, rows, job.seed),
         signs=constraints.required_signs(features),
         outside=outside,
-        needs={need: files.get(need) for it in families if (need := LEARNERS[it.learner].needs)},
+        needs={
+            need: files.get(need) for family in families if (need := LEARNERS[family.learner].needs)
+        },
     )
     if job.models:
         finish_imports()  # XGBoost reports a misspelt parameter by a warning

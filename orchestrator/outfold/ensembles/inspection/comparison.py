@@ -50,7 +50,9 @@ class Comparison:
         metric = _metric(runs, metric_name, observed, notes)
         groups = [run.details["group"] for run in runs if "group" in run.details]
         clusters = np.asarray(min(groups, key=pd.Series.nunique) if groups else range(len(details)))
-        influences = {n: metric.influence(own[common], observed) for n, own in predictions.items()}
+        influences = {
+            n: metric.influence(values[common], observed) for n, values in predictions.items()
+        }
         order = sorted(influences, key=lambda name: influences[name].mean())
 
         def standing(name: str) -> Standing:
@@ -68,8 +70,8 @@ class Comparison:
     def summary(self) -> Json:
         key = f"held_out_{self.metric.spec.name}"
         runs = {
-            name: {key: it.score, "behind": it.behind, "interval": list(it.interval)}
-            for name, it in self.runs.items()
+            name: {key: run.score, "behind": run.behind, "interval": list(run.interval)}
+            for name, run in self.runs.items()
         }
         return {"metric": self.metric.spec.name, "rows": self.rows, "best": self.best, "runs": runs}
 
@@ -80,7 +82,7 @@ class Comparison:
     @property
     def verdict(self) -> str:
         level = [
-            name for name, it in self.runs.items() if name != self.best and it.interval[0] <= 0
+            name for name, run in self.runs.items() if name != self.best and run.interval[0] <= 0
         ]
         how = f"but not clearly ahead of {', '.join(level)}" if level else "and clearly so"
         return (
@@ -91,10 +93,10 @@ class Comparison:
         rows = [
             [
                 name,
-                amount(it.score),
-                *([amount(it.behind, 3), span(it.interval)] * (name != self.best)),
+                amount(run.score),
+                *([amount(run.behind, 3), span(run.interval)] * (name != self.best)),
             ]
-            for name, it in self.runs.items()
+            for name, run in self.runs.items()
         ]
         return TextTable(
             ["run", f"held-out {self.metric.label}", "behind by", "95% interval"], rows

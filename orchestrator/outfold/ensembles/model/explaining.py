@@ -39,9 +39,9 @@ def typical_rows(
         (features.matrix, features.levels) if features else (np.zeros((len(blend), 0)), [])
     )
     return Typical(
-        [list(map(_middle, matrix[own].T, levels)) for own in groups],
+        [list(map(_middle, matrix[group].T, levels)) for group in groups],
         {
-            name: [np.median(values[own], axis=0).tolist() for own in groups]
+            name: [np.median(values[group], axis=0).tolist() for group in groups]
             for name, values in outside.items()
         },
     )
@@ -57,7 +57,9 @@ def contributions(
     """The typical rows' mean prediction, and by column or outside model [row(, class)] what it adds."""
     names, count = [*dict.fromkeys(sources), *outside], len(typical.features)
     pool = rows.followed_by(np.array(typical.features, np.float32).reshape(count, -1))
-    others = {name: np.concatenate([own, typical.outside[name]]) for name, own in outside.items()}
+    others = {
+        name: np.concatenate([values, typical.outside[name]]) for name, values in outside.items()
+    }
     # Each typical row goes in one order of the columns, and in its reverse.
     ranks = generator_for("explain").permuted(np.tile(np.arange(len(names)), (count, 1)), axis=1)
     ranks = np.vstack([ranks, len(names) - 1 - ranks])
@@ -66,17 +68,17 @@ def contributions(
     by_feature, parts = still_typical[:, [names.index(source) for source in sources]], []
     width = max(1, MAX_CELLS // (len(donors) * (len(sources) + len(outside))))
     for start in range(0, len(rows), width):
-        own = np.arange(start, min(start + width, len(rows)))
-        index, givers = np.repeat(own, len(donors)), np.tile(donors, len(own))
-        mixed = pool.mixed(index, givers, np.tile(by_feature, (len(own), 1)))
+        block = np.arange(start, min(start + width, len(rows)))
+        index, givers = np.repeat(block, len(donors)), np.tile(donors, len(block))
+        mixed = pool.mixed(index, givers, np.tile(by_feature, (len(block), 1)))
         beside = {
             name: values[
-                np.where(np.tile(still_typical[:, names.index(name)], len(own)), givers, index)
+                np.where(np.tile(still_typical[:, names.index(name)], len(block)), givers, index)
             ]
             for name, values in others.items()
         }
         paths = ensemble.blend(Batch(len(mixed), mixed, beside))
-        paths = paths.reshape(len(own), len(ranks), len(names) + 1, *paths.shape[1:])
+        paths = paths.reshape(len(block), len(ranks), len(names) + 1, *paths.shape[1:])
         steps = np.diff(paths, axis=2)
         parts.append(steps[:, np.arange(len(ranks))[:, None], ranks].mean(1))
     return paths[0, :, 0].mean(0), dict(

@@ -46,8 +46,8 @@ def _minimise(
 ) -> tuple[Array, float, float]:
     """The weights, a lower bound on the total loss, and their mean loss."""
     start = _start(problem, rules)
-    if start and (found := _within_a_band(problem, rules, *start, tolerance)):
-        return found
+    if start and (solution := _within_a_band(problem, rules, *start, tolerance)):
+        return solution
     weights, bound = _solve(problem.predictions, problem.target, problem, rules, tolerance)
     return weights, bound, problem.loss(weights)
 

@@ -50,8 +50,8 @@ class AbsoluteSolver(Solver):
     def optimum(self, rules: Constraints) -> Weights:
         from outfold_tasks.blending.absolute.optimum import optimum  # imports SciPy, which is slow
 
-        found = optimum(self.deviations, rules)
-        return replace(found, duality_gap=self._unit * (found.duality_gap or 0))
+        solution = optimum(self.deviations, rules)
+        return replace(solution, duality_gap=self._unit * (solution.duality_gap or 0))
 
     def _rebased(self) -> tuple[Deviations, Rebased]:
         rebased = rebase(self.deviations.predictions, self.deviations.target)

@@ -53,14 +53,14 @@ class SmoothSolver(Solver):
     def optimum(self, rules: Constraints) -> Weights:
         from outfold_tasks.blending.smooth.optimum import optimum  # imports SciPy, which is slow
 
-        found = optimum(self.surface, rules, self._equal_loss)
+        solution = optimum(self.surface, rules, self._equal_loss)
         if self.metric.higher_is_better:  # the proof is for the surrogate loss
-            return replace(found, duality_gap=None)
-        least = self._mean_loss(found.weights)
+            return replace(solution, duality_gap=None)
+        least = self._mean_loss(solution.weights)
         gap = self.metric.from_surrogate(least) - self.metric.from_surrogate(
-            max(0, least - (found.duality_gap or 0))
+            max(0, least - (solution.duality_gap or 0))
         )
-        return replace(found, duality_gap=float(gap))
+        return replace(solution, duality_gap=float(gap))
 
     def chain_target(self, walk: Walk | None) -> ChainTarget:
         surface, centre = self.surface, self.prior_centre()
