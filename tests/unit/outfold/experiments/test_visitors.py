@@ -22,6 +22,13 @@ def test_an_id_that_repeats_and_keeps_to_one_arm_is_a_visitor(name, spelling):
     assert visitors(table, group="none") == len(table)
 
 
+def test_visitors_give_no_false_winners_where_rows_do_and_still_give_true_ones():
+    tables = [visits([0.2, 0.2], seed=seed) for seed in range(30)]
+    assert sum(bool(run(table, group="none").winner) for table in tables) >= 3
+    assert not any(run(table).winner for table in tables)
+    assert run(visits([0.2, 0.35])).winner == "B"
+
+
 def test_a_user_is_preferred_to_a_session():
     table = visits([0.2, 0.2], id_name="who")
     table.insert(0, "session", table.who * 2 + table.index % 2)
