@@ -40,10 +40,10 @@ def check_size(job: BanditJob, arms: Arms, choices: Choices, session: Session) -
             statistics.numbers_a_lane(
                 policy, policy.settings(choice.options), arms.environment, horizon, slots
             )
-            > statistics.MOST_KEPT
+            > statistics.MAX_KEPT
         ):
             raise InputError(
-                f"{typed} would keep over {statistics.MOST_KEPT:,} numbers for one replication. "
+                f"{typed} would keep over {statistics.MAX_KEPT:,} numbers for one replication. "
                 "Lower the horizon, --batch or --delay."
             )
         seconds += statistics.seconds_on_a_core(

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from outfold_tasks import progress
-from outfold_tasks.bandits import draws
+from outfold_tasks.bandits import draws, masked_ucb
 from outfold_tasks.bandits.bookkeeping import FEW_ARMS
 from outfold_tasks.bandits.environments import ENVIRONMENTS
 from outfold_tasks.bandits.environments.base import Environment
@@ -17,8 +18,8 @@ from outfold_tasks.bandits.records import Batch, PackedArms, Raw, Replicate, pol
 from outfold_tasks.bandits.state import State, new_state
 from outfold_tasks.bandits.statistics import (
     CURVES_KEPT,
-    MOST_ALONE,
-    MOST_KEPT,
+    MAX_ALONE,
+    MAX_KEPT,
     checkpoints_for,
     numbers_a_lane,
     queue_slots,
@@ -48,16 +49,19 @@ def _engine(request: Replicate, environment: Environment) -> Engine:
     settings = policy.settings(request.options)
     horizon = request.horizon
     arms = len(environment.means)
+    if masked_ucb.suits(request, arms):
+        policy = replace(policy, start=masked_ucb.new_words)
+        return Engine(policy, settings, masked_ucb.masked_loop(), 1, 0, 0, masked_ucb.LANES)
     if environment.is_unbounded:
         policy = policy.for_normal_rewards or policy
     # Feedback that would come after the end never comes.
     batch, delay = min(request.batch, horizon), min(request.delay, horizon)
     slots = queue_slots(policy, environment, batch, delay, horizon)
-    fitting = int(MOST_KEPT / numbers_a_lane(policy, settings, environment, horizon, slots))
+    fitting = int(MAX_KEPT / numbers_a_lane(policy, settings, environment, horizon, slots))
     wide = arms <= FEW_ARMS or (horizon < SHORT and arms <= 100)
     lanes = CONTEXTUAL_LANES if policy.contextual else MANY_LANES if wide else LANES
     width = max(1, min(policy.max_lanes or lanes, fitting))
-    if alone := request.count <= MOST_ALONE and batch == 1 and not slots and policy.alone:
+    if alone := request.count <= MAX_ALONE and batch == 1 and not slots and policy.alone:
         policy, width = alone, 1
     play = loop_for(policy, type(environment), queued=bool(slots), one_lane=bool(alone))
     return Engine(policy, settings, play, batch, delay, slots, width)

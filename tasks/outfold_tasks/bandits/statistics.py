@@ -17,8 +17,8 @@ CURVES_KEPT = 10_000
 RAW_KEPT = 1_000_000
 EARLY_ROUNDS_A_DECADE = 10
 STEP_WORK = 4e9  # rounds x (arms + 10) x the policy's cost: about half a second
-MOST_ALONE = 4  # so few replications run one at a time, if the policy has a way
-MOST_KEPT = 50_000_000  # numbers, in the lanes' queues and their policy's own memory
+MAX_ALONE = 4  # so few replications run one at a time, if the policy has a way
+MAX_KEPT = 50_000_000  # numbers, in the lanes' queues and their policy's own memory
 
 
 @dataclass(frozen=True)
