@@ -121,10 +121,12 @@ def _values(name: str, policy: Policy, setting: str) -> tuple[str, list[float]]:
     option = (named or policy.options)[0]
     with suppress(ValueError):
         values = list(dict.fromkeys(map(float, text.split(","))))
-        if named and all(option.least <= value <= option.most for value in values):
+        in_range = all(option.least <= value <= option.most for value in values)
+        if named and in_range and (not option.whole or all(map(float.is_integer, values))):
             return option.name, values
+    kind = "whole number" if option.whole else "value"
     others = "".join(f" It also takes {other.name}." for other in policy.options if other != option)
     raise InputError(
         f"The policy {name} cannot take {setting!r}. Write it as {name}:{option.name}="
-        f"{option.default}, with a value from {option.least:g} to {option.most:g}.{others}"
+        f"{option.default}, with a {kind} from {option.least:g} to {option.most:g}.{others}"
     )

@@ -22,12 +22,12 @@ def replicate(job: BanditJob, arms: Arms, choices: Choices, session: Session) ->
     unit, shares = abs(arms.scale.unit), arms.past.visitors if arms.past else None
     shared = session.folder.put(PackedArms(pack(arms.environment), unit, shares))
     steps = [_steps(job, arms, shared, typed, choice) for typed, choice in choices.policies.items()]
-    sizes = [step.size for own in steps for step in own]
+    sizes = [step.size for of_policy in steps for step in of_policy]
     stage = Stage("replicate", sum(sizes), expected_steps=len(sizes))
     batches = session.run(stage, "bandit", map(just, steps))
     return {
-        typed: statistics.merge(artifact.read(Batch) for artifact in own).in_units(unit)
-        for typed, own in zip(choices.policies, batches, strict=True)
+        typed: statistics.merge(artifact.read(Batch) for artifact in of_policy).in_units(unit)
+        for typed, of_policy in zip(choices.policies, batches, strict=True)
     }
 
 

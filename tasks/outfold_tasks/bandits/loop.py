@@ -74,7 +74,9 @@ def _direct(policy: Policy, environment: type[Environment], one_lane: bool) -> L
     observe, has_terms = policy.observe, policy.update is not no_terms
     show, pay, regret = environment.show, environment.pay, environment.regret
 
-    def play(s: State, ledger: Ledger, own: Any, game: Any, rounds: Rounds, regrets: Array) -> None:
+    def play(
+        s: State, ledger: Ledger, memory: Any, game: Any, rounds: Rounds, regrets: Array
+    ) -> None:
         if one_lane and s.lanes != 1:  # never, but the compiler can then drop the loops over lanes
             return
         every, pulled = ledger.every, ledger.pulled
@@ -87,11 +89,11 @@ def _direct(policy: Policy, environment: type[Environment], one_lane: bool) -> L
                 for at in range(len(every.pulls)):
                     n, x, xx = every.pulls[at], ledger.earned[at], ledger.earned_squares[at]
                     every.seen[at], every.total[at], every.squares[at] = n, x, xx
-                    every.first[at], every.second[at] = update(s, own, n, n, x, xx)
+                    every.first[at], every.second[at] = update(s, memory, n, n, x, xx)
 
             show(game, s, t)
             clear_offers(s)
-            choose(s, own, t)
+            choose(s, memory, t)
             s.stale[0] = False
             find_cells(s, cells)
             pay(game, s, cells, t, rewards)
@@ -104,14 +106,14 @@ def _direct(policy: Policy, environment: type[Environment], one_lane: bool) -> L
                     pulled.squares[lane] = every.squares[cell]
             if has_terms:
                 for lane in range(s.lanes):
-                    terms = update(s, own, *record_at(pulled, lane))
+                    terms = update(s, memory, *record_at(pulled, lane))
                     pulled.first[lane], pulled.second[lane] = terms
                 if has_few_arms(s):
                     set_if_chosen(s, s.first, pulled.first)
                     set_if_chosen(s, s.second, pulled.second)
                 else:
                     scatter_terms(s, ledger, cells)
-            observe(s, ledger, own, cells, rewards, t, t)
+            observe(s, ledger, memory, cells, rewards, t, t)
 
             if t == rounds.checkpoints[mark]:
                 regret(game, s, ledger, t, regrets[mark])
@@ -126,7 +128,9 @@ def _queued(policy: Policy, environment: type[Environment]) -> Loop:
     show, pay, regret = environment.show, environment.pay, environment.regret
     show_again = environment.show_again if policy.contextual else accept_all
 
-    def play(s: State, ledger: Ledger, own: Any, game: Any, rounds: Rounds, regrets: Array) -> None:
+    def play(
+        s: State, ledger: Ledger, memory: Any, game: Any, rounds: Rounds, regrets: Array
+    ) -> None:
         every, pulled, slots = ledger.every, ledger.pulled, len(ledger.cells)
 
         def renew_terms(cells: Array) -> None:
@@ -135,7 +139,9 @@ def _queued(policy: Policy, environment: type[Environment]) -> Loop:
                 pulled.pulls[lane], pulled.seen[lane] = every.pulls[cell], every.seen[cell]
                 pulled.total[lane], pulled.squares[lane] = every.total[cell], every.squares[cell]
             for lane in range(s.lanes):
-                pulled.first[lane], pulled.second[lane] = update(s, own, *record_at(pulled, lane))
+                pulled.first[lane], pulled.second[lane] = update(
+                    s, memory, *record_at(pulled, lane)
+                )
             scatter_terms(s, ledger, cells)
 
         mark = 0
@@ -144,14 +150,14 @@ def _queued(policy: Policy, environment: type[Environment]) -> Loop:
         for t in range(rounds.start + 1, rounds.stop + 1):
             if s.stale[0]:
                 for at in range(len(every.pulls)):
-                    every.first[at], every.second[at] = update(s, own, *record_at(every, at))
+                    every.first[at], every.second[at] = update(s, memory, *record_at(every, at))
 
             cells, rewards = ledger.cells[t % slots], ledger.rewards[t % slots]
             show(game, s, t)
             choosing = True
             while choosing:
                 clear_offers(s)
-                choose(s, own, t)
+                choose(s, memory, t)
                 choosing = show_again(game, s, t)
             s.stale[0] = False
             find_cells(s, cells)
@@ -175,7 +181,7 @@ def _queued(policy: Policy, environment: type[Environment]) -> Loop:
                         every.total[cell] += reward
                         every.squares[cell] += reward**2
                 renew_terms(cells)
-                observe(s, ledger, own, cells, rewards, due, t)
+                observe(s, ledger, memory, cells, rewards, due, t)
 
             if t == rounds.checkpoints[mark]:
                 regret(game, s, ledger, t, regrets[mark])

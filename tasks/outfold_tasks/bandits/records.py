@@ -64,7 +64,7 @@ class Batch:
     curves: Array  # [checkpoint, replication], for the first few thousand of a study
     reward: float  # of all the replications together
     pulls: Array  # [arm], likewise
-    found: int  # replications whose most-pulled arm (if arms change, whose last) is a best one
+    best_found: int  # replications whose most-pulled arm (if arms change, whose last) is a best one
     unit: float
     raw: Raw | None = None
 

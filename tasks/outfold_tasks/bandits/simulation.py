@@ -72,7 +72,7 @@ def replicate(request: Replicate, arms: PackedArms) -> Batch:
     engine = _engine(request, environment)
     horizon, count, checkpoints = request.horizon, request.count, checkpoints_for(request.horizon)
     curves = Curves(len(checkpoints), count, min(count, max(0, CURVES_KEPT - request.first)))
-    pulls, reward, found = np.zeros(len(environment.means)), 0.0, 0
+    pulls, reward, best_found = np.zeros(len(environment.means)), 0.0, 0
     shares = np.ones(len(pulls)) if arms.shares is None else arms.shares
     regrets, raw = np.zeros((0, 0)), None
     if request.raw:
@@ -85,7 +85,7 @@ def replicate(request: Replicate, arms: PackedArms) -> Batch:
         state, ledger = new_state(
             shares[order], keys, horizon, engine.batch, engine.slots, environment.features
         )
-        own, game = engine.policy.start(state, **engine.settings), environment.game(order, state)
+        memory, game = engine.policy.start(state, **engine.settings), environment.game(order, state)
         if regrets.shape[1] != lanes:  # fresh memory costs more than a short game
             regrets = aligned(len(checkpoints), lanes)
         regrets.fill(0)
@@ -99,7 +99,7 @@ def replicate(request: Replicate, arms: PackedArms) -> Batch:
                 start, min(horizon, start + stride), engine.batch, engine.delay, checkpoints
             )
             with _naming_the_round(request.policy, state):
-                engine.play(state, ledger, own, game, rounds, regrets)
+                engine.play(state, ledger, memory, game, rounds, regrets)
 
         played = ledger.played.reshape(-1, lanes)[:, :used]
         earned = ledger.earned.reshape(-1, lanes)[:, :used]
@@ -111,10 +111,12 @@ def replicate(request: Replicate, arms: PackedArms) -> Batch:
             raw.pulls[np.arange(at, at + used), order[:, :used]] = played
         favourite = np.where(played == played.max(0), earned, -np.inf).argmax(0)
         favourite = state.choice[:used] if environment.changes else favourite
-        found += int(np.count_nonzero(game.gaps[favourite, np.arange(used)] == 0))
+        best_found += int(np.count_nonzero(game.gaps[favourite, np.arange(used)] == 0))
 
     mean, variance = curves.moments()
-    return Batch(curves.finals, mean, variance, curves.kept, reward, pulls, found, arms.unit, raw)
+    return Batch(
+        curves.finals, mean, variance, curves.kept, reward, pulls, best_found, arms.unit, raw
+    )
 
 
 @contextmanager

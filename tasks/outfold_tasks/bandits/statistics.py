@@ -73,8 +73,8 @@ def numbers_a_lane(
     policy: Policy, settings: dict[str, float], environment: Environment, horizon: int, slots: int
 ) -> float:
     arms, features = len(environment.means), environment.features
-    own = policy.memory(arms, horizon, **settings) if policy.memory else 0
-    return 1 + (2 + features) * slots + own + arms * features**2 * policy.contextual
+    memory = policy.memory(arms, horizon, **settings) if policy.memory else 0
+    return 1 + (2 + features) * slots + memory + arms * features**2 * policy.contextual
 
 
 def seconds_on_a_core(replications: int, cost: float, horizon: int, arms: int) -> float:
@@ -84,7 +84,7 @@ def seconds_on_a_core(replications: int, cost: float, horizon: int, arms: int) -
 
 def merge(results: Iterable[Batch]) -> Regret:
     finals, means, variances, curves, raws = [], [], [], [], []
-    reward, found, pulls = 0.0, 0, np.zeros(1)
+    reward, best_found, pulls = 0.0, 0, np.zeros(1)
     for batch in results:
         finals.append(batch.regrets.copy())  # copies, so that each file can close
         means.append(batch.curve_mean.copy())
@@ -92,7 +92,11 @@ def merge(results: Iterable[Batch]) -> Regret:
         curves.append(batch.curves.copy())
         if batch.raw:
             raws.append(Raw(batch.raw.rewards.copy(), batch.raw.pulls.copy()))
-        reward, found, pulls = reward + batch.reward, found + batch.found, pulls + batch.pulls
+        reward, best_found, pulls = (
+            reward + batch.reward,
+            best_found + batch.best_found,
+            pulls + batch.pulls,
+        )
     final, sizes = np.concatenate(finals), [len(part) for part in finals]
     mean = np.average(means, axis=0, weights=sizes)
     variance = np.average(np.add(variances, (means - mean) ** 2), axis=0, weights=sizes)
@@ -104,5 +108,12 @@ def merge(results: Iterable[Batch]) -> Regret:
     if len(raws) == len(finals):
         raw = Raw(np.concatenate([r.rewards for r in raws]), np.vstack([r.pulls for r in raws]))
     return Regret(
-        final, mean, standard_error, quantiles, reward / count, pulls / count, found / count, raw
+        final,
+        mean,
+        standard_error,
+        quantiles,
+        reward / count,
+        pulls / count,
+        best_found / count,
+        raw,
     )

@@ -20,16 +20,17 @@ class Option:
     default: float
     most: float
     least: float = 0.0
+    whole: bool = False
 
 
 def remember(
-    s: State, ledger: Ledger, own: object, cells: Array, rewards: Array, due: int, t: int
+    s: State, ledger: Ledger, memory: object, cells: Array, rewards: Array, due: int, t: int
 ) -> None:
     """The `observe` of a policy that forgets nothing."""
 
 
 def no_terms(
-    s: State, own: object, pulls: float, seen: float, total: float, squares: float
+    s: State, memory: object, pulls: float, seen: float, total: float, squares: float
 ) -> Terms:
     """The `update` of a policy that works out its own terms, or needs none."""
     return 0.0, 0.0

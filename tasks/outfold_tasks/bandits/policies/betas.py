@@ -40,8 +40,15 @@ def new_betas(s: State) -> Betas:
     keys = np.ravel(draws.bits(s.keys, arms, draws.POLICY))  # type: ignore[arg-type]
     cells, luck, *doubts = aligned(5, (size // VECTOR + 2) * VECTOR)
     angle, *parts = aligned(4, CHUNK)
-    own = keys, s.first.ravel(), s.second.ravel(), aligned(size), cells.view(Bits), luck.view(Bits)
-    return Betas._make((*own, *doubts, angle.view(Bits), *parts))
+    arrays = (
+        keys,
+        s.first.ravel(),
+        s.second.ravel(),
+        aligned(size),
+        cells.view(Bits),
+        luck.view(Bits),
+    )
+    return Betas._make((*arrays, *doubts, angle.view(Bits), *parts))
 
 
 def draw_betas(b: Betas, t: int) -> None:

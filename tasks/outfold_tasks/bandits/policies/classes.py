@@ -39,7 +39,10 @@ def policy_from_class(cls: type, cost: float = 8) -> Policy:
         _choosing(declared),
         mean_and_variance if told.keys() & {"mean", "variance"} else no_terms,
         start=partial(new_tables, declared, lanes),
-        options=tuple(Option(*option, math.inf, -math.inf) for option in declared.options.items()),
+        options=tuple(
+            Option(name, default, math.inf, -math.inf, whole=declared.fields[name].kind is int)
+            for name, default in declared.options.items()
+        ),
         cost=cost if lanes > 1 else GENERATOR_COST,
         needs_squares="variance" in told,
         observe=_observing(methods["update"]) if "update" in methods else remember,

@@ -20,7 +20,7 @@ def mean_of(pulls: float, seen: float, total: float) -> float:
 
 
 def mean_and_width(
-    s: State, own: object, pulls: float, seen: float, total: float, squares: float
+    s: State, memory: object, pulls: float, seen: float, total: float, squares: float
 ) -> Terms:
     """Pulls that await feedback narrow the bonus too, which spreads a batch over close arms."""
     return mean_of(pulls, seen, total), 1 / math.sqrt(max(pulls, 1.0))
@@ -33,7 +33,7 @@ def offer_any(s: State, arm: int, lane: int, index: float) -> None:
 
 
 def mean_and_variance(
-    s: State, own: object, pulls: float, seen: float, total: float, squares: float
+    s: State, memory: object, pulls: float, seen: float, total: float, squares: float
 ) -> Terms:
     """Both are 0 for an arm with no feedback yet."""
     mean = total / max(seen, 1.0)

@@ -1,5 +1,6 @@
 """What can be told of a policy's code without running it."""
 
+import dis
 import inspect
 from collections.abc import Callable, Iterable, Iterator
 from types import CodeType
@@ -22,7 +23,9 @@ def reachable(functions: Iterable[Function]) -> list[Function]:
 
 def names_in(functions: Iterable[Function]) -> set[str]:
     """Every global, attribute and string that they or their helpers name."""
-    return {name for function in reachable(functions) for name in _names(function.__code__)}
+    codes = [code for function in reachable(functions) for code in _nested(function.__code__)]
+    words = (word for code in codes for word in (*code.co_names, *code.co_consts))
+    return {word for word in words if isinstance(word, str)}
 
 
 def uses_a_generator(functions: Iterable[Function]) -> bool:
@@ -36,14 +39,13 @@ def uses_a_generator(functions: Iterable[Function]) -> bool:
 
 
 def globals_named(function: Function) -> dict[str, object]:
-    known = function.__globals__
-    return {name: known[name] for name in _names(function.__code__) if name in known}
+    steps = (step for code in _nested(function.__code__) for step in dis.get_instructions(code))
+    names = (step.argval for step in steps if step.opname == "LOAD_GLOBAL")
+    return {name: function.__globals__[name] for name in names if name in function.__globals__}
 
 
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names(constant)
-        elif isinstance(constant, str):
-            yield constant
+            yield from _nested(constant)

@@ -36,7 +36,7 @@ def new_contest(s: State) -> Contest:
 
 
 def kl_terms(
-    s: State, own: object, pulls: float, seen: float, total: float, squares: float
+    s: State, memory: object, pulls: float, seen: float, total: float, squares: float
 ) -> Terms:
     """After a pull, all that is known is "at most 1", until the line is drawn again."""
     return max(1.0, mean_of(pulls, seen, total)), 0.0

@@ -33,73 +33,73 @@ def start(s: State, boldness: float, ridge: float) -> Ridges:
     )
 
 
-def multiply(s: State, own: Ridges, context: Array) -> None:
+def multiply(s: State, ridges: Ridges, context: Array) -> None:
     pair = 0
     for i in range(len(context)):
         for j in range(i + 1):
             times = 1.0 if i == j else 2.0
             for lane in range(s.lanes):
-                own.products[pair, lane] = times * context[i, lane] * context[j, lane]
+                ridges.products[pair, lane] = times * context[i, lane] * context[j, lane]
             pair += 1
 
 
-def estimate(s: State, own: Ridges, context: Array, arm: int) -> None:
+def estimate(s: State, ridges: Ridges, context: Array, arm: int) -> None:
     for lane in range(s.lanes):
-        own.means[lane] = own.variances[lane] = 0.0
+        ridges.means[lane] = ridges.variances[lane] = 0.0
     for i in range(len(context)):
         for lane in range(s.lanes):
-            own.means[lane] += own.slopes[arm, i, lane] * context[i, lane]
-    for pair in range(len(own.products)):
+            ridges.means[lane] += ridges.slopes[arm, i, lane] * context[i, lane]
+    for pair in range(len(ridges.products)):
         for lane in range(s.lanes):
-            own.variances[lane] += own.inverses[arm, pair, lane] * own.products[pair, lane]
+            ridges.variances[lane] += ridges.inverses[arm, pair, lane] * ridges.products[pair, lane]
 
 
-def linucb(s: State, own: Ridges, t: int) -> None:
+def linucb(s: State, ridges: Ridges, t: int) -> None:
     """Li, Chu, Langford and Schapire 2010: the estimate, plus alpha times its width."""
     context = s.contexts[t % len(s.contexts)]
-    multiply(s, own, context)
+    multiply(s, ridges, context)
     for arm in range(s.arms):
-        estimate(s, own, context, arm)
+        estimate(s, ridges, context, arm)
         for lane in range(s.lanes):
-            width = math.sqrt(max(own.variances[lane], 0.0))
-            offer(s, arm, lane, own.means[lane] + own.boldness * width)
+            width = math.sqrt(max(ridges.variances[lane], 0.0))
+            offer(s, arm, lane, ridges.means[lane] + ridges.boldness * width)
 
 
-def lints(s: State, own: Ridges, t: int) -> None:
+def lints(s: State, ridges: Ridges, t: int) -> None:
     """Agrawal and Goyal 2013. For one context, drawing the reward is the same as drawing the slopes."""
     context = s.contexts[t % len(s.contexts)]
-    multiply(s, own, context)
+    multiply(s, ridges, context)
     for arm in range(s.arms):
-        estimate(s, own, context, arm)
+        estimate(s, ridges, context, arm)
         for lane in range(s.lanes):
             normal, _ = draws.normal_pair(draws.bits(s.keys[lane], t, draws.POLICY + arm))
-            width = math.sqrt(max(own.variances[lane], 0.0))
-            offer(s, arm, lane, own.means[lane] + own.boldness * width * normal)
+            width = math.sqrt(max(ridges.variances[lane], 0.0))
+            offer(s, arm, lane, ridges.means[lane] + ridges.boldness * width * normal)
 
 
 def learn(
-    s: State, ledger: Ledger, own: Ridges, cells: Array, rewards: Array, due: int, t: int
+    s: State, ledger: Ledger, ridges: Ridges, cells: Array, rewards: Array, due: int, t: int
 ) -> None:
     """Recursive least squares, by the Sherman-Morrison formula."""
-    context, gain = s.contexts[due % len(s.contexts)], own.gain
+    context, gain = s.contexts[due % len(s.contexts)], ridges.gain
     for lane in range(s.lanes):
         arm, pair = cells[lane] // draws.Bits(s.lanes), 0
         for i in range(len(context)):
             total = 0.0
             for j in range(i):
-                total += own.inverses[arm, pair + j, lane] * context[j, lane]
-                gain[j] += own.inverses[arm, pair + j, lane] * context[i, lane]
-            gain[i] = total + own.inverses[arm, pair + i, lane] * context[i, lane]
+                total += ridges.inverses[arm, pair + j, lane] * context[j, lane]
+                gain[j] += ridges.inverses[arm, pair + j, lane] * context[i, lane]
+            gain[i] = total + ridges.inverses[arm, pair + i, lane] * context[i, lane]
             pair += i + 1
         scale, miss, pair = 1.0, rewards[lane], 0
         for i in range(len(context)):
             scale += gain[i] * context[i, lane]
-            miss -= own.slopes[arm, i, lane] * context[i, lane]
+            miss -= ridges.slopes[arm, i, lane] * context[i, lane]
         for i in range(len(context)):
             share = gain[i] / scale
-            own.slopes[arm, i, lane] += share * miss
+            ridges.slopes[arm, i, lane] += share * miss
             for j in range(i + 1):
-                own.inverses[arm, pair + j, lane] -= share * gain[j]
+                ridges.inverses[arm, pair + j, lane] -= share * gain[j]
             pair += i + 1
 
 

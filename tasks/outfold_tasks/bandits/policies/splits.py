@@ -15,7 +15,7 @@ from outfold_tasks.bandits.state import State
 from outfold_tasks.values import Array
 
 
-def at_random(s: State, own: object, t: int) -> None:
+def at_random(s: State, memory: object, t: int) -> None:
     for lane in range(s.lanes):
         s.choice[lane] = draws.below(draws.bits(s.keys[lane], t, draws.POLICY), s.arms)
 
@@ -49,7 +49,7 @@ def ab_test(s: State, trial: Trial, t: int) -> None:
             s.choice[lane] = (t - 1) % s.arms
 
 
-def as_run(s: State, own: object, t: int) -> None:
+def as_run(s: State, memory: object, t: int) -> None:
     """The past test's own split, dealt out as seats are by Sainte-Laguë's rule."""
     for arm in range(s.arms):
         for lane in range(s.lanes):
@@ -57,7 +57,7 @@ def as_run(s: State, own: object, t: int) -> None:
 
 
 def seat_terms(
-    s: State, own: object, pulls: float, seen: float, total: float, squares: float
+    s: State, memory: object, pulls: float, seen: float, total: float, squares: float
 ) -> Terms:
     return 1 / (pulls + 0.5), 0.0
 

@@ -53,7 +53,7 @@ class Tables(NamedTuple):
     places: Array  # [lane] of one arm each, in a flat array
     choices: Array  # [slot, lane] each pull, until its feedback
     chances: Array  # [slot, lane] its probability
-    counts: Array  # [lane] whether the reward being fed back does: its arm may have been replaced
+    counts: Array  # [lane] 0 if the reward being fed back is from an arm that has been replaced
 
 
 def record_in(table: Array, lane: int, row: int) -> Any:
@@ -94,7 +94,6 @@ def new_tables(declared: Declaration, lanes: int, s: State, **options: float) ->
     updated = declared.named_in_update
     told = {name: place for name, place in places.items() if name not in declared.arm_state}
     gathered = (*declared.arm_state, "number", "uniform", "normal")
-
     values = aligned(s.arms + 1, s.lanes)
 
     def copied(names: Container[str]) -> Array:

@@ -15,7 +15,7 @@ from outfold_tasks.bandits.state import State
 
 
 def beta_terms(
-    s: State, own: object, pulls: float, seen: float, total: float, squares: float
+    s: State, memory: object, pulls: float, seen: float, total: float, squares: float
 ) -> Terms:
     return draws.gamma_term(1 + total), draws.gamma_term(1 + seen - total)
 
@@ -29,12 +29,12 @@ def thompson(s: State, betas: Betas, t: int) -> None:
 
 
 def normal_terms(
-    s: State, own: object, pulls: float, seen: float, total: float, squares: float
+    s: State, memory: object, pulls: float, seen: float, total: float, squares: float
 ) -> Terms:
     return mean_of(pulls, seen, total), 0.5 / math.sqrt(max(seen, 1.0))
 
 
-def normal_thompson(s: State, own: object, t: int) -> None:
+def normal_thompson(s: State, memory: object, t: int) -> None:
     for arm in range(s.arms):
         for lane in range(s.lanes):
             normal, _ = draws.normal_pair(draws.bits(s.keys[lane], t, draws.POLICY + arm))

@@ -53,13 +53,13 @@ def ucb_alone(s: State, lead: Lead, t: int) -> None:
 
 
 def tuned_terms(
-    s: State, own: object, pulls: float, seen: float, total: float, squares: float
+    s: State, memory: object, pulls: float, seen: float, total: float, squares: float
 ) -> Terms:
     mean = mean_of(pulls, seen, total)
     return mean, max(0.0, squares / max(seen, 1.0) - mean * mean)
 
 
-def ucb_tuned(s: State, own: object, t: int) -> None:
+def ucb_tuned(s: State, memory: object, t: int) -> None:
     """The same paper's bonus from each arm's own variance."""
     level = math.log(t)
     for arm in range(s.arms):
@@ -70,7 +70,7 @@ def ucb_tuned(s: State, own: object, t: int) -> None:
 
 
 def moss_terms(
-    s: State, own: object, pulls: float, seen: float, total: float, squares: float
+    s: State, memory: object, pulls: float, seen: float, total: float, squares: float
 ) -> Terms:
     """Audibert and Bubeck 2009: the bonus ends once an arm has had its share of the horizon."""
     n = max(pulls, 1.0)
@@ -78,7 +78,7 @@ def moss_terms(
     return mean_of(pulls, seen, total), bonus
 
 
-def moss(s: State, own: object, t: int) -> None:
+def moss(s: State, memory: object, t: int) -> None:
     offer_lines(s, 1.0)
 
 

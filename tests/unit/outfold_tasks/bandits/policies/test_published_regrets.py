@@ -40,11 +40,11 @@ def test_normal_arms_that_swap_are_followed(policy):
     game = Phases(swap.mean(0), swap, np.full(2, 2000), np.full(2, 0.5))
     batch = simulate(game, policy, 4000, 100)
     assert batch.regrets.mean() < 0.15 * simulate(game, "random", 4000, 100).regrets.mean()
-    assert batch.found > 85
+    assert batch.best_found > 85
 
 
 @pytest.mark.parametrize("policy", ["ucb", "thompson", "klucb"])
 def test_normal_rewards_are_learned(policy):
     batch = simulate(steady((0, 0.25), sd=0.5), policy, 3000, 200)
-    assert batch.found == 200
+    assert batch.best_found == 200
     assert batch.reward / 200 == pytest.approx(750 - batch.regrets.mean(), abs=8)
