@@ -68,6 +68,10 @@ def _limits(charts: BanditCharts) -> tuple[float, float]:
     return 1.05 * bottom, 1.05 * top or 1
 
 
+def _scale_of(axes: Axes) -> str:
+    return " (logarithmic scale)" if axes.get_xscale() == "log" else ""
+
+
 @chart
 def sweep_of(axes: Axes, summary: BanditSummary, sweep: Sweep) -> None:
     order = np.argsort(sweep.values)
@@ -87,7 +91,7 @@ def sweep_of(axes: Axes, summary: BanditSummary, sweep: Sweep) -> None:
         axes.minorticks_off()
         axes.set_xticks(values[:: 1 + len(values) // 10])
         axes.xaxis.set_major_formatter("{x:g}")
-    axes.set(xlabel="the option's value", ylabel="mean final regret")
+    axes.set(xlabel=f"the option's value{_scale_of(axes)}", ylabel="mean final regret")
 
 
 @chart
@@ -120,4 +124,6 @@ def final_regret(axes: Axes, charts: BanditCharts, unit: str) -> None:
         axes.set(xscale="log", xlim=(typical / 10, largest * 1.2))
         axes.minorticks_off()
         axes.xaxis.set_major_formatter("{x:g}")
-    axes.set(xlabel=f"final regret, in {unit}", ylabel="% of replications at or below")
+    axes.set(
+        xlabel=f"final regret, in {unit}{_scale_of(axes)}", ylabel="% of replications at or below"
+    )
