@@ -22,7 +22,8 @@ from outfold_tasks.bandits.state import Ledger, State
 from outfold_tasks.compiling import compiled, make_inlinable
 from outfold_tasks.values import Array, aligned
 
-Single, Word = np.float32, np.uint32
+Single = np.float32
+Word = np.uint32
 
 LANES = 128
 GROUP = 5  # arms that one pass over the lanes keeps in registers
