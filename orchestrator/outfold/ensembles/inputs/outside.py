@@ -165,11 +165,8 @@ def read_test_predictions(
             )
         available = offered[id(table)]
         alone = len(available) == 1 and sum(m.table is model.table for m in models.values()) == 1
-        columns = (
-            next(iter(available.values()))
-            if alone
-            else named(available, name) or named(available, model.column)
-        )
+        by_name = named(available, name) or named(available, model.column)
+        columns = next(iter(available.values())) if alone else by_name
         if columns is None:
             raise InputError(
                 f"{table.name} has no column {model.column!r} (a model). {suggest(model.column, available)}"

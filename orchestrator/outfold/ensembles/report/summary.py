@@ -116,6 +116,10 @@ class BlendSummary(Summary):
                     "They hold more than was asked, as happens with few rows, or when most targets are "
                     "the same, such as 0. A higher --interval shows how large the others get."
                 )
+            elif intervals.coverage < intervals.level - 2 * OVERFULL:
+                sentences.append(
+                    "That is fewer than was asked: there are few rows, or the errors change with time."
+                )
         return " ".join(sentences)
 
     def verdict(self) -> str:
