@@ -23,6 +23,24 @@ errors = abs(result.oof.flat / rows.y - 1)
 assert np.isclose(result.leaderboard.mape["flat"], errors.mean()) and errors.mean() > 0.3
 assert (abs(result.predict(rows) / rows.y - 1)).mean() < 0.05
 
+rows = rows.assign(t=np.arange(400), y=rows.y + 50 * (np.arange(400) // 10 == 19))
+gapped, plain = (
+    outfold.ensemble(rows, "y", time="t", folds=3, fold_rule=rule, models=models[1:], quiet=True)
+    for rule in ("gap", "auto")
+)
+assert gapped.oof.trees[200:300].max() < 11 < 30 < plain.oof.trees[200:300].max()
+
+holes = pd.DataFrame(np.where(rng.random((400, 12)) < 0.5, np.nan, 1.0)).add_prefix("c")
+holes["y"] = (holes.isna().sum(axis=1) > 6) + 1.0
+stump = [{"rounds": 1, "params": {"max_depth": 1, "eta": 1, "lambda": 0}}]
+counted = outfold.ensemble(holes, "y", metric="rmse", models=stump, folds=2, quiet=True)
+assert np.allclose(outfold.load(counted.export("m.outfold")).predict(holes), holes.y, atol=0.01)
+
+guesses = pd.DataFrame({"a": rows.x, "y": rows.x.clip(upper=0.8)})
+capped = outfold.blend(guesses, "y", method="equal", quiet=True)
+assert capped.held_out_mae == 0
+assert outfold.load(capped.export("m.outfold")).predict({"a": 5.0}) == 0.8
+
 arms = PackedArms(pack(ENVIRONMENTS["steady"](np.array([0.2, 0.9]))), 1)
 batch = replicate(Replicate("steady", "cautious", {"z": 0}, 100, 1, True, 0, 0, 8), arms)
 assert batch.pulls.tolist() == [8, 8 * 99]
@@ -31,12 +49,14 @@ assert batch.pulls.tolist() == [8, 8 * 99]
 
 def test_the_examples_work():
     package = shutil.copytree(ROOT / "tasks/outfold_tasks", Path("source/outfold_tasks"))
+    shutil.copytree(ROOT / "orchestrator/outfold", "source/outfold")
     page = (ROOT / "docs/contributing.md").read_text()
     examples = re.findall(r"```py\n# (\S+)\n# (.*?)\n(.*?)```", page, re.DOTALL)
-    assert len(examples) == 4
+    assert len(examples) == 7
     for name, entry, code in examples:
-        (package / name).write_text(code)
-        registry = (package / name).with_name("__init__.py")
+        path = (package.parent if name.startswith("outfold/") else package) / name
+        path.write_text(code)
+        registry = path.with_name("__init__.py")
         registry.write_text(registry.read_text().replace("    }\n", f"{entry}}}\n"))
     environment = ENVIRONMENT | {"PYTHONPATH": str(package.parent.resolve())}
     done = subprocess.run(
