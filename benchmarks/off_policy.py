@@ -14,7 +14,7 @@ from logs import coverage, even_log, refusal, simulated_log, thompson_log, visit
 
 PEER = ROOT / "benchmarks" / "logs_peer.py"
 RUNS = 3
-LOGS, JOBS = 400, 100  # for each case
+LOGS, FEW_LOGS = 400, 100  # for each case
 GROUPED, CONTEXT = {"group": "who"}, {"context": "x*"}
 # Each makes an honest log from a seed.
 CASES = {
@@ -57,7 +57,7 @@ def jobs(options, folder):
     }
     for case, (make_log, settings, policy) in cases.items():
         held = []
-        for seed in range(JOBS):
+        for seed in range(FEW_LOGS):
             run = outfold.evaluate(
                 make_log(seed)[0], policy=policy, out=folder / f"{case} {seed}", **roles, **settings
             )
@@ -73,8 +73,8 @@ def refusals(options, folder):
         "visitors who keep their arm, with no --group": (partial(visitors_log, 2, 600), {}),
     }
     for case, (make_log, settings) in honest.items():
-        refused = [refusal(make_log(seed)[0], **settings | CONTEXT) for seed in range(LOGS)]
-        figure(case, np.mean([bool(reason) for reason in refused]), most=0.005)
+        refused = [refusal(make_log(seed)[0], **settings | CONTEXT) for seed in range(FEW_LOGS)]
+        figure(case, np.mean([bool(reason) for reason in refused]), most=0.001)
     rng = np.random.default_rng(0)
     faults = {
         "the other arm's chance": lambda log: log.assign(p=1 - log.p),
@@ -90,7 +90,7 @@ def refusals(options, folder):
         ),
     }
     for case, spoil in faults.items():
-        logs = (spoil(simulated_log(6000, 2, seed)[0]) for seed in range(JOBS))
+        logs = (spoil(simulated_log(6000, 2, seed)[0]) for seed in range(FEW_LOGS))
         figure(case, np.mean([bool(refusal(log, **CONTEXT)) for log in logs]))
 
 

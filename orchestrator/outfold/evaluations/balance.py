@@ -37,6 +37,7 @@ class Balance:
     arms: Array  # [row]
     propensities: Array  # the largest that each could have been before rounding
     arm_count: int
+    design_effect: float = 1.0  # so many rows that tend to share an arm count as one
 
     def overall(self) -> Excess:
         return self._excess(np.zeros(len(self.arms), np.intp), np.ones((1, 1), bool))
@@ -66,7 +67,8 @@ class Balance:
         surely = self.propensities * 0.9  # under the true value, however it was rounded
         parts = np.arange(1, min(self.arm_count, MAX_PARTS) + 1)
         weights = (np.floor((k + 1) * surely) / k / self.propensities for k in parts)
-        return _log_mean(np.array([np.log1p(np.outer(STAKES, w - 1)).sum(1) for w in weights]))
+        wealth = np.array([np.log1p(np.outer(STAKES, w - 1)).sum(1) for w in weights])
+        return _log_mean(wealth / self.design_effect)
 
     @cached_property
     def _weights(self) -> Array:
@@ -92,6 +94,7 @@ class Balance:
         ).reshape(2, len(STAKES), count, self.arm_count)
         wealth[1] = wealth[1].sum(-1, keepdims=True) - wealth[1]
         wealth += np.outer(np.log1p(-STAKES), np.bincount(bins, minlength=count))[..., None]
+        wealth /= self.design_effect
         by_stratum = strata @ wealth
         # Bins share no rows, so their evidence multiplies. Half is kept back in each.
         by_bin = [np.logaddexp(0, _log_mean(wealth[:, :, at])) - np.log(2) for at in range(count)]

@@ -24,7 +24,6 @@ class Audit:
     log: Log
     rows: Array
     balance: Balance
-    min_evidence: float
 
     @classmethod
     def of(cls, log: Log, propensities: Array) -> "Audit":
@@ -37,18 +36,18 @@ class Audit:
         if len(rows) > MAX_ROWS:
             rows = np.sort(rng.choice(rows, MAX_ROWS, replace=False))
         largest = propensities[rows] + rounding_error(propensities[rows])
-        return cls(log, rows, Balance(arms[rows], largest, log.arms), MIN_EVIDENCE * design_effect)
+        return cls(log, rows, Balance(arms[rows], largest, log.arms, design_effect))
 
     def excess(self) -> str | None:
         """How an arm is shown more often than the propensities allow, if one surely is."""
         excess = self.balance.overall()
-        return self._describe(excess) if excess.evidence > self.min_evidence else None
+        return self._describe(excess) if excess.evidence > MIN_EVIDENCE else None
 
     def unbalanced_contexts(self) -> dict[str, str]:
         """How the arms depend on each column beyond what the propensities say, the surest first."""
         if not (features := self.log.features):
             return {}
-        needed = self.min_evidence * (1 + np.log(len(features.levels)) / MIN_EVIDENCE)
+        needed = MIN_EVIDENCE + np.log(len(features.levels))
         failures = []
         for at, (levels, column) in enumerate(zip(features.levels, features.sources, strict=True)):
             excess = self.balance.given(features.matrix[self.rows, at], levels)
@@ -83,7 +82,7 @@ def check_log(job: EvaluateJob, log: Log) -> None:
     audit = Audit.of(log, log.propensities)
     grouping = "" if log.visitors else " If one choice of arm covers several rows, give --group."
     cause = audit.excess()
-    if not cause and audit.balance.overfull() > audit.min_evidence:
+    if not cause and audit.balance.overfull() > MIN_EVIDENCE:
         cause = "the values are too large for the arms' chances to add up to 1"
     # A file may keep to the arms that each visitor could get. No other policy would have a value.
     if not cause and all(map(is_named, job.policy)):
@@ -108,7 +107,7 @@ def _constant_too_large(audit: Audit, propensities: Array) -> str | None:
     if np.ptp(propensities) or chance == 1:
         return None
     share = np.bincount(arms).max() / len(arms)
-    error = (audit.min_evidence / MIN_EVIDENCE * chance * (1 - chance) / len(arms)) ** 0.5
+    error = (audit.balance.design_effect * chance * (1 - chance) / len(arms)) ** 0.5
     if share > chance - rounding_error(propensities[:1])[0] - Z_SURELY * error:
         return None
     return f"it is {chance:g} in every row, but no arm has over {share:.1%} of the rows"

@@ -34,7 +34,7 @@ def more_visits(seed):
         (partial(thompson_log, [0.05, 0.1, 0.2], 2000), 15, {}),
         (partial(even_log, [0.3] * 500, 300), 3, {}),
         (partial(visitors_log, 2, 60, visits=100), 10, {"group": "who"}),
-        (partial(visitors_log, 2, 60, visits=100, keep=0.6), 10, {"group": "who"}),
+        (partial(visitors_log, 3, 300, keep=0.5), 40, {"group": "who"}),
         (partial(visitors_log, 2, 300), 10, {}),
         (more_visits, 1, {"group": "who"}),
         (rounded, 1, {}),
