@@ -16,6 +16,7 @@ MIN_ROWS, MIN_VISITORS = 30, 4  # effective ones
 MAX_UNCOVERED, Z_SURELY = 0.1, 4  # of a policy's choices, which the log never makes
 MIN_CHANCE = 0.01  # of an even split's: below it, an estimated propensity is no support
 MIN_PROPENSITY = 1e-4  # of those that are estimated
+ESTIMATION_ERROR = 0.1  # in a mean weight, as a model pulls the smallest chances up
 WEIGHTS_SHOWN = 5
 
 
@@ -98,7 +99,8 @@ class Scorer:
         # The error that a mean of 1 would have, with weights of these sizes.
         error = (squares / weights.sum() / len(weights)) ** 0.5 if mean else np.inf
         error *= self.logged.design_effect(weights) ** 0.5
-        missing = max(rare, 1 - mean if 1 - mean > Z_SURELY * error else 0)
+        explained = Z_SURELY * error + (0 if self.estimated is None else ESTIMATION_ERROR)
+        missing = max(rare, 1 - mean if 1 - mean > explained else 0)
         return missing if missing > MAX_UNCOVERED else 0.0
 
     def _scarcity(self, candidate: Candidate) -> str | None:
