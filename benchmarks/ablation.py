@@ -17,7 +17,8 @@ from outfold.ensembles.model.postprocessing import POST_PROCESSORS
 from outfold_tasks.portfolio import choosing
 from tables import CLASS_TABLES, TABLES, load, score
 
-TRAIN_ROWS, TEST_ROWS = 6000, 20_000
+TRAIN_ROWS, TEST_ROWS = 6000, 8000
+OPTIONS = {"folds": 3, "chains": 4, "quiet": True}
 TIMES = {"hotels": "arrival_date", "nlswork": "year", "movielens": "timestamp"}
 SKEWED = ("diamonds", "california", "ausauto")
 DEFAULTS = choosing.defaults
@@ -84,7 +85,7 @@ def gains(data, table, metric, time, wanted):
             stack.enter_context(patch.object(choosing, "defaults", defaults))
             stack.enter_context(patch.object(POST_PROCESSORS, "paths", kept))
             result = outfold.ensemble(
-                train, table.target, metric=metric, time=time, test=test, out=out, quiet=True
+                train, table.target, metric=metric, time=time, test=test, out=out, **OPTIONS
             )
         answers = result.predictions
         predicted = answers.iloc[:, 1:] if result.classes else answers[table.target]

@@ -1,20 +1,11 @@
 import numpy as np
-import pyarrow as pa
 import pytest
 
-from outfold.columns.texts import bag_of
-from outfold.tables.labels import Labels
 from outfold_tasks.features.history import fit_history
 
-ROWS = 3000
-RNG = np.random.default_rng(0)
-WHO, YEAR, NOISE = RNG.integers(0, 500, ROWS), RNG.integers(0, 20, ROWS), RNG.normal(size=ROWS)
-SIZES = RNG.lognormal(size=(ROWS, 2))
-WORDS = RNG.integers(0, 300, (ROWS, 8))
-BAG, LENGTHS = bag_of(
-    Labels(np.arange(ROWS), pa.array([" ".join(f"w{n}" for n in row) for row in WORDS])), 4
-)
-FEATURES = np.column_stack([WHO, YEAR, SIZES, LENGTHS])
+ROWS, RNG = 3000, np.random.default_rng(0)
+WHO, YEAR = RNG.integers(0, 500, ROWS), RNG.integers(0, 20, ROWS)
+FEATURES = np.column_stack([WHO, YEAR, RNG.lognormal(size=(ROWS, 3))])
 
 
 def test_an_entitys_nearest_rows_in_time_are_used():
