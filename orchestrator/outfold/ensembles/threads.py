@@ -1,16 +1,24 @@
 """A thread for each core, in a process that may be the user's own."""
 
+import sys
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from functools import cache
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from outfold_workers.process import usable_cores
 
 _lock, _limits = threading.Lock(), ExitStack()
 _open_pools: set[ThreadPoolExecutor] = set()
+
+
+@cache
+def _controller(has_scipy: bool) -> ThreadpoolController:
+    """Finding the loaded libraries is slow. SciPy, which is imported late, brings a BLAS of its own."""
+    return ThreadpoolController()
 
 
 @contextmanager
@@ -19,7 +27,9 @@ def all_cores() -> Iterator[ThreadPoolExecutor]:
     pool = ThreadPoolExecutor(usable_cores())
     with _lock:
         if not _open_pools:
-            _limits.enter_context(threadpool_limits(1, "blas"))
+            _limits.enter_context(
+                _controller("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas")
+            )
         _open_pools.add(pool)
     try:
         with pool:
