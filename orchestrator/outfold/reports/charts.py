@@ -14,8 +14,19 @@ from matplotlib.figure import Figure
 
 P = ParamSpec("P")
 
-# Okabe and Ito's palette, which colour-blind readers can tell apart.
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#882255")
+# Okabe and Ito's palette, which colour-blind readers can tell apart, and three of Paul Tol's.
+COLOURS = (
+    "#0072b2",
+    "#d55e00",
+    "#009e73",
+    "#cc79a7",
+    "#e69f00",
+    "#56b4e9",
+    "#555555",
+    "#882255",
+    "#999933",
+    "#332288",
+)
 STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "outfold",
