@@ -20,7 +20,7 @@ BESSON = np.array(
 
 def besson():
     """Besson's thesis (2019), chapter 6, problem 1."""
-    return besson()
+    return Phases(BESSON.mean(0), BESSON, np.full(5, 1000))
 
 
 def steady(means, sd=None):

@@ -46,5 +46,5 @@ def test_normal_arms_that_swap_are_followed(policy):
 @pytest.mark.parametrize("policy", ["ucb", "thompson", "klucb"])
 def test_normal_rewards_are_learned(policy):
     batch = simulate(steady((0, 0.25), sd=0.5), policy, 3000, 200)
-    assert batch.best_found == 200
+    assert batch.raw.pulls.argmax(1).tolist() == [1] * 200
     assert batch.reward / 200 == pytest.approx(750 - batch.regrets.mean(), abs=8)
