@@ -67,7 +67,7 @@ class Balance:
         surely = self.propensities * 0.9  # under the true value, however it was rounded
         parts = np.arange(1, min(self.arm_count, MAX_PARTS) + 1)
         weights = (np.floor((k + 1) * surely) / k / self.propensities for k in parts)
-        wealth = np.array([np.log1p(np.outer(STAKES, w - 1)).sum(1) for w in weights])
+        wealth: Array = np.array([np.log1p(np.outer(STAKES, w - 1)).sum(1) for w in weights])
         return _log_mean(wealth / self.design_effect)
 
     @cached_property
@@ -86,7 +86,7 @@ class Balance:
     def _excess(self, bins: Array, strata: Array) -> Excess:
         """`strata` [stratum, bin] marks the bins in each set of rows to try."""
         count, cells = strata.shape[1], bins * self.arm_count + self.arms
-        wealth = np.array(  # [always, others; stake, bin, arm]
+        wealth: Array = np.array(  # [always, others; stake, bin, arm]
             [
                 np.bincount(cells, winnings, count * self.arm_count)
                 for winnings in self._winnings.reshape(-1, len(cells))

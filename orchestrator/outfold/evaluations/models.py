@@ -134,7 +134,9 @@ def _validation(
     features: FeatureRows,
     levels: list[int],
 ) -> CrossValidation:
-    rows = Rows(metric, Observed(target, np.ones(len(log))), log.splitter, np.zeros(len(log), bool))
+    strata = target.astype(np.int64) if metric.classifies else None  # rare events need more pilots
+    splitter = replace(log.splitter, keys=replace(log.splitter.keys, strata=strata))
+    rows = Rows(metric, Observed(target, np.ones(len(log))), splitter, np.zeros(len(log), bool))
     data = session.folder.put(dataset_of(features, levels, rows, session.job.seed))
     return CrossValidation(data, rows, session.job.seed)
 
