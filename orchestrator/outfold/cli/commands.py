@@ -87,11 +87,6 @@ def predict(
         or not path.absolute().parent.is_dir()
     ):
         raise InputError(f"--out cannot be {out}. Name a new CSV file in a folder that exists.")
-    if OTHER_FORMATS.fullmatch(path.suffix) and path.suffix.lower() not in (".csv", ".txt"):
-        csv_name = path.with_suffix(".csv").name
-        raise InputError(
-            f"Predictions are written as CSV, not as {path.suffix}. Name it {csv_name}."
-        )
     job = RunFolder(Path(run)).record().get("job", {})
     inputs = [
         Path(run).resolve(),
@@ -99,6 +94,11 @@ def predict(
     ]
     if belongs_to_a_run(path) or path.resolve() in inputs:
         raise InputError(f"--out cannot be {out}, which is one of a run's own files. Name another.")
+    if OTHER_FORMATS.fullmatch(path.suffix) and path.suffix.lower() not in (".csv", ".txt"):
+        csv_name = path.with_suffix(".csv").name
+        raise InputError(
+            f"Predictions are written as CSV, not as {path.suffix}. Name it {csv_name}."
+        )
     pieces = model.engine.pieces(Path(file), FileOptions(**options), notes, explain)
     try:
         count = write_tables(path, pieces, private=False)
