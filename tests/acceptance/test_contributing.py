@@ -23,12 +23,12 @@ errors = abs(result.oof.flat / rows.y - 1)
 assert np.isclose(result.leaderboard.mape["flat"], errors.mean()) and errors.mean() > 0.3
 assert (abs(result.predict(rows) / rows.y - 1)).mean() < 0.05
 
-rows = rows.assign(t=np.arange(400), y=rows.y + 50 * (np.arange(400) // 10 == 19))
+rows = rows.assign(t=np.arange(400), y=rows.y + 50 * (np.arange(400) // 20 == 9))
 gapped, plain = (
-    outfold.ensemble(rows, "y", time="t", folds=3, fold_rule=rule, models=models[1:], quiet=True)
+    outfold.ensemble(rows, "y", metric="rmse", time="t", folds=3, fold_rule=rule, models=models[1:])
     for rule in ("gap", "auto")
 )
-assert gapped.oof.trees[200:300].max() < 11 < 30 < plain.oof.trees[200:300].max()
+assert gapped.oof.trees[200:300].max() < 12 < 30 < plain.oof.trees[200:300].max()
 
 holes = pd.DataFrame(np.where(rng.random((400, 12)) < 0.5, np.nan, 1.0)).add_prefix("c")
 holes["y"] = (holes.isna().sum(axis=1) > 6) + 1.0

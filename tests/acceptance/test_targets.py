@@ -41,7 +41,9 @@ def test_claim_counts_with_an_exposure_through_the_command_line():
     assert result["baseline"] == pytest.approx(
         reference.mean_poisson_deviance(oof.claims, constant)
     )
-    assert (result["metric"], result["total_ratio"]) == ("poisson", pytest.approx(1))
+    assert (result["metric"], oof.blend.sum()) == ("poisson", pytest.approx(oof.claims.sum()))
+    held_out = pd.read_parquet("run/held_out.parquet").held_out
+    assert result["total_ratio"] == pytest.approx(held_out.sum() / oof.claims.sum())
     assert result["held_out_poisson"] < 0.9 * result["baseline"]
     assert "years" not in result["importance"]
     predicted = pd.read_csv("run/predictions.csv").claims
