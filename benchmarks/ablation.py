@@ -20,7 +20,6 @@ from tables import CLASS_TABLES, TABLES, load, score
 TRAIN_ROWS, TEST_ROWS = 6000, 8000
 OPTIONS = {"folds": 3, "chains": 4, "quiet": True}
 TIMES = {"hotels": "arrival_date", "nlswork": "year", "movielens": "timestamp"}
-SKEWED = ("diamonds", "california", "ausauto")
 DEFAULTS = choosing.defaults
 
 
@@ -44,13 +43,8 @@ MODEL_CHANGES = {
     "entities": without(lambda model: "entities" in model.transformers),
     "trends": without(lambda model: "trend" in model.transformers),
     "gp": without(lambda model: model.learner == "gp"),
-    "forest": without(lambda model: model.learner == "forest"),
-    "fair loss": swap("loss", "fair", "huber"),
     "huber loss": swap("loss", "huber", "fair"),
-    "absolute loss": swap("loss", "absolute", "fair"),
-    "log link": swap("loss", "poisson", "squared"),
     "auto-log": swap("transform", "auto-log", "none"),
-    "auto-sqrt": swap("transform", "auto-sqrt", "none"),
 }
 NOTES = {"duplicates": "leans towards", "rounding": "are rounded"}  # by which each shows itself
 
@@ -60,7 +54,6 @@ def jobs():
     tuning = [table for table in TABLES if table.tuned_on]
     yield from ((table, "mae", None, None) for table in tuning)
     yield from ((table, "logloss", None, None) for table in CLASS_TABLES if table.tuned_on)
-    yield from ((t, "rmse", None, {"log link"}) for t in tuning if t.name in SKEWED)
     yield from ((t, "mae", TIMES[t.name], {"trends"}) for t in tuning if t.name in TIMES)
 
 

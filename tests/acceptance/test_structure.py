@@ -31,7 +31,7 @@ def test_a_panel_and_a_text_are_found_by_themselves_and_predicted_from_the_folde
     train, test = halves(frame)
     result = outfold.ensemble(train, "y", test=test, **QUICK)
     assert np.abs(result.predictions.y - test.y.to_numpy()).mean() < 0.33
-    assert result.weights.filter(regex="entities|forest").sum() > 0.7
+    assert result.weights.filter(regex="entities").sum() > 0.7
     again = outfold.load(result.path)
     assert again.predict(test) == pytest.approx(result.predictions.y, abs=1e-5)
     assert again.predict(test[:1].assign(note=None, customer=1)).shape == (1,)

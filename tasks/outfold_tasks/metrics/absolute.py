@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from outfold_tasks.metrics import losses, transforms
-from outfold_tasks.metrics.base import Metric, Observed, Style
+from outfold_tasks.metrics.base import Metric, Observed
 from outfold_tasks.metrics.objective import Decoder, Objective, training_weights
 from outfold_tasks.values import Array
 
@@ -34,10 +34,8 @@ class MeanAbsoluteError(Metric):
             np.quantile(rates.target, self.level, weights=rates.weights, method="inverted_cdf")
         )
 
-    def styles(self, target: Array) -> tuple[Style, Style, Style]:
-        if transforms.is_skewed(target):
-            return Style("auto-log"), Style("auto-sqrt"), Style()
-        return super().styles(target)
+    def default_transform(self, target: Array) -> str:
+        return "auto-log" if transforms.is_skewed(target) else "none"
 
     def objective(self, loss: str, transform: str, shift: float, observed: Observed) -> Objective:
         rates = self.per_exposure(observed)

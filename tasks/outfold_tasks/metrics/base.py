@@ -41,14 +41,6 @@ class Parameter:
     high: float
 
 
-@dataclass(frozen=True)
-class Style:
-    """How a default model sees the target. With no loss, the model has its own preference."""
-
-    transform: str = "none"
-    loss: str | None = None
-
-
 class Metric(ABC):
     """Predictions are [row] in the target's own units, or probabilities: [row] of the second of two
     classes, or [row, class]. A loss is lower when better; a score is what the user sees.
@@ -98,9 +90,9 @@ class Metric(ABC):
     def outside_domain(self, target: Array) -> Array:
         return np.zeros(len(target), bool)
 
-    def styles(self, target: Array) -> tuple[Style, Style, Style]:
-        """For the default models, from the one that bends the target most to the one that bends it least."""
-        return Style(), Style(), Style()
+    def default_transform(self, target: Array) -> str:
+        """Of the target, for those default models that take one."""
+        return "none"
 
     def loss(self, predicted: Array, observed: Observed) -> float:
         losses = self.row_losses(observed.expected(self.clipped(predicted)), observed.target)

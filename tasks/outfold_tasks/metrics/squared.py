@@ -5,17 +5,17 @@ from typing import ClassVar
 
 import numpy as np
 
-from outfold_tasks.metrics.base import Observed, SmoothMetric, Style
+from outfold_tasks.metrics.base import Observed, SmoothMetric
 from outfold_tasks.metrics.deviance import log_link_objective
 from outfold_tasks.metrics.objective import Decoder, Objective, training_weights
-from outfold_tasks.metrics.transforms import Transform, is_skewed
+from outfold_tasks.metrics.transforms import Transform
 from outfold_tasks.values import Array
 
 
 class RootMeanSquaredError(SmoothMetric):
     title = "RMSE"
     definition = "the root of the mean squared error, in the target's units"
-    # A log link suits skewed amounts as a transform would, and keeps the mean.
+    # A log link bends skewed amounts as a transform would, and keeps the mean.
     losses: ClassVar[tuple[str, ...]] = ("squared", "poisson")
     degree: float | None = 2
 
@@ -36,11 +36,6 @@ class RootMeanSquaredError(SmoothMetric):
     def best_constant(self, observed: Observed) -> Array:
         rates = self.per_exposure(observed)
         return self.from_margins(np.average(self.labels(rates.target), weights=rates.weights))
-
-    def styles(self, target: Array) -> tuple[Style, Style, Style]:
-        if "poisson" in self.losses and target.min() >= 0 and is_skewed(target):
-            return Style(loss="poisson"), Style(loss="poisson"), Style()
-        return super().styles(target)
 
     def objective(self, loss: str, transform: str, shift: float, observed: Observed) -> Objective:
         rates = self.per_exposure(observed)

@@ -12,7 +12,6 @@ SEARCH_SPACES: "Registry[SearchSpace]" = Registry(
     {
         "xgboost": "outfold_tasks.portfolio.trees:TREES",
         "network": "outfold_tasks.portfolio.networks:NETWORKS",
-        "forest": "outfold_tasks.portfolio.forests:FORESTS",
         "gp": "outfold_tasks.portfolio.processes:PROCESSES",
     }
 )

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from outfold_tasks.metrics.base import Metric, Style
+from outfold_tasks.metrics.base import Metric
 from outfold_tasks.model_spec import ModelSpec, Params
 from outfold_tasks.values import Array
 
@@ -21,14 +21,16 @@ class MetaFeatures:
     rows: int
     levels: list[int]  # each feature's number of levels; 0 for a number
     metric: Metric
-    styles: tuple[Style, Style, Style]  # that suit the target, from the strongest to the weakest
+    transform: str  # that suits the target
     positive: bool  # every target is
     entities: list[int] = field(default_factory=list)  # features whose values recur, and matter
     time: int | None = None  # the feature that orders the folds
 
     @classmethod
     def of(cls, target: Array, levels: list[int], metric: Metric) -> "MetaFeatures":
-        return cls(len(target), levels, metric, metric.styles(target), bool(target.min() > 0))
+        return cls(
+            len(target), levels, metric, metric.default_transform(target), bool(target.min() > 0)
+        )
 
     @property
     def columns(self) -> int:
@@ -44,6 +46,9 @@ class MetaFeatures:
         """Enough numbers for combinations of them to be worth trying."""
         return self.levels.count(0) > 2
 
+    def draw_transform(self, rng: np.random.Generator) -> str:
+        return one_of(rng, (self.transform, "none"))
+
     def with_trends(self, model: ModelSpec) -> dict[str, ModelSpec]:
         """By a word for each: growing by a share of the target, and by an amount."""
         if self.time is None or self.metric.shape:
@@ -58,10 +63,10 @@ class MetaFeatures:
             }
         return {"trend": straight}
 
-    def model(self, learner: str, style: Style, preferred_loss: str, params: Params) -> ModelSpec:
-        known = preferred_loss in self.metric.losses
-        loss = style.loss or (preferred_loss if known else self.metric.losses[0])
-        return ModelSpec(learner, loss, style.transform, params=params)
+    def model(self, learner: str, transform: str, params: Params, loss: str = "huber") -> ModelSpec:
+        """With that loss if the metric has it, and else with the metric's own."""
+        known = loss if loss in self.metric.losses else self.metric.losses[0]
+        return ModelSpec(learner, known, transform, params=params)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from outfold_tasks.metrics.base import Style
 from outfold_tasks.model_spec import ModelSpec, Params
 from outfold_tasks.portfolio.base import DefaultModel, MetaFeatures, SearchSpace, one_of
 
@@ -14,25 +13,24 @@ SMOOTH: Params = {"eta": 0.005, "decay": 0.08, "scale_rate": 8}
 
 class Networks(SearchSpace):
     def defaults(self, meta: MetaFeatures) -> list[DefaultModel]:
-        strong, medium, _ = meta.styles
         rounds = int(np.clip(meta.rows / 25, 30, 80))
 
-        def model(style: Style, params: Params) -> ModelSpec:
-            return replace(meta.model("network", style, "fair", params), max_rounds=rounds)
+        def model(transform: str, params: Params) -> ModelSpec:
+            return replace(meta.model("network", transform, params), max_rounds=rounds)
 
         gentle = {} if meta.robust and meta.rows >= 5000 else {"eta": 0.01}
-        smooth, periodic = model(strong, SMOOTH), model(medium, PERIODIC | gentle)
+        smooth, periodic = model(meta.transform, SMOOTH), model("none", PERIODIC | gentle)
         defaults = [
             DefaultModel("net-periodic", periodic, 2),
             DefaultModel("net-smooth", smooth, 4),
-            DefaultModel("linear", model(strong, {"layers": 0, "eta": 0.03}), 7),
+            DefaultModel("linear", model(meta.transform, {"layers": 0, "eta": 0.03}), 7),
         ]
         if meta.has_ratios:  # where they are noise it learns rows by heart, so it is a model apart
             defaults.append(
                 DefaultModel("net-ratios", periodic.using("ratios"), 3.2, on_trial=True)
             )
         if meta.entities:
-            plain = model(strong, PERIODIC | {"frequency": 0, "decay": 0.03})
+            plain = model(meta.transform, PERIODIC | {"frequency": 0, "decay": 0.03})
             entities = plain.using("entities", *meta.entities)
             defaults.append(DefaultModel("net-entities", entities, 1.2, on_trial=True))
         for word, trending in meta.with_trends(smooth).items():
@@ -40,7 +38,7 @@ class Networks(SearchSpace):
         return defaults
 
     def draw(self, meta: MetaFeatures, rng: np.random.Generator) -> tuple[str, ModelSpec]:
-        loss, style = one_of(rng, ("fair", "absolute")), one_of(rng, meta.styles)
+        loss, transform = one_of(rng, ("huber", "absolute")), meta.draw_transform(rng)
         eta = one_of(rng, (0.003, 0.006, 0.012, 0.025))
         params: Params = {
             "layers": one_of(rng, (2, 3, 3, 4)),
@@ -52,7 +50,7 @@ class Networks(SearchSpace):
             "scale_rate": round(one_of(rng, (0.02, 0.05)) / eta, 1),
             "dropout": one_of(rng, (0, 0, 0, 0.15)),
         }
-        model = meta.model("network", style, loss, params)
+        model = meta.model("network", transform, params, loss)
         return "net", model.using("ratios") if meta.has_ratios and rng.random() < 0.5 else model
 
 

@@ -13,14 +13,14 @@ class Processes(SearchSpace):
     def defaults(self, meta: MetaFeatures) -> list[DefaultModel]:
         if meta.rows > LARGE or meta.rows * meta.columns > MAX_CELLS:
             return []
-        model = meta.model("gp", meta.styles[0 if meta.robust else 2], "fair", {})
+        model = meta.model("gp", meta.transform, {})
         model = model.using("ratios") if meta.has_ratios else model
         rank = 7.5 if meta.metric.classifies else 2.3 if meta.rows <= SMALL else 4.5
         return [DefaultModel("gp", model, rank, on_trial=True, needs_time=True)]
 
     def draw(self, meta: MetaFeatures, rng: np.random.Generator) -> tuple[str, ModelSpec]:
-        loss = one_of(rng, ("fair", "absolute"))
-        model = meta.model("gp", one_of(rng, meta.styles), loss, {})
+        loss = one_of(rng, ("huber", "absolute"))
+        model = meta.model("gp", meta.draw_transform(rng), {}, loss)
         return "gp", model.using("ratios") if meta.has_ratios and rng.random() < 0.5 else model
 
 

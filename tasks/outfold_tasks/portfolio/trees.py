@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from outfold_tasks.metrics.base import Style
 from outfold_tasks.model_spec import Categories, ModelSpec
 from outfold_tasks.portfolio.base import DefaultModel, MetaFeatures, SearchSpace, one_of
 
@@ -20,13 +19,12 @@ class Trees(SearchSpace):
         models = _robust(meta) if meta.robust else _smooth(meta)
         defaults = list(map(DefaultModel, models, models.values(), (1, 3, 5, 6)))
         usual, shallow = defaults[0].model, defaults[2 if meta.robust else 3].model
-        strong = meta.styles[0]
         if _has_large_categories(meta):
             params = {"max_depth": 6, "colsample_bynode": 0.2, "max_bin": 64, "min_child_weight": 1}
-            model = _model(meta, "fair", strong, "crossed", eta=0.1, **params)
+            model = _model(meta, meta.transform, "crossed", eta=0.1, **params)
             defaults.append(DefaultModel("xgb-crossed", model, 2.5, on_trial=True))
         if meta.entities:
-            model = _model(meta, "absolute", strong, "target", max_depth=6, min_child_weight=10)
+            model = _model(meta, meta.transform, "target", max_depth=6, min_child_weight=10)
             model = model.using("entities", *meta.entities)
             defaults.append(DefaultModel("xgb-entities", model, 0.5, on_trial=True))
         for word, model in meta.with_trends(shallow).items():
@@ -47,8 +45,7 @@ class Trees(SearchSpace):
             sampled = one_of(rng, (sampled, "colsample_bytree"))
         model = _model(
             meta,
-            one_of(rng, ("fair", "absolute", "huber")),
-            one_of(rng, meta.styles),
+            meta.draw_transform(rng),
             one_of(rng, (*categories, "crossed") if _has_large_categories(meta) else categories),
             max_depth=depth,
             min_child_weight=one_of(rng, (1, 3, 10, 30) if meta.robust else (0.01, 0.1, 1, 5)),
@@ -58,6 +55,8 @@ class Trees(SearchSpace):
             max_cat_to_onehot=one_of(rng, (4, 1000)),
             **{sampled: one_of(rng, (0.2, 0.35, 0.5, 0.8))},
         )
+        if "absolute" in meta.metric.losses and rng.random() < 0.4:
+            model = replace(model, loss="absolute")
         return "xgb", _with_ratios(model) if rng.random() < 0.4 else model
 
     def quickened(self, model: ModelSpec, rounds: int) -> ModelSpec:
@@ -78,39 +77,33 @@ def _with_ratios(model: ModelSpec) -> ModelSpec:
 
 
 def _robust(meta: MetaFeatures) -> dict[str, ModelSpec]:
-    strong, medium, weak = meta.styles
     return {
-        "xgb-depth6": _model(meta, "huber", strong, "target", max_depth=6),
-        "xgb-native": _model(
-            meta, "fair", medium, "native", max_depth=6, colsample_bynode=0.7, **SUBSETS
-        ),
-        "xgb-depth3": _model(meta, "fair", strong, "native", max_depth=3, subsample=0.8, **ONE_HOT),
-        "xgb-depth8": _model(meta, "fair", weak, "target", max_depth=8, reg_lambda=30),
+        "xgb-depth6": _model(meta, meta.transform, "target", max_depth=6),
+        "xgb-native": _model(meta, "none", "native", max_depth=6, colsample_bynode=0.7, **SUBSETS),
+        "xgb-depth3": _model(meta, meta.transform, "native", max_depth=3, subsample=0.8, **ONE_HOT),
+        "xgb-depth8": _model(meta, "none", "target", max_depth=8, reg_lambda=30),
     }
 
 
 def _smooth(meta: MetaFeatures) -> dict[str, ModelSpec]:
-    strong, medium, weak = meta.styles
-    loss, fine = meta.metric.losses[0], {"max_bin": 1024} if meta.rows > 10_000 else {}
+    fine = {"max_bin": 1024} if meta.rows > 10_000 else {}
     loose = {"min_child_weight": 0.1, "reg_lambda": 0.3, "subsample": 0.8, "colsample_bytree": 0.6}
     if meta.rows >= LARGE:  # then even leaves of noise are large enough to be split off
         loose = {"min_child_weight": 1, "reg_lambda": 30, "colsample_bynode": 0.7}
     native = {"min_child_weight": 1, "colsample_bynode": 0.4}
     deep = {"min_child_weight": 5, "reg_lambda": 5, "colsample_bytree": 0.6}
     return {
-        "xgb-depth6": _model(meta, loss, strong, "target", max_depth=6, **loose, **fine),
-        "xgb-native": _model(
-            meta, loss, medium, "native", max_depth=4, **native, **ONE_HOT, **fine
-        ),
-        "xgb-depth8": _model(meta, loss, weak, "target", max_depth=8, **deep),
+        "xgb-depth6": _model(meta, meta.transform, "target", max_depth=6, **loose, **fine),
+        "xgb-native": _model(meta, "none", "native", max_depth=4, **native, **ONE_HOT, **fine),
+        "xgb-depth8": _model(meta, "none", "target", max_depth=8, **deep),
         "xgb-depth2": _model(
-            meta, loss, strong, "target", max_depth=2, subsample=0.5, colsample_bynode=0.3
+            meta, meta.transform, "target", max_depth=2, subsample=0.5, colsample_bynode=0.3
         ),
     }
 
 
 def _model(
-    meta: MetaFeatures, loss: str, style: Style, categories: Categories, **params: float
+    meta: MetaFeatures, transform: str, categories: Categories, **params: float
 ) -> ModelSpec:
     # The folds' models are averaged, which removes most of the noise of a high learning rate.
     if meta.robust:
@@ -126,7 +119,7 @@ def _model(
     if meta.columns <= 4:  # a split that may not look at the column that matters is mostly noise
         settings.pop("colsample_bytree", None)
         settings |= {"colsample_bynode": 1.0, "subsample": 0.8}
-    return replace(meta.model("xgboost", style, loss, settings), categories=categories)
+    return replace(meta.model("xgboost", transform, settings), categories=categories)
 
 
 def _has_large_categories(meta: MetaFeatures) -> bool:

@@ -7,6 +7,7 @@ import pytest
 from outfold.columns.texts import bag_of
 from outfold.tables.labels import Labels
 from outfold_tasks.features.rows import FeatureRows
+from outfold_tasks.model_spec import ModelSpec
 from outfold_tasks.training.derivation import derive
 from small_folds import dataset, defaults, train, whole_fold
 
@@ -20,6 +21,7 @@ BAG, LENGTHS = bag_of(
 )
 FEATURES = np.column_stack([WHO, YEAR, SIZES, LENGTHS])
 MODELS = defaults(NOISE, [0] * 5, entities=[0], time=1)
+MODELS["forest"] = ModelSpec("forest", "fair", max_rounds=30).using("entities", 0)
 
 
 def table(target, text=False):

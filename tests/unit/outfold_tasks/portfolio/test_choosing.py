@@ -17,7 +17,7 @@ def test_only_a_skewed_target_is_bent():
         (np.exp(normal), "auto-log"),
         (normal**3, "auto-log"),
     ):
-        assert MetaFeatures.of(target, [0], MAE).styles[0].transform == expected
+        assert MetaFeatures.of(target, [0], MAE).transform == expected
 
 
 def test_a_model_is_fitted_to_little_time_by_faster_learning_and_then_by_fewer_rows():

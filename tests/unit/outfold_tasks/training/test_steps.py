@@ -9,6 +9,7 @@ from small_folds import dataset, defaults, table, train
 
 TARGET = table().raw_target
 DEFAULTS = defaults(TARGET, [0, 60, 3], entities=[1], time=0)
+DEFAULTS["forest"] = ModelSpec("forest", "fair", "auto-log", max_rounds=30).using("entities", 1)
 
 
 @pytest.mark.parametrize("name", DEFAULTS)
