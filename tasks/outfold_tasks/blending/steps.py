@@ -22,7 +22,8 @@ from outfold_tasks.blending.solver import solver_for
 from outfold_tasks.values import generator_for
 
 # One short chain a fold: the error of its mean is a small fraction of the posterior's own width.
-HELD_OUT_DRAWS = 250
+# A fit without two folds only helps to pick a method, and there are many of those.
+HELD_OUT_DRAWS, INNER_DRAWS = 250, 60
 # Held-out weights fitted on so many rows have a loss within about 0.01% of that from all rows.
 ENOUGH_ROWS, ENOUGH_FOR_A_MODEL = 400_000, 8000
 
@@ -58,7 +59,8 @@ def fit_weights(request: FitWeights, data: FoldedProblem) -> MethodWeights:
         fits[name] = replace(method(solver), seconds=time.perf_counter() - started)
     if request.without:
         target = solver.chain_target(request.walk)
-        chain = solver.sample(target, HELD_OUT_DRAWS, generator_for(request.seed), None)
+        draws = HELD_OUT_DRAWS if len(request.without) == 1 else INNER_DRAWS
+        chain = solver.sample(target, draws, generator_for(request.seed), None)
         fits |= {"mcmc_mean": Weights(chain.draws.mean(0)), "mcmc_best": Weights(chain.best)}
     fits = completed(fits, problem, request.monotone)
     fits[CONSTANT] = constant(solver.metric, problem.observed, len(models))

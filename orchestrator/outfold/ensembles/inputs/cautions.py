@@ -7,14 +7,14 @@ import numpy as np
 
 from outfold.columns.features import Features
 from outfold.ensembles.inputs.folds import repeated_ids
-from outfold.ensembles.inputs.rows import Rows
+from outfold.ensembles.inputs.rows import Rows, lacking
 from outfold.ensembles.jobs import BlendingJob
 from outfold.tables.table import Table
 from outfold_tasks import outliers
 from outfold_tasks.errors import some
 from outfold_tasks.values import Array, mid_ranks
 
-SAMPLE, MAX_COMPARED = 5000, 100_000  # rows
+SAMPLE, MAX_COMPARED = 5000, 20_000  # rows
 GIVES_AWAY = 0.98  # of the variance of the target's ranks, or of whether it is 0
 BINS = 50
 FEW_EFFECTIVE = 0.05  # of the rows
@@ -73,8 +73,10 @@ def about_rows(table: Table, rows: Rows, job: BlendingJob) -> list[str]:
 def about_outside_rows(rows: Rows, oof: dict[str, Array], outside: Collection[str]) -> list[str]:
     if not outside:
         return []
-    index = np.flatnonzero(rows.scored(oof.values()))
-    index = index[:: 1 + len(index) // MAX_COMPARED]
+    index = np.flatnonzero(rows.live)[:: 1 + len(rows) // MAX_COMPARED]
+    index = index[~np.any([lacking(values[index]) for values in oof.values()], axis=0)]
+    if not len(index):
+        return []
     observed = rows.winsorised.take(index)
     errors = {name: rows.metric.loss(values[index], observed) for name, values in oof.items()}
     return about_outside(errors, outside)
