@@ -1,6 +1,7 @@
 """Each fold's own ensemble on that fold's rows. Every claim about new rows is made from these."""
 
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from outfold.ensembles.blending.weighing import judged_folds
 from outfold.ensembles.inputs.rows import Rows
 from outfold.ensembles.model.postprocessing.base import Prediction
 from outfold_tasks.blending.picking import paired_gain
-from outfold_tasks.values import Z_95, Array
+from outfold_tasks.values import Array
 
 
 @dataclass(frozen=True)
@@ -50,15 +51,19 @@ class HeldOut:
     def score(self, predicted: Array) -> float:
         return self.rows.metric.score(predicted, self.rows.observed)
 
-    def gain_over(self, name: str, rival: Array) -> Gain:
-        """How much lower the loss is than a rival's on the same rows, with a 95% interval."""
+    def gain_over(self, name: str, rival: Array, tries: int = 1) -> Gain:
+        """How much lower the loss is than a rival's on the same rows, with a 95% interval.
+
+        The interval is widened for so many `tries` at these rows, one of which may have been lucky.
+        """
         metric, observed = self.rows.metric, self.rows.winsorised
         mean, error = paired_gain(
             metric.influence(rival, observed),
             metric.influence(self.values, observed),
             self.rows.splitter.clusters,
         )
-        return Gain(name, mean, (mean - Z_95 * error, mean + Z_95 * error), self.score(rival))
+        margin = error * NormalDist().inv_cdf(1 - 0.025 / tries)
+        return Gain(name, mean, (mean - margin, mean + margin), self.score(rival))
 
     def coverage(self, level: float) -> Coverage:
         assert self.prediction.bounds

@@ -47,7 +47,8 @@ def conclude(
     write_out_of_fold(session.draft, blend, held_out, trained_here=bool(trained))
     write_tables_of(session.draft, summary)
     losses = blend.weighing.chains.losses
-    errors, keep = find_errors(held_out, main_columns), fewest_models(blend, held_out, trained)
+    errors = find_errors(held_out, main_columns)
+    keep = fewest_models(blend, held_out, trained) if summary.has_skill else None
     charts = BlendCharts(
         traces=losses[:8, :: 1 + losses.shape[1] // 300].tolist(),
         correlation=error_correlation(blend),
@@ -68,7 +69,8 @@ def _summary(
     other_scores = metric.other_scores(held_out.values, held_out.rows.observed)
     lows, highs = np.quantile(weighing.chains.draws, [0.025, 0.975], axis=(0, 1)).tolist()
     posterior = dict(zip(blend.candidates.kept, zip(lows, highs, strict=True), strict=True))
-    job = blend.job
+    job, tries = blend.job, len(blend.candidates.oof)
+    searched = tries if blend.candidates.rivals else 1  # its models were bred on every fold
     sampled = shipped.method == "mcmc_mean" and weighing.chains.summary.converged
     return BlendSummary(
         target=blend.rows.roles.target,
@@ -90,8 +92,8 @@ def _summary(
         | {f"held_out_{name}": score for name, score in other_scores.items()},
         interval=held_out.coverage(job.interval) if job.interval else None,
         total_ratio=held_out.total_ratio(),
-        gain=held_out.gain_over(blend.best_single, held_out.by_method["best_single"]),
-        gain_over_constant=held_out.gain_over("the best constant", constant),
+        gain=held_out.gain_over(blend.best_single, held_out.by_method["best_single"], searched),
+        gain_over_constant=held_out.gain_over("the best constant", constant, tries),
         intervals=posterior,
         weight_intervals=posterior if sampled and not job.is_monotone else _jackknife(blend),
         methods=_method_scores(blend, held_out),

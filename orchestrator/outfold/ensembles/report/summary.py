@@ -91,6 +91,11 @@ class BlendSummary(Summary):
     def has_trained_models(self) -> bool:
         return any(model.rounds for model in self.models.values())
 
+    @property
+    def has_skill(self) -> bool:
+        """It is clearly better than a constant, or is from a release that did not ask."""
+        return not self.gain_over_constant or self.gain_over_constant.is_clear
+
     def definition(self) -> str:
         better = "higher" if self.measure.higher_is_better else "lower"
         return f"{self.label[0].upper()}{self.label[1:]} is {self.measure.definition}; {better} is better."
@@ -125,7 +130,7 @@ class BlendSummary(Summary):
     def verdict(self) -> str:
         """For someone who knows the business and not the metric."""
         score, constant = self.held_out_score, self.held_out_baseline or self.baseline
-        if self.gain_over_constant and not self.gain_over_constant.is_clear:
+        if not self.has_skill:
             return f"{UNSEEN} the model is not clearly better at {self.target} than one guess for every row."
         if self.metric == "auc":
             return (
@@ -164,7 +169,7 @@ class BlendSummary(Summary):
             return "it gives no model any weight"
         if used == [gain.over]:
             return f"it is the best single model, {gain.over}, alone"
-        if gain.is_clear or gain.interval[1] < 0:
+        if gain.is_clear or (gain.interval[1] < 0 and self.has_skill):
             share = abs(gain.mean) / (self.held_out_score + gain.mean or 1)
             by = "" if self.measure.higher_is_better else f"{share:.1%} "
             verdict = f"{by}{'better' if gain.is_clear else 'worse'} than"
