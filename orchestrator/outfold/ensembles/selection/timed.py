@@ -25,7 +25,7 @@ from outfold_workers.artifacts import Artifact
 from outfold_workers.process import usable_cores
 
 OVERRUN = 0.05  # of the limit: by then, actions that are still running are given up
-TO_REPORT = 0.35  # seconds
+TO_REPORT = 0.55  # seconds, with the fixed cost of the blend's steps
 ROWS_WORTH_SENDING = 100_000  # of test rows, for workers to predict them
 
 
