@@ -21,6 +21,7 @@ from outfold.ensembles.jobs import BlendingJob
 from outfold.ensembles.model.ensemble import Ensemble
 from outfold.ensembles.model.postprocessing import POST_PROCESSORS
 from outfold.ensembles.model.postprocessing.base import FittingRows
+from outfold.reports.wording import counted
 from outfold.runs.progress import Stage
 from outfold.runs.scheduler import Plan
 from outfold.runs.session import Session
@@ -166,7 +167,7 @@ def _pick(
     if has_few_events:
         outcome = "is" if picked == "equal" else "is not"
         return picked, (
-            f"Only {events} of the targets differ from the rest, too few to weigh models by. Their "
+            f"With only {counted(int(events), 'event')}, there is too little to weigh models by. Their "
             f"plain average {outcome} clearly better than a constant."
         )
     best = min(names, key=lambda name: errors[name].mean())

@@ -64,8 +64,10 @@ def _summary(
     shipped, weighing, metric = blend.shipped, blend.weighing, blend.rows.metric
     observed, in_sample = weighing.rows.observed, blend.in_sample[weighing.index]
     constant = np.broadcast_to(metric.best_constant(observed), held_out.values.shape)
-    if blend.rows.splitter.is_forward and not metric.higher_is_better:
-        constant = held_out.by_method[CONSTANT]  # it may not know the future either
+    # Each fold fits its own where one for all would know the future, or is itself what ships.
+    by_fold = blend.rows.splitter.is_forward or shipped.method == CONSTANT
+    if by_fold and not metric.higher_is_better:
+        constant = held_out.by_method[CONSTANT]
     other_scores = metric.other_scores(held_out.values, held_out.rows.observed)
     lows, highs = np.quantile(weighing.chains.draws, [0.025, 0.975], axis=(0, 1)).tolist()
     posterior = dict(zip(blend.candidates.kept, zip(lows, highs, strict=True), strict=True))
