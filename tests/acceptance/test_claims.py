@@ -136,6 +136,8 @@ def test_intervals_follow_errors_that_grow_with_time():
         frame[:2400], "y", time="t", interval=0.9, models=MODELS, test=later, chains=4, quiet=True
     )
     assert later.y.between(result.predictions.y_low, result.predictions.y_high).mean() > 0.85
+    widths = result.predictions.y_high - result.predictions.y_low
+    assert widths[-100:].mean() > 1.4 * widths[:100].mean()
 
 
 def test_an_interval_that_needs_more_rows_is_refused():
