@@ -103,7 +103,7 @@ BARE = (
     "from outfold_workers.process import claim_process; claim_process()\n"
     "import sys, outfold.cli.parser as p, outfold.job_file as f, outfold.launch as l\n"
     "from outfold.ensembles.jobs import EnsembleJob as J; J.preload = ()\n"
-    "import outfold.ensembles.ensemble as e; e.Drivers = lambda *_: None\n"
+    "import outfold.ensembles.ensemble as e; e.Inspector = lambda *_: None\n"
     "o = p.parse(sys.argv[1:])\n"
     "l.run_job(f.make_job(J, {k: o[k] for k in ('train', 'target', 'out')}), False)",
 )

@@ -73,7 +73,7 @@ def overhead(options, folder):
     for name, target in (("diamonds.parquet", "price"), ("california.csv", "median_house_value")):
         training = read_training(EnsembleJob(train=options.data / name, target=target), [])
         data, profile = replace(training.dataset, digest=name), cProfile.Profile()
-        for model in training.candidates(0).values():
+        for model in (default.model for default in training.defaults()):
             if model.learner == "xgboost":
                 profile.runcall(train, Train(model, training.rows.metric.spec, 0, 0), data)
         stats = pstats.Stats(profile)
