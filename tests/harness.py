@@ -27,7 +27,7 @@ OUTFOLD = (sys.executable, "-m", "outfold")
 # The same command line, with the steps and the job of probes.py added.
 PROBED = (sys.executable, str(TESTS / "probes.py"))
 ENVIRONMENT = {k: v for k, v in os.environ.items() if k != "OUTFOLD_BROKER"} | {
-    "PYTHONPATH": str(TESTS)
+    "PYTHONPATH": os.pathsep.join(filter(None, [str(TESTS), os.environ.get("PYTHONPATH")]))
 }
 
 
