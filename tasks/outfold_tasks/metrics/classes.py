@@ -8,6 +8,7 @@ import numpy as np
 from outfold_tasks.metrics.base import Observed, SmoothMetric
 from outfold_tasks.metrics.links import logistic, softmax
 from outfold_tasks.metrics.objective import Decoder, Objective, training_weights
+from outfold_tasks.metrics.ranking import misordered_pairs
 from outfold_tasks.metrics.spec import MetricSpec
 from outfold_tasks.values import Array
 
@@ -68,7 +69,7 @@ class LogLoss(SmoothMetric):
         columns = [(1, predicted)] if self.binary else enumerate(predicted.T)
         splits = ((scores, observed.target == code) for code, scores in columns)
         influences = [
-            _delong(s, marks, observed.weights)
+            misordered_pairs(s, observed.weights * marks, observed.weights * ~marks)
             for s, marks in splits
             if 0 < marks.sum() < len(marks)
         ]
@@ -151,17 +152,3 @@ class AreaUnderCurve(LogLoss):
 
     def influence(self, predicted: Array, observed: Observed) -> Array:
         return self.misordering(predicted, observed)
-
-
-def _delong(scores: Array, positive: Array, weights: Array) -> Array:
-    """Each row's influence on the share of pairs in the wrong order (DeLong et al. 1988). Ties count half."""
-    ranks = np.unique(scores, return_inverse=True)[1]
-    positives, negatives = (
-        np.bincount(ranks, np.where(marks, weights, 0)) for marks in (positive, ~positive)
-    )
-    negatives_above = 1 - (np.cumsum(negatives) - negatives / 2) / negatives.sum()
-    positives_below = (np.cumsum(positives) - positives / 2) / positives.sum()
-    wrong = positives @ negatives_above / positives.sum()
-    own_share = np.where(positive, negatives_above[ranks], positives_below[ranks])
-    class_weight = np.where(positive, positives.sum(), negatives.sum())
-    return np.asarray(wrong + (own_share - wrong) * weights / class_weight * len(scores))
