@@ -14,6 +14,11 @@ from outfold_tasks.values import Array
 
 # As Outfold has them; for the row's whole exposure; of the other of two classes; or as log-odds.
 Form = Literal["plain", "exposed", "complement", "margin"]
+FORM_WORDS = {
+    "plain": "rates for one unit of exposure",
+    "complement": "the probability of the first class",
+    "margin": "log-odds",
+}
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outfold.ensembles.inputs.model_columns import Form, converted, find_models, likely_form, named
+from outfold.ensembles.inputs.model_columns import (
+    FORM_WORDS,
+    Form,
+    converted,
+    find_models,
+    likely_form,
+    named,
+)
 from outfold.ensembles.inputs.rows import Rows, lacking, read_exposure
 from outfold.tables.table import NO_FILE, Table, loosely
 from outfold_tasks.errors import InputError, some, suggest
@@ -16,11 +23,6 @@ from outfold_tasks.metrics.base import Metric, Observed
 from outfold_tasks.values import Array
 
 MAX_MODELS = 1000
-FORM_WORDS = {
-    "plain": "rates for one unit of exposure",
-    "complement": "the probability of the first class",
-    "margin": "log-odds",
-}
 ROLE_WORDS = re.compile(
     r"train|test|oof|valid|val\b|cv\b|submission|sub\b|predictions?|preds?|[\W_]"
 )

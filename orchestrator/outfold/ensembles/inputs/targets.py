@@ -90,6 +90,23 @@ def read_target(
     return Target(metric, values, [])
 
 
+def class_named(text: str, labels: list[Label]) -> int | None:
+    """The place of the class that is written so; failing that, of the one of that number or other case."""
+    for key in (str, as_number, lambda label: str(label).casefold()):
+        wanted = key(text.strip())
+        places = [place for place, label in enumerate(labels) if key(label) == wanted]
+        if len(places) == 1 and wanted is not None:
+            return places[0]
+    return None
+
+
+def as_number(label: Label) -> float | None:
+    try:
+        return float(label)
+    except ValueError:
+        return None
+
+
 def with_floor(metric: Metric, mean: float) -> Metric:
     """`mean` is the target's, for one unit of exposure."""
     return metric_for(replace(metric.spec, floor=FLOOR * mean)) if metric.link == "log" else metric

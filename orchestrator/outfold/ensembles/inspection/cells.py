@@ -6,10 +6,9 @@ import numpy as np
 
 from outfold.columns.features import Features
 from outfold.columns.kinds import Column
+from outfold.ensembles.inputs.grouping import MISSING, Grouping
 from outfold.reports.wording import amount
 from outfold_tasks.values import Array
-
-MISSING = "missing"
 
 
 @dataclass(frozen=True)
@@ -25,6 +24,10 @@ class Cells:
     @property
     def is_ordered(self) -> bool:
         return self.column.kind != "category"
+
+    @property
+    def grouping(self) -> Grouping:
+        return Grouping(self.column.name, self.values, self.is_ordered, self.label)
 
     def label(self, value: float) -> str:
         column = self.column

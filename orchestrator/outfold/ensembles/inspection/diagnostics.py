@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from outfold.ensembles.inspection.segments import Segment
+
 
 @dataclass(frozen=True)
 class Effect:
@@ -11,15 +13,6 @@ class Effect:
     labels: list[str]
     places: list[float] | None  # on an axis, if the values have an order
     predictions: list[list[float]]  # [value, one or each class]
-
-
-@dataclass(frozen=True)
-class Segment:
-    label: str
-    rows: int
-    predicted: float  # means; for several classes, of the top probability and of its being right
-    actual: float
-    score: float
 
 
 @dataclass(frozen=True)

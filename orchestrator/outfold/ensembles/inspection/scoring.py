@@ -1,0 +1,144 @@
+"""Every score of some predictions, with its interval, alone or paired with a baseline's."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from outfold.ensembles.model.labelling import predicted_classes
+from outfold.reports.wording import amount, span
+from outfold_tasks.blending.picking import paired_gain
+from outfold_tasks.metrics.base import Metric, Observed, metric_for
+from outfold_tasks.metrics.ranking import misordered_pairs
+from outfold_tasks.values import Z_95, Array
+
+if TYPE_CHECKING:
+    from outfold.ensembles.inputs.baseline import Kind
+
+LABELS = {
+    "gini": "Gini",
+    "accuracy": "accuracy",
+    "cost": "cost per row",
+}  # of those that are no metric
+HIGHER_IS_BETTER = ("gini", "accuracy")  # of those
+
+
+@dataclass(frozen=True)
+class Paired:
+    """One score of a model and of a baseline, on the same rows."""
+
+    label: str
+    model: float
+    baseline: float
+    gain: float  # positive if the model is better
+    interval: tuple[float, float] | None  # of the gain, at 95%; None if there are too few rows
+
+    @property
+    def is_clear_gain(self) -> bool:
+        return bool(self.interval and self.interval[0] > 0)
+
+    @property
+    def is_clear_loss(self) -> bool:
+        return bool(self.interval and self.interval[1] < 0)
+
+    @property
+    def verdict(self) -> str:
+        """Completes "the model is ... the baseline"."""
+        if self.is_clear_gain:
+            return "clearly better than"
+        return "clearly worse than" if self.is_clear_loss else "not clearly different from"
+
+    def __str__(self) -> str:
+        interval = f", 95% interval {span(self.interval)}" if self.interval else ""
+        return f"gain {amount(self.gain, 3)}{interval}"
+
+
+@dataclass(frozen=True)
+class ScoredRows:
+    """Rows with known targets and positive weights, and how predictions of them are scored.
+
+    Predictions are as the metric has them: probabilities, or amounts for one unit of exposure.
+    """
+
+    metric: Metric
+    observed: Observed
+    clusters: Array | None = None  # [row] the independent units, if those are not the rows
+    costs: list[float] | None = None  # [class] of missing one
+
+    def __len__(self) -> int:
+        return len(self.observed)
+
+    def take(self, index: Array) -> Self:
+        clusters = self.clusters
+        if clusters is not None:
+            clusters = np.unique(clusters[index], return_inverse=True)[1]
+        return replace(self, observed=self.observed.take(index), clusters=clusters)
+
+    def with_steady_metric(self) -> Self:
+        """Log loss in place of AUC, which says nothing of rows that were grouped by their predictions."""
+        return replace(self, metric=self._metric("logloss")) if self.metric.steady_loss else self
+
+    @property
+    def at_risk(self) -> Array:
+        """[row] its weight times its exposure."""
+        return self.observed.expected(self.observed.weights)
+
+    @property
+    def has_gini(self) -> bool:
+        """The Gini index needs one prediction a row, of a target that is never negative."""
+        target = self.observed.target
+        return not self.metric.shape and target.min() >= 0 and target.max() > 0
+
+    def score_names(self, kind: "Kind" = "predictions") -> list[str]:
+        """The scores that predictions of that kind have, the main one first."""
+        gini = ["gini"] * int(self.has_gini)
+        if not self.metric.classifies:
+            return [self.metric.spec.name, *gini]
+        of_labels, of_ranks = ["cost"] * bool(self.costs) + ["accuracy"], ["auc", *gini]
+        every = dict.fromkeys([self.metric.spec.name, "logloss", *of_ranks, *of_labels])
+        return {"predictions": list(every), "labels": of_labels, "ranks": of_ranks}[kind]
+
+    def label(self, name: str) -> str:
+        return LABELS.get(name) or self._metric(name).label
+
+    def influences(self, predicted: Array, names: list[str]) -> dict[str, Array]:
+        """By score: [row] values whose mean is the score, and whose spread gives its standard error."""
+        influences: dict[str, Array] = {}
+        for name in names:
+            if name == "gini" and "auc" in influences:  # spares a second sort
+                influences[name] = 2 * influences["auc"] - 1
+            else:
+                influences[name] = self._influence(name, predicted)
+        return influences
+
+    def interval(self, influence: Array) -> tuple[float, float]:
+        """Of the mean of [row] values, at 95%."""
+        clusters = np.arange(len(self)) if self.clusters is None else self.clusters
+        mean, error = paired_gain(influence, np.zeros(1), clusters)
+        return mean - Z_95 * error, mean + Z_95 * error
+
+    def paired(self, name: str, ours: Array, theirs: Array) -> Paired:
+        """From a model's and a baseline's influences on the score of that name."""
+        higher = name in HIGHER_IS_BETTER if name in LABELS else self._metric(name).higher_is_better
+        gains = ours - theirs if higher else theirs - ours
+        model, baseline, gain = (float(values.mean()) for values in (ours, theirs, gains))
+        return Paired(self.label(name), model, baseline, gain, self.interval(gains))
+
+    def _metric(self, name: str) -> Metric:
+        spec = self.metric.spec
+        return self.metric if name == spec.name else metric_for(replace(spec, name=name))
+
+    def _influence(self, name: str, predicted: Array) -> Array:
+        observed = self.observed
+        if name == "gini":
+            amounts = observed.weights * observed.target
+            others = observed.weights - amounts if self.metric.classifies else self.at_risk
+            return np.asarray(1 - 2 * misordered_pairs(predicted, amounts, others))
+        if name in ("accuracy", "cost"):
+            target = observed.target.astype(np.int64)
+            right = predicted_classes(predicted, self.costs) == target
+            values = right if name == "accuracy" else np.take(self.costs or [], target) * ~right
+            mean = np.average(values, weights=observed.weights)
+            return np.asarray(mean + (values - mean) * observed.weights / observed.weights.mean())
+        influence = (metric := self._metric(name)).influence(predicted, observed)
+        return 1 - influence if metric.higher_is_better else influence

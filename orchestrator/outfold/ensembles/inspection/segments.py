@@ -1,0 +1,139 @@
+"""Scores, and actual over expected, in groups of rows."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from outfold.ensembles.inspection.scoring import Paired, ScoredRows
+from outfold.ensembles.model.labelling import predicted_classes
+from outfold.reports.wording import TextTable, amount, span
+from outfold_tasks.values import Array
+
+if TYPE_CHECKING:
+    from outfold.ensembles.inputs.baseline import Baseline
+
+# With fewer independent units, or fewer events, a standard error is itself too uncertain to give.
+MIN_UNITS, MIN_EVENTS = 20, 10
+MAX_PRINTED = 20
+
+
+@dataclass(frozen=True)
+class BaselineSegment:
+    """A baseline on the rows of a segment."""
+
+    score: Paired | None  # the main one that both have; None for the AUC of one class
+    predicted: float | None = None  # None if it gives only labels or ranks
+    actual_over_expected: float | None = None
+    interval: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
+class Segment:
+    label: str
+    rows: int
+    # Means, per unit of exposure. For several classes: the predicted one's probability, and its being right.
+    predicted: float
+    actual: float
+    score: float | None  # None for the AUC of one class
+    actual_over_expected: float | None = None  # None where gains and losses may cancel
+    interval: tuple[float, float] | None = None  # of that, at 95%, given enough events
+    cost: float | None = None  # per row, if classes have costs
+    baselines: dict[str, BaselineSegment] = field(default_factory=dict)
+
+
+def segments(
+    rows: ScoredRows,
+    predicted: Array,
+    parts: Iterable[tuple[str, Array]],
+    baselines: Sequence["Baseline"] = (),
+) -> list[Segment]:
+    """One for each of `parts`, which are a label and an index of rows."""
+    return [
+        segment(label, rows.take(index), predicted[index], [b.take(index) for b in baselines])
+        for label, index in parts
+    ]
+
+
+def segment_table(column: str, found: list[Segment], label: str) -> TextTable:
+    """For the terminal: the largest few, in their order. `label` is the metric's."""
+    largest = sorted(found, key=lambda segment: -segment.rows)[:MAX_PRINTED]
+    baselines = [
+        name if not b.score or b.score.label == label else f"{b.score.label} of {name}"
+        for name, b in largest[0].baselines.items()
+    ]
+    header = [column, "rows", label, *baselines, "actual / expected", "95% interval"]
+    table = TextTable(header, [])
+    for each in filter(largest.__contains__, found):
+        scores = [each.score]
+        scores += [b.score.baseline if b.score else None for b in each.baselines.values()]
+        cells = ["" if score is None else amount(score, 4) for score in scores]
+        ratio = "" if each.actual_over_expected is None else f"{each.actual_over_expected:.3f}"
+        table.rows.append([each.label, f"{each.rows:,}", *cells, ratio, span(each.interval)])
+    if len(found) > len(largest):
+        table.rows.append([f"and {len(found) - len(largest):,} smaller, in the report"])
+    return table
+
+
+def segment(
+    label: str, rows: ScoredRows, predicted: Array, baselines: Sequence["Baseline"] = ()
+) -> Segment:
+    """Of all those rows."""
+    name, reliable = rows.metric.spec.name, _is_reliable(rows)
+    ours = rows.influences(predicted, [name, "cost"] if rows.costs else [name])
+    has_one_class = rows.metric.classifies and not np.ptp(rows.observed.target)
+
+    def beside(baseline: "Baseline") -> BaselineSegment:
+        main, score = rows.score_names(baseline.kind)[0], None
+        if not (has_one_class and main == "auc"):
+            own = ours if main in ours else rows.influences(predicted, [main])
+            score = rows.paired(main, own[main], rows.influences(baseline.values, [main])[main])
+            score = score if reliable else replace(score, interval=None)
+        if baseline.kind != "predictions" or rows.metric.shape:
+            return BaselineSegment(score)
+        expected, _, ratio, interval = _totals(rows, baseline.values, reliable)
+        return BaselineSegment(score, expected, ratio, interval)
+
+    expected, actual, ratio, interval = _totals(rows, predicted, reliable)
+    return Segment(
+        label,
+        len(rows),
+        expected,
+        actual,
+        score=None if has_one_class and name == "auc" else float(ours[name].mean()),
+        actual_over_expected=ratio,
+        interval=interval,
+        cost=float(ours["cost"].mean()) if rows.costs else None,
+        baselines={baseline.name: beside(baseline) for baseline in baselines},
+    )
+
+
+def _totals(
+    rows: ScoredRows, predicted: Array, reliable: bool
+) -> tuple[float, float, float | None, tuple[float, float] | None]:
+    """The mean prediction, the mean target, the second over the first, and its interval."""
+    outcomes, at_risk = rows.observed.target, rows.at_risk
+    if rows.metric.shape:
+        chosen = predicted_classes(predicted, rows.costs)
+        predicted, outcomes = predicted[np.arange(len(rows)), chosen], chosen == outcomes
+    expected, actual = at_risk * predicted, rows.observed.weights * outcomes
+    means = float(expected.sum() / at_risk.sum()), float(actual.sum() / at_risk.sum())
+    if means[0] <= 0 or actual.sum() < 0.5 * np.abs(actual).sum():
+        return *means, None, None
+    ratio = means[1] / means[0]
+    if not (reliable and ratio):
+        return *means, ratio, None
+    # On the log scale, where a ratio of few events is nearer to normal.
+    margin = rows.interval(actual / actual.mean() - expected / expected.mean())[1]
+    return *means, ratio, (ratio * math.exp(-margin), ratio * math.exp(margin))
+
+
+def _is_reliable(rows: ScoredRows) -> bool:
+    target = rows.observed.target
+    units = len(rows) if rows.clusters is None else np.count_nonzero(np.bincount(rows.clusters))
+    events = np.count_nonzero(target)
+    if rows.metric.classifies:
+        events = len(target) - np.bincount(target.astype(np.int64)).max()
+    return bool(units >= MIN_UNITS and events >= MIN_EVENTS)
