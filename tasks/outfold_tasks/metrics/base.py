@@ -106,7 +106,10 @@ class Metric(ABC):
     def influence(self, predicted: Array, observed: Observed) -> Array:
         """[row] values whose mean is the loss, and whose spread gives its standard error."""
         losses = self.row_losses(observed.expected(self.clipped(predicted)), observed.target)
-        return np.asarray(losses * (observed.weights / observed.weights.mean()))
+        shares = observed.weights / observed.weights.mean()
+        weighted = losses * shares
+        # The score divides by the weights' sum, so their own spread is no part of its error.
+        return np.asarray(weighted + weighted.mean() * (1 - shares))
 
     def score(self, predicted: Array, observed: Observed) -> float:
         return self.as_score(self.loss(predicted, observed))

@@ -99,3 +99,9 @@ def test_for_rare_counts_the_curvature_adds_up_to_the_events():
         "poisson", "none", 0, Observed(counts, np.ones(20_000))
     )
     assert objective.derivatives(np.zeros(20_000))[1].sum() == pytest.approx(counts.sum(), rel=0.05)
+
+
+def test_uneven_weights_give_no_spread_to_a_loss_that_is_the_same_in_every_row():
+    metric, observed, _ = case("mae")
+    assert observed.weights.std() > 0.1
+    assert metric.influence(observed.target + 2, observed) == pytest.approx(2)
