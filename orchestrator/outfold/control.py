@@ -2,14 +2,18 @@
 
 import os
 import time
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from outfold.exports import Export
 from outfold.job_file import make_job
 from outfold.jobs import IN_MEMORY, Job
 from outfold.kinds import KINDS
 from outfold.runs import publishing
+from outfold.runs.audit import Audit
+from outfold.runs.finished import open_finished
 from outfold.runs.folder import RunFolder
 from outfold.runs.status import Status
 from outfold_tasks.errors import InputError, JobFailed
@@ -29,6 +33,16 @@ def status(path: str | Path) -> Status:
             found, state="stopped", seconds_left=None, message="Its orchestrator has died."
         )
     return found
+
+
+def audit(path: str | Path) -> Audit | None:
+    """Of an export, or of a run's result. None if the run has no result, or the export no record."""
+    if (file := Path(path).expanduser()).is_file():
+        return Export(file).audit
+    folder = RunFolder.existing(path)
+    with suppress(InputError):
+        return folder.audit() or KINDS[folder.kind].load_result()(open_finished(folder, [])).audit
+    return None
 
 
 def cancel(path: str | Path, broker: str | None) -> str:

@@ -5,21 +5,24 @@ import io
 import json
 import re
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from outfold.predicting import Engine, Predicts
+from outfold.runs.audit import AUDIT, Audit
 from outfold.runs.finished import read_fold
 from outfold.runs.folder import belongs_to_a_run
 from outfold_tasks.errors import InputError
-from outfold_tasks.records import Json, Packed
+from outfold_tasks.records import Json, Packed, from_json, to_json
 from outfold_tasks.training.records import FoldModel
 from outfold_workers import artifacts
 
 FORMAT = 2
 ABOUT = "outfold.json"
+OWN_HASH = "record_sha256"  # a key of audit.json
 # Suffixes by which another program would expect to read the file.
 OTHER_FORMATS = re.compile(
     r"\.(onnx|ort|pmml|pfa|mlmodel|mlpackage|tflite|pb|h5|hdf5|keras|pt|pth|ckpt|safetensors|gguf"
@@ -33,8 +36,12 @@ OTHER_FORMATS = re.compile(
 class Model(Predicts):
     """An exported model. It can be pickled, and shared between threads."""
 
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    def __init__(self, engine: Engine, audit: Audit | None = None) -> None:
+        self._engine, self._audit = engine, audit
+
+    @property
+    def audit(self) -> Audit | None:
+        return self._audit
 
     @property
     def engine(self) -> Engine:
@@ -52,6 +59,8 @@ class About(BaseModel):
     sha256: dict[str, str] | None = (
         None  # of every other member; early exports of format 1 have none
     )
+    # It has an audit.json. That holds its own hash, so that it alone differs between two runs of a job.
+    audited: bool = False
 
 
 class Export:
@@ -72,6 +81,7 @@ class Export:
             if _sha256(self._member(name)) != digest:
                 raise self.damaged(f"its {name} does not match its hash")
         self.kind = about.kind
+        self.audit = self._read_audit() if about.audited else None
 
     def json(self, name: str) -> Json:
         try:
@@ -88,7 +98,7 @@ class Export:
     def model(self, engine_type: Any) -> Model:
         """Loads it as this class of engine. Where there are no hashes, damage first shows here."""
         try:
-            return Model(engine_type.load(self))
+            return Model(engine_type.load(self), self.audit)
         except InputError:
             raise
         except (AttributeError, LookupError, TypeError, ValueError) as error:
@@ -99,6 +109,14 @@ class Export:
             f"{self._path} is damaged, or is not a whole model: {cause}. "
             "Copy it again, or write it again with `outfold export`."
         )
+
+    def _read_audit(self) -> Audit:
+        content = self._member(AUDIT)
+        with suppress(AttributeError, LookupError, TypeError, ValueError):
+            record = {key: value for key, value in json.loads(content).items() if key != OWN_HASH}
+            if _with_own_hash(record, self._members[ABOUT]) == content:
+                return from_json(Audit, record)
+        raise self.damaged(f"its {AUDIT} does not match its hash")
 
     def _member(self, name: str) -> bytes:
         if name not in self._members:
@@ -119,7 +137,7 @@ class Export:
             raise self.damaged(f"it is not a whole zip file ({error})") from None
 
 
-def export(engine: Engine, kind: str, path: Path) -> list[str]:
+def export(trained: Predicts, kind: str, path: Path) -> list[str]:
     """Returns what the user should be told."""
     if path.is_dir() or not path.absolute().parent.is_dir() or belongs_to_a_run(path):
         raise InputError(f"--out cannot be {path}. Name a new file, in a folder that exists.")
@@ -130,12 +148,14 @@ def export(engine: Engine, kind: str, path: Path) -> list[str]:
         )
     if path.exists() and not zipfile.is_zipfile(path):
         raise InputError(f"{path} exists and is not a model. Choose another --out.")
-    model, records = engine.contents()
+    model, records = trained.engine.contents()
     files = {"model.json": json.dumps(model).encode()}
     files |= {f"artifacts/{key}": artifacts.to_bytes(record) for key, record in records.items()}
     hashes = {name: _sha256(content) for name, content in files.items()}
-    about = About(format=FORMAT, kind=kind, sha256=hashes)
+    about = About(format=FORMAT, kind=kind, sha256=hashes, audited=bool(trained.audit))
     files = {ABOUT: about.model_dump_json().encode(), **files}
+    if trained.audit:
+        files[AUDIT] = _with_own_hash(to_json(trained.audit), files[ABOUT])
     try:
         with (
             artifacts.replacing(path, private=False) as scratch,
@@ -147,8 +167,14 @@ def export(engine: Engine, kind: str, path: Path) -> list[str]:
         raise InputError(f"Cannot write {path}: {error.strerror}. Choose another --out.") from None
     return [
         f"Warning: to predict as the run does, the model holds {what}."
-        for what in engine.memories()
+        for what in trained.engine.memories()
     ]
+
+
+def _with_own_hash(record: Json, about: bytes) -> bytes:
+    """The hash covers outfold.json too, so that the record fits no other model."""
+    digest = _sha256(json.dumps(record).encode() + about)
+    return json.dumps(record | {OWN_HASH: digest}, indent=2).encode()
 
 
 def _sha256(content: bytes) -> str:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from outfold.columns.oddities import Oddities
+    from outfold.runs.audit import Audit
     from outfold.tables.table import Table
     from outfold_tasks.records import Json, Packed
     from outfold_tasks.training.records import FoldModel
@@ -109,6 +110,11 @@ class Predicts(ABC):
     @property
     @abstractmethod
     def engine(self) -> Engine: ...
+
+    @property
+    @abstractmethod
+    def audit(self) -> Audit | None:
+        """When it was trained, by what and on what, and the score that it claimed."""
 
     def predict(self, rows: Any, **options: Unpack[Reading]) -> Array:
         """Amounts, labels or arms."""

@@ -16,6 +16,7 @@ from outfold.exports import export
 from outfold.notes import warn, warnings_among
 from outfold.predicting import Engine, Predicts
 from outfold.reports.wording import TextTable
+from outfold.runs.audit import Audit, saved_versions, shareable
 from outfold.runs.finished import FinishedRun
 from outfold.runs.summary import Summary
 from outfold.tables.writing import write_text
@@ -36,6 +37,18 @@ class Result(ABC, Generic[S]):
         self._run, self.path = run, run.path
         self.summary: Json = run.json("result.json")
         self.record = self.summary_type.from_json(self.summary)
+        self._audit = run.folder.audit() or self._partial_audit()
+
+    @property
+    def audit(self) -> Audit:
+        """When it was made, by what and from what, and the score that it claimed."""
+        return self._audit
+
+    def _partial_audit(self) -> Audit:
+        """As much as a run of an earlier release knows."""
+        saved = self._run.folder.record()
+        versions, options = saved_versions(saved.get("versions", {})), shareable(saved["job"])
+        return Audit(saved["kind"], versions, options, self.record.claim())
 
     @classmethod
     def render_report(cls, name: str, summary: S, charts: object) -> str:
@@ -87,7 +100,7 @@ class PredictingResult(Result[S], Predicts):
 
     def export(self, path: str | os.PathLike[str]) -> Path:
         """Writes the model as one file, which `outfold.load` takes."""
-        warn(export(self.engine, self.record.kind, Path(path).expanduser()))
+        warn(export(self, self.record.kind, Path(path).expanduser()))
         return Path(path)
 
 

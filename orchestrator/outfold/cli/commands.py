@@ -115,7 +115,7 @@ def export(run: str, out: str, plugin: Sequence[str] = ()) -> None:
 
     _load_plugins(plugin)
     kind, notes = RunFolder.existing(run).kind, list[str]()
-    notes += exports.export(open_model(run, notes).engine, kind, Path(out))
+    notes += exports.export(open_model(run, notes), kind, Path(out))
     _tell(notes)
     print(f"Wrote {out}, of {Path(out).stat().st_size / 1e6:,.1f} MB")
 
@@ -162,11 +162,20 @@ def allocate(**options: Any) -> None:
 
 def status(run: str, **options: bool) -> None:
     from outfold import control
+    from outfold.reports.audit import describe
     from outfold_tasks.records import to_json
 
-    found = control.status(run)
+    audit = control.audit(run)
+    found = None if Path(run).expanduser().is_file() else control.status(run)
     if options["json"]:
-        print(json.dumps(to_json(found), indent=2))
+        state = to_json(found) if found else {"state": "exported"}
+        print(json.dumps(state | {"audit": to_json(audit) if audit else None}, indent=2))
+        return
+    if not found:
+        lacking = "It is from an earlier release, which kept no audit record."
+        print(
+            printable("\n".join([f"{run}: exported", *(describe(audit) if audit else [lacking])]))
+        )
         return
     lines = [f"{run}: {found.state}"]
     if found.state == "running" and found.stage:
@@ -177,6 +186,7 @@ def status(run: str, **options: bool) -> None:
         f"Steps: {found.steps}",
         f"Workers: {', '.join(found.workers) or 'none'}",
         found.message,
+        *(describe(audit) if audit else []),
     ]
     if found.state not in ("running", "finished"):
         lines.append(f"Go on with: outfold resume {run}")

@@ -28,7 +28,10 @@ COMMANDS = {
         "say whether to ship an arm of an A/B test, and how to split tomorrow's traffic",
         "outfold allocate --counts past_test.csv --control A --mde 0.05",
     ),
-    "status": ("show a run's steps, workers and time left", "outfold status runs/claims"),
+    "status": (
+        "show a run's steps, workers and time left, and its or an export's audit record",
+        "outfold status runs/claims",
+    ),
     "resume": ("go on with a run, reusing its finished steps", "outfold resume runs/claims"),
     "cancel": ("stop a run, keeping its finished steps", "outfold cancel runs/claims"),
     "report": ("write a run's report.html again", "outfold report runs/claims"),
@@ -136,7 +139,7 @@ def _add_options(command: str, parser: argparse.ArgumentParser) -> None:
     if command in (*KINDS, "allocate"):
         parser.add_argument("--config", metavar="FILE", help="a TOML job file; options here win")
     elif command in ("predict", "export", "prune", "status", "resume", "cancel", "report"):
-        also = ", or an exported model" if command == "predict" else ""
+        also = ", or an exported model" if command in ("predict", "status") else ""
         parser.add_argument("run", metavar="RUN", help=f"the run folder{also}")
     if command == "export":
         parser.add_argument("--out", metavar="MODEL", required=True, help="the file to write")

@@ -74,7 +74,7 @@ def run(job: EvaluateJob, session: Session) -> Outcome:
             "predict": session.step_seconds("predict_each"),
         },
     )
-    return Outcome(summary, NoCharts())
+    return Outcome(summary, NoCharts(), summary.rows)
 
 
 def _fixed_policies(

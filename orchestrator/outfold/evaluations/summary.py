@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from outfold.evaluations.job import LEARNED
 from outfold.reports.wording import amount, span
+from outfold.runs.audit import Claim
 from outfold.runs.summary import Summary
 from outfold_tasks.bandits.off_policy import Estimate
 
@@ -82,6 +83,11 @@ class EvaluateSummary(Summary):
     reward_model: dict[str, float]  # each one's weight
     context: list[str] | None = None  # the columns used; null in runs that did not record them
     visitors: int | None = None  # where rows are grouped
+
+    def claim(self) -> Claim | None:
+        if LEARNED not in self.policies or not (learned := self.policies[LEARNED].best):
+            return None
+        return Claim(self.reward, "mean", learned.value, self.rows, learned.interval)
 
     def best_arms_first(self) -> list[str]:
         sign = 1 if self.lower_is_better else -1

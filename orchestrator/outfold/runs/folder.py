@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from outfold.jobs import IN_MEMORY, Job
 from outfold.runs import publishing
+from outfold.runs.audit import AUDIT, Audit
 from outfold.runs.publishing import EARLIER, RESULTS
 from outfold.runs.status import Status
 from outfold.tables.writing import write_json, write_text
@@ -141,6 +142,13 @@ class RunFolder:
     def status(self) -> Status | None:
         exists = (self.path / "status.json").exists()
         return from_json(Status, self.load("status.json")) if exists else None
+
+    def audit(self) -> Audit | None:
+        """None if there is no result, it is from an earlier release, or the record is damaged."""
+        try:
+            return from_json(Audit, json.loads((self.path / AUDIT).read_bytes()))
+        except (FileNotFoundError, AttributeError, KeyError, TypeError, ValueError):
+            return None
 
     def save_status(self, status: Status) -> None:
         write_json(self.path / "status.json", to_json(status))

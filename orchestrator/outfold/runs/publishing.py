@@ -6,6 +6,7 @@ import re
 import shutil
 from pathlib import Path
 
+from outfold.runs.audit import AUDIT
 from outfold.runs.status import Status
 from outfold.runs.summary import StepCounts
 from outfold.tables.writing import write_json
@@ -26,7 +27,7 @@ ANSWERS = (
     "importance.csv",
     "regret.csv",
 )
-RESULTS = (SUMMARY, "charts.json", "report.html", *ANSWERS)
+RESULTS = (SUMMARY, "charts.json", "report.html", AUDIT, *ANSWERS)
 EARLIER = "earlier"
 
 

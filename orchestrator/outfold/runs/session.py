@@ -11,7 +11,7 @@ from types import TracebackType
 from typing import Any, Self
 
 from outfold.jobs import Job
-from outfold.runs import publishing
+from outfold.runs import audit, publishing
 from outfold.runs.folder import RunFolder
 from outfold.runs.preloading import start_import
 from outfold.runs.progress import Display, Stage
@@ -56,6 +56,7 @@ class Session:
         self._noticed: dict[str, float] = {}
         self._open, self._last_status = False, 0.0
         self._queue: str | None = None
+        self._data: list[audit.DataFile] = []
 
     def __enter__(self) -> Self:
         if self.folder.record():  # so that `cancel` and `status` see a job that is still reading
@@ -68,6 +69,7 @@ class Session:
 
     def begin(self) -> None:
         self._stop_if_cancelled()
+        self._data = audit.data_of(self.job)  # now, since a file may change while the job runs
         cluster = None
         if broker := self._broker:
             cluster = {"url": str(broker), "password": broker.has_password, "store": self._store}
@@ -125,6 +127,7 @@ class Session:
         run, own = self.folder.path, outcome.summary
         if not publishing.same_answers(run, self.draft):
             self._note_move(publishing.set_aside(run))
+        write_json(self.draft / audit.AUDIT, to_json(self._audit(outcome)))
 
         def summary() -> Summary:
             seconds = {"total": time.monotonic() - self.started} | own.seconds
@@ -163,6 +166,20 @@ class Session:
             error.args = (f"{error} {kept}",)
         elif isinstance(error, KeyboardInterrupt):
             self.display.say(f"Interrupted. {kept}")
+
+    def _audit(self, outcome: Outcome) -> audit.Audit:
+        """A job that is run again, and changes nothing, keeps its first time."""
+        saved, earlier = self.folder.record(), self.folder.audit()
+        record = audit.Audit(
+            kind=self.job.kind,
+            versions=audit.present_versions(saved["versions"]),
+            options=audit.shareable(saved["job"]),
+            claimed=outcome.summary.claim(),
+            created=audit.now(),
+            data=self._data,
+            rows=outcome.rows,
+        )
+        return earlier if earlier and replace(earlier, created=record.created) == record else record
 
     def _executor(self) -> Executor:
         job, folder = self.job, self.folder

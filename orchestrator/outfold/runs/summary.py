@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Self
 
+from outfold.runs.audit import Claim
 from outfold_tasks.records import Json, from_json, to_json
 
 
@@ -29,6 +30,10 @@ class Summary:
         """The answer, in a sentence that the terminal, the report and a notebook share."""
         raise NotImplementedError
 
+    def claim(self) -> Claim | None:
+        """What its model, if it has one, should score on new rows."""
+        return None
+
     def to_json(self) -> Json:
         return to_json(self)
 
@@ -41,3 +46,4 @@ class Summary:
 class Outcome:
     summary: Summary
     charts: object  # a record of what the report draws
+    rows: int | None = None  # of the table that it learned from

@@ -13,6 +13,7 @@ from outfold.ensembles.inspection.diagnostics import Diagnostics
 from outfold.ensembles.inspection.errors import find_errors
 from outfold.ensembles.inspection.importance import Inspector
 from outfold.ensembles.inspection.keeping import fewest_models
+from outfold.ensembles.inspection.uncertainty import score_interval
 from outfold.ensembles.model.postprocessing.rounding import Rounding
 from outfold.ensembles.report.outputs import write_out_of_fold, write_tables_of
 from outfold.ensembles.report.summary import BlendCharts, BlendSummary, ModelScore
@@ -55,7 +56,7 @@ def conclude(
         calibration=calibration(held_out),
         insights=Diagnostics(errors, keep, effects),
     )
-    return Outcome(summary, charts)
+    return Outcome(summary, charts, len(blend.rows))
 
 
 def _summary(
@@ -69,6 +70,7 @@ def _summary(
     if by_fold and not metric.higher_is_better:
         constant = held_out.by_method[CONSTANT]
     other_scores = metric.other_scores(held_out.values, held_out.rows.observed)
+    influence = metric.influence(held_out.values, held_out.rows.observed)
     lows, highs = np.quantile(weighing.chains.draws, [0.025, 0.975], axis=(0, 1)).tolist()
     posterior = dict(zip(blend.candidates.kept, zip(lows, highs, strict=True), strict=True))
     job, tries = blend.job, len(blend.candidates.oof)
@@ -87,6 +89,7 @@ def _summary(
         intercept=shipped.ensemble.intercept,
         score=metric.score(in_sample, observed),
         held_out_score=held_out.score(held_out.values),
+        held_out_interval=score_interval(metric, influence, [held_out.rows.splitter.clusters]),
         rounded=any(isinstance(p, Rounding) for p in shipped.ensemble.post_processors) or None,
         baseline=metric.score(metric.constant_predictions(observed), observed),
         held_out_baseline=held_out.score(constant),

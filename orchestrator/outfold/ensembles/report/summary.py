@@ -6,6 +6,7 @@ from typing import Self
 from outfold.ensembles.blending.scores import ChainsSummary, Coverage, Gain, MethodScore
 from outfold.ensembles.inspection.diagnostics import Calibration, Correlation, Diagnostics
 from outfold.reports.wording import amount
+from outfold.runs.audit import Claim
 from outfold.runs.summary import Summary
 from outfold_tasks.metrics.base import Metric, metric_for
 from outfold_tasks.metrics.spec import MetricSpec
@@ -42,6 +43,7 @@ class BlendSummary(Summary):
     weights: dict[str, float]
     score: float
     held_out_score: float
+    held_out_interval: tuple[float, float] | None = None  # of that score, at 95%
     baseline: float | None = None  # the best constant's score
     held_out_baseline: float | None = None  # on the rows of `held_out_score`
     reason: str | None = None  # for the method
@@ -73,6 +75,15 @@ class BlendSummary(Summary):
     @property
     def chains_label(self) -> str:
         return "log loss" if self.classes else self.label
+
+    def claim(self) -> Claim:
+        others = {
+            name.removeprefix("held_out_"): score
+            for name, score in self.other_scores.items()
+            if name.startswith("held_out_")
+        }
+        metric, rows = str(self.measure.spec), self.held_out_rows or self.rows
+        return Claim(self.target, metric, self.held_out_score, rows, self.held_out_interval, others)
 
     def best_first(self, scores: dict[str, float]) -> list[str]:
         return sorted(scores, key=scores.__getitem__, reverse=self.measure.higher_is_better)
