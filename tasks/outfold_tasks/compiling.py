@@ -15,9 +15,10 @@ from outfold_tasks.places import cache_folder
 from outfold_tasks.versions import code_version
 
 # Without zero-division checks and reference counts, LLVM can vectorise the loops.
-OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
+# Nothing is called from C, and a wrapper for that is a second copy of the function to compile.
+OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 # Users' code may make arrays, and must not write past their ends.
-PLUGIN_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": True, "boundscheck": True}
+PLUGIN_OPTIONS: dict[str, Any] = OPTIONS | {"_nrt": True, "boundscheck": True}
 
 _inlinable: set[Callable[..., Any]] = set()
 
@@ -77,9 +78,7 @@ def compiled(function: Callable[..., Any], name: str, *inlined: str) -> Callable
     """
     function.__qualname__ = f"{name}_{code_version(function.__module__, *inlined)}"
     # nogil keeps the thread that renews a step's lease running.
-    cached: Callable[..., Callable[..., Any]] = numba.njit(
-        cache=True, nogil=True, no_cfunc_wrapper=True, **OPTIONS
-    )
+    cached: Callable[..., Callable[..., Any]] = numba.njit(cache=True, nogil=True, **OPTIONS)
     try:
         return cached(function)
     except RuntimeError:  # neither the package's folder nor the home can be written
@@ -92,7 +91,7 @@ def check_types(function: Callable[..., Any], *arguments: object, returns: bool 
     make_inlinable(function)
     name = function.__qualname__
     try:
-        dispatcher = numba.njit(**_options_for(function))(function)
+        dispatcher = numba.njit(no_cpython_wrapper=True, **_options_for(function))(function)
         dispatcher.compile(tuple(map(numba.typeof, arguments)))
     except Exception as error:  # numba's own are of many kinds
         lines = [line.strip() for line in str(error).splitlines() if line.strip()]
