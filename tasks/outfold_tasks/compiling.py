@@ -2,8 +2,10 @@
 
 import inspect
 import sys
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any, cast
 
 import numba
 from numba.core import event, types
@@ -19,6 +21,7 @@ from outfold_tasks.versions import code_version
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 # Users' code may make arrays, and must not write past their ends.
 PLUGIN_OPTIONS: dict[str, Any] = OPTIONS | {"_nrt": True, "boundscheck": True}
+MOST_WAITING_SECONDS = 60  # for another process's compiling, as that process may have been stopped
 
 _inlinable: set[Callable[..., Any]] = set()
 
@@ -78,12 +81,36 @@ def compiled(function: Callable[..., Any], name: str, *inlined: str) -> Callable
     """
     function.__qualname__ = f"{name}_{code_version(function.__module__, *inlined)}"
     # nogil keeps the thread that renews a step's lease running.
-    cached: Callable[..., Callable[..., Any]] = numba.njit(cache=True, nogil=True, **OPTIONS)
+    cached = numba.njit(cache=True, nogil=True, **OPTIONS)
     try:
-        return cached(function)
+        dispatcher = cached(function)
     except RuntimeError:  # neither the package's folder nor the home can be written
         numba.config.CACHE_DIR = str(cache_folder() / "numba")
-        return cached(function)
+        dispatcher = cached(function)
+    compile_or_load, folder = dispatcher.compile, Path(dispatcher.stats.cache_path)
+
+    def compile_once(signature: Any) -> Any:
+        with _lock_unless_cached(folder, function.__qualname__):
+            return compile_or_load(signature)
+
+    dispatcher.compile = compile_once
+    return cast(Callable[..., Any], dispatcher)
+
+
+@contextmanager
+def _lock_unless_cached(folder: Path, name: str) -> Iterator[None]:
+    """Of the processes that need the same code at once, one compiles it and the others load that."""
+    if any(folder.glob(f"*.{name}-*.nbi")):
+        yield
+        return
+    from filelock import FileLock  # slow to import
+
+    progress.report(progress.COMPILING)
+    with ExitStack() as held:
+        with suppress(OSError, NotImplementedError):  # without the lock, it only compiles again
+            held.enter_context(FileLock(folder / f"{name}.lock", timeout=MOST_WAITING_SECONDS))
+        yield
+    progress.report(progress.RUNNING)
 
 
 def check_types(function: Callable[..., Any], *arguments: object, returns: bool = True) -> None:

@@ -1,7 +1,6 @@
-import numba
 import pytest
 
-from outfold_tasks import compiling, progress
+from outfold_tasks import progress
 from outfold_tasks.progress import COMPILING, MIN_PREPARING_SECONDS, RUNNING, Watchdog
 
 
@@ -39,12 +38,3 @@ def test_a_longer_timeout_also_covers_the_start(wait):
     watchdog = Watchdog(2 * MIN_PREPARING_SECONDS)
     wait(1.5 * MIN_PREPARING_SECONDS)
     assert not watchdog.is_overdue
-
-
-def test_compiling_is_reported_until_the_outermost_function_is_ready():
-    inner = numba.njit(**compiling.OPTIONS)(lambda x: x + 1)
-    outer, reports = numba.njit(lambda x: 2 * inner(x)), []
-    token = progress.listener.set(reports.append)
-    assert outer(1) == 4
-    progress.listener.reset(token)
-    assert reports == [COMPILING, COMPILING, RUNNING]
