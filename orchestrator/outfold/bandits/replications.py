@@ -1,5 +1,7 @@
 """Each policy's replications, as steps."""
 
+from itertools import zip_longest
+
 from outfold.bandits.arms import Arms
 from outfold.bandits.job import BanditJob
 from outfold.bandits.policies import Choice, Choices
@@ -22,12 +24,14 @@ def replicate(job: BanditJob, arms: Arms, choices: Choices, session: Session) ->
     unit, shares = abs(arms.scale.unit), arms.past.visitors if arms.past else None
     shared = session.folder.put(PackedArms(pack(arms.environment), unit, shares))
     steps = [_steps(job, arms, shared, typed, choice) for typed, choice in choices.policies.items()]
-    sizes = [step.size for of_policy in steps for step in of_policy]
-    stage = Stage("replicate", sum(sizes), expected_steps=len(sizes))
-    batches = session.run(stage, "bandit", map(just, steps))
+    # Policies take turns, so that on a first run each process compiles a different one.
+    in_turn = [step for batch in zip_longest(*steps) for step in batch if step]
+    stage = Stage("replicate", sum(step.size for step in in_turn), expected_steps=len(in_turn))
+    (artifacts,) = session.run(stage, "bandit", [just(in_turn)])
+    done = {step.key: artifact for step, artifact in zip(in_turn, artifacts, strict=True)}
     return {
-        typed: statistics.merge(artifact.read(Batch) for artifact in of_policy).in_units(unit)
-        for typed, of_policy in zip(choices.policies, batches, strict=True)
+        typed: statistics.merge(done[step.key].read(Batch) for step in of_policy).in_units(unit)
+        for typed, of_policy in zip(choices.policies, steps, strict=True)
     }
 
 
