@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import sys
@@ -27,6 +28,12 @@ folds = 3
 rounds = 15
 params = { max_depth = [2, 4] }
 """
+
+
+def pytest_collection_finish():
+    # Or the collector would walk every imported module again and again, above all while numba compiles.
+    gc.freeze()
+    gc.set_threshold(100_000)
 
 
 def pytest_sessionfinish():
