@@ -12,12 +12,14 @@ import sys
 import time
 import urllib.error
 import urllib.request
-from contextlib import suppress
+from contextlib import redirect_stderr, redirect_stdout, suppress
+from io import StringIO
 from pathlib import Path
 
 import psutil
 import redis
 
+from outfold.cli import main
 from outfold_workers.broker import Broker
 from outfold_workers.presence import living_workers
 
@@ -69,10 +71,26 @@ def wait_for(condition, seconds=90):
 
 
 def outfold(*words, status=0, cwd=None, **environment):
+    """A command in a process of its own, which spends seconds on imports."""
     command = [*OUTFOLD, *map(str, words)]
     done = subprocess.run(
         command, capture_output=True, text=True, cwd=cwd, env=ENVIRONMENT | environment, timeout=300
     )
+    assert done.returncode == status, done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def outfold_in_process(*words, status=0):
+    """A command in this process, where only its words, its output and its status matter."""
+    assert not {"--broker", "--detach", "cancel"} & set(words), "this needs a process of its own"
+    with redirect_stdout(StringIO()) as stdout, redirect_stderr(StringIO()) as stderr:
+        try:
+            main.run(list(map(str, words)))
+        except SystemExit as end:
+            done = subprocess.CompletedProcess(
+                words, end.code, stdout.getvalue(), stderr.getvalue()
+            )
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr
     return done

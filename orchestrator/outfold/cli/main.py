@@ -20,8 +20,13 @@ def main() -> NoReturn:
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
+    run(sys.argv[1:])
+
+
+def run(words: list[str]) -> NoReturn:
+    """Runs one command, and exits with its status."""
     try:
-        options = parse(sys.argv[1:])
+        options = parse(words)
         _hide_password(options)
         from outfold.cli.commands import dispatch  # after the parser, so that --help is quick
 
