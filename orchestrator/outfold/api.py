@@ -55,6 +55,9 @@ class BlendingOptions(Options, total=False):
     metric: str | None
     exposure: str | ArrayLike | None
     interval: float | None
+    cost: Names | Mapping[Any, float]
+    baseline: str | ArrayLike | None
+    by: Names
     id: str | None
     drop: Names
     weight: str | ArrayLike | None
@@ -154,8 +157,8 @@ def ensemble(
 ) -> BlendResult:
     """Train cross-validated models on a table, and blend them.
 
-    With a DataFrame or an array, `target`, `exposure`, `weight`, `group`, `time` and `fold_column` may be
-    arrays instead of names. docs/reference.md describes every option.
+    With a DataFrame or an array, `target`, `exposure`, `weight`, `group`, `time`, `fold_column` and
+    `baseline` may be arrays instead of names. docs/reference.md describes every option.
     """
     given = with_columns("train", train, {"target": target, **options})
     return cast("BlendResult", _run("ensemble", given))

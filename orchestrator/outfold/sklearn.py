@@ -18,7 +18,7 @@ from outfold.launch import run_job
 from outfold.notes import warn
 from outfold.tables.options import NO_OPTIONS
 from outfold.tables.typed import as_frame
-from outfold_tasks.errors import InputError
+from outfold_tasks.errors import InputError, suggest
 from outfold_tasks.metrics import METRICS
 from outfold_tasks.model_spec import Params
 from outfold_tasks.values import Array
@@ -48,6 +48,9 @@ PARAMETERS = """
         classes. By default it suits the target.
     monotone : list of str, optional
         Such as ["age:up"]: columns with which predictions never fall, or never rise.
+    cost : dict, optional
+        For classes, such as {"bad": 6}: what missing a row of each costs, where others cost 1.
+        `predict` then gives the class of least expected cost.
 
     Attributes
     ----------
@@ -71,6 +74,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         random_state: int | None = 0,
         metric: str | None = None,
         monotone: list[str] | None = None,
+        cost: dict[Any, float] | None = None,
     ) -> None:
         self.folds = folds
         self.time_limit = time_limit
@@ -82,6 +86,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         self.random_state = random_state
         self.metric = metric
         self.monotone = monotone
+        self.cost = cost
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         table, index = self._features(X, reset=True), getattr(X, "index", None)
@@ -108,6 +113,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
         options = self.get_params() | {
             "metric": metric,
+            "cost": self._cost_by_code(),
             "folds": min(self.folds, len(table)),
             "quiet": True,
         }
@@ -125,13 +131,17 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         """The target as the job takes it, and the metric if the job must not choose."""
         raise NotImplementedError
 
+    def _cost_by_code(self) -> dict[Any, float] | None:
+        """`cost` as the job takes it, which knows a class by its place in `classes_`."""
+        return self.cost
+
     def _predict(self, X: Any) -> Array:
-        """[row, class], or one column of amounts."""
+        """[row, column]: the amount, or the class's code and then each one's probability."""
         check_is_fitted(self)
         notes: list[str] = []
         answers = self.predictor_.whole(self._features(X, reset=False), NO_OPTIONS, notes)
         warn(notes, stacklevel=3)
-        return np.column_stack(answers.columns[-len(self.predictor_.labels) :])
+        return np.column_stack(answers.columns)
 
     def _features(self, X: Any, reset: bool) -> pd.DataFrame:
         """A DataFrame keeps its text and dates. Columns go by position, as scikit-learn expects."""
@@ -170,11 +180,11 @@ class OutfoldClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     __doc__ = f"""A cross-validated blend that predicts classes.\n{PARAMETERS}"""
 
     def predict(self, X: Any) -> Array:
-        likeliest = self.predict_proba(X).argmax(1)
-        return np.asarray(self.classes_[likeliest])
+        codes = self._predict(X)[:, 0].astype(int)
+        return np.asarray(self.classes_[codes])
 
     def predict_proba(self, X: Any) -> Array:
-        found = self._predict(X)
+        found = self._predict(X)[:, 1:]
         probabilities = np.zeros((len(found), len(self.classes_)))
         probabilities[:, np.array(self.predictor_.labels)] = found  # a class may have had no weight
         return probabilities
@@ -183,6 +193,13 @@ class OutfoldClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         return codes, self.metric or "logloss"
+
+    def _cost_by_code(self) -> dict[Any, float] | None:
+        classes, costs = self.classes_.tolist(), self.cost or {}
+        if unknown := [label for label in costs if label not in classes]:
+            hint = suggest(str(unknown[0]), map(str, classes))
+            raise InputError(f"`cost` names {unknown[0]!r}, which is no class of y. {hint}")
+        return {classes.index(label): cost for label, cost in costs.items()}
 
 
 def _in_standard_form(table: pd.DataFrame, weights: Array) -> pd.DataFrame:

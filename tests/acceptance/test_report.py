@@ -12,7 +12,7 @@ OVERFLOWING = """[...document.querySelectorAll("table, svg, dl")]
     .map(it => it.id || it.className)"""
 
 
-def open_report(page, result):
+def open_report(page, result, plots=2):
     path, requests = result.path / "report.html", []
     page.on("request", lambda request: requests.append(request.url))
     page.goto(path.as_uri())
@@ -21,7 +21,7 @@ def open_report(page, result):
     assert page.locator("script").count() == 0
     assert [
         chart.bounding_box()["height"] > 200 for chart in page.locator("svg:not(.curve)").all()
-    ] == [True] * 2
+    ] == [True] * plots
     # A phone, and A4 inside its margins.
     for media, width in (("screen", 390), ("print", 700), ("screen", 1200)):
         page.emulate_media(media=media)
@@ -75,7 +75,7 @@ def test_the_report_names_the_worst_row_the_spare_model_and_the_true_reason(page
 def test_classes_get_a_confusion_table_and_counts_their_lift(page, claims, quick):
     classes = claims.assign(loss=pd.qcut(claims.loss, 3, ["a", "b", "c"]).astype(str))
     result = outfold.ensemble(classes, "loss", id="id", **quick)
-    open_report(page, result)
+    open_report(page, result, plots=4)
     right = sum(map(int, page.locator("#confusion .right").all_inner_texts()))
     assert right / 400 == pytest.approx(result.summary["held_out_accuracy"])
     counts = claims.assign(loss=np.random.default_rng(0).poisson(claims.loss / 2000))

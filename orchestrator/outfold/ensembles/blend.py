@@ -69,8 +69,8 @@ def _read(job: BlendJob, notes: list[str]) -> Inputs:
     rows = read_rows(
         truth, job, id_name, job.fold_column or _own_fold_column(job, truth), tables, notes
     )
-    if job.time:
-        rows = replace(rows, roles=replace(rows.roles, reserved=rows.roles.reserved | {job.time}))
+    no_models = {*filter(None, [job.time]), *job.by}
+    rows = replace(rows, roles=replace(rows.roles, reserved=rows.roles.reserved | no_models))
     models = read_outside(tables, truth, rows, job.by_position, notes)
     oof = {name: model.values for name, model in models.items()}
     scored = rows.scored(oof.values())

@@ -1,16 +1,23 @@
 """The options of `ensemble` and `blend`."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from outfold.jobs import Files, JobWithDates, Names, Settings, Source, Sources, listed, option
 from outfold_tasks.model_spec import Categories, Params
+
+
+def _as_pairs(value: Any) -> Any:
+    """A table such as {bad = 6} becomes the command line's words."""
+    if isinstance(value, Mapping):
+        return [f"{label}={cost}" for label, cost in value.items()]
+    return listed(value)
 
 
 class Walk(Settings):
@@ -45,6 +52,8 @@ class BlendingJob(JobWithDates):
         "oof_test",
         "chains",
         "interval",
+        "by",
+        "cost",
         "time_limit",
         "with_defaults",
         "plugin",
@@ -63,6 +72,13 @@ class BlendingJob(JobWithDates):
     interval: float | None = option(
         None, "0.9", "also give prediction intervals that hold this share of targets", gt=0, lt=1
     )
+    cost: Annotated[list[str], BeforeValidator(_as_pairs)] = option(
+        [], "LABEL=N", "what missing that class costs, where others cost 1; labels then cost least"
+    )
+    baseline: str | None = option(
+        None, "COL", "the incumbent's predictions: never a feature, and paired with every score"
+    )
+    by: Names = option([], "COL", "give scores, and actual over expected, for each of its values")
     id: str | None = option(None, "COL", "identifies rows; copied to the results")
     drop: Names = option([], "COL", "a column to ignore; * matches anything")
     weight: str | None = option(None, "COL", "row weights")

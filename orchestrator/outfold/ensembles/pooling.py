@@ -82,11 +82,20 @@ def pooled(job: BlendJob, notes: list[str]) -> BlendJob:
     fixed = [role.replace("fold", "fold_column") for role in ROLES]
     for name in fixed + ["id"] * (job.id != by_id) + ["folds"] * ("time" in roles):
         job.refuse_if_given(name, "on run folders, which bring their own")
+    if job.baseline or job.by:
+        raise InputError(
+            f"--{'by' if job.by else 'baseline'} needs a column of the training table, which run folders "
+            "do not keep. Give it to `outfold ensemble`, or to `outfold score` on labelled rows."
+        )
+    costs = [
+        f"{label}={cost}" for label, cost in zip(model.labels, model.costs or (), strict=False)
+    ]
     options = {role.replace("fold", "fold_column"): name for role, name in roles.items()} | {
         "oof": [wide, *(source for source in job.oof if not is_run(source))],
         "test": [*tests, *job.test],
         "id": by_id,
         "by_position": job.by_position or not by_id,
+        "cost": job.cost or costs,
         "metric": job.metric or str(model.metric),
         "folds": int(first.details["time"].nunique()) - 1 if "time" in roles else job.folds,
     }

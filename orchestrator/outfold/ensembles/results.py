@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from outfold.ensembles.inspection.segments import segment_cells, segment_table
 from outfold.ensembles.report.summary import BlendCharts, BlendSummary
 from outfold.reports.wording import TextTable, amount
 from outfold.results import PredictingResult, frame
@@ -66,6 +67,16 @@ class BlendResult(PredictingResult[BlendSummary]):
         return frame({name: {"importance": share} for name, share in shares.items()}, "feature")
 
     @property
+    def segments(self) -> pd.DataFrame | None:
+        """Held-out scores, and actual over expected, for each value of the job's `by` columns."""
+        import pandas as pd
+
+        if not self.record.by:
+            return None
+        header, *rows = segment_cells(self.record.by, self.record.metric)
+        return pd.DataFrame(rows, columns=header).set_index(header[:2])
+
+    @property
     def oof(self) -> pd.DataFrame:
         import pandas as pd
 
@@ -110,7 +121,9 @@ class BlendResult(PredictingResult[BlendSummary]):
         ]
         if top := list((blend.importance or {}).items())[:5]:
             lines.insert(0, f"Top features: {', '.join(f'{n} {share:.0%}' for n, share in top)}.")
-        return [models, methods, *lines]
+        incumbents = [incumbent.for_terminal() for incumbent in (blend.incumbents or {}).values()]
+        by = [segment_table(column, found, label) for column, found in (blend.by or {}).items()]
+        return [models, methods, *incumbents, *by, *lines]
 
     def _main_table(self) -> pd.DataFrame:
         return self.leaderboard

@@ -27,7 +27,7 @@ ANSWERS = (
     "importance.csv",
     "regret.csv",
 )
-RESULTS = (SUMMARY, "charts.json", "report.html", AUDIT, *ANSWERS)
+RESULTS = (SUMMARY, "charts.json", "report.html", "segments.csv", AUDIT, *ANSWERS)
 EARLIER = "earlier"
 
 

@@ -8,13 +8,14 @@ import numpy as np
 from outfold_tasks.errors import InputError
 
 Options = dict[str, Any]  # a call's keywords, before they are checked
+ROLES = ("target", "exposure", "weight", "group", "time", "fold_column", "baseline")
 
 
 def with_columns(role: str, source: Any, options: Options) -> Options:
     """Arrays given in place of column names become columns of the table."""
     arrays = {
         name: options[name]
-        for name in ("target", "exposure", "weight", "group", "time", "fold_column")
+        for name in ROLES
         if hasattr(options.get(name), "__len__") and not isinstance(options[name], str)
     }
     if arrays:

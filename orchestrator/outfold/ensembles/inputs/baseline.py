@@ -22,6 +22,7 @@ from outfold_tasks.values import Array, mid_ranks
 # For classes, an incumbent may give only its labels, or only a score to rank by.
 Kind = Literal["predictions", "labels", "ranks"]
 SAMPLE = 50_000  # rows, enough to tell a column's form
+MIN_ROWS = 200  # on fewer, real predictions may all be right
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,11 @@ class Baseline:
         """From the `baseline_values` of all the rows. Those of no weight may be NaN."""
         live = np.flatnonzero(observed.weights > 0)
         sample = live[:: 1 + len(live) // SAMPLE]
+        if not metric.shape and len(live) >= MIN_ROWS and (values == observed.target)[live].all():
+            raise InputError(
+                f"{name!r} is a copy of the target. Name a column of predictions that were made "
+                "before the target was known."
+            )
         if not metric.classifies:
             form = likely_form(values[sample], metric, observed.take(sample))
         elif np.isin(given := values[live], (0, 1)).all():

@@ -1,14 +1,17 @@
 """What a table says of its rows: the target, the weights and the folds."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
+from outfold.ensembles.inputs.baseline import Baseline, baseline_columns, baseline_values
+from outfold.ensembles.inputs.costs import read_costs
 from outfold.ensembles.inputs.folds import read_folds
+from outfold.ensembles.inputs.grouping import Grouping
 from outfold.ensembles.inputs.targets import Label, read_target, with_floor
 from outfold.ensembles.jobs import BlendingJob
 from outfold.tables.table import Notation, Table, matching
@@ -32,6 +35,9 @@ class Roles:
     reserved: frozenset[str] = frozenset()  # all that are never features or models
     ids: pa.ChunkedArray | None = None  # [row of the whole table]
     fold_names: pa.Array | None = None  # [fold], if a column gave the folds
+    # For the report. Like `ids`, they have a value for each row of the whole table.
+    baselines: list[Baseline] = field(default_factory=list)
+    by: list[Grouping] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,7 @@ class Rows:
     labels: list[Label] = field(default_factory=list)
     roles: Roles = field(default_factory=Roles)
     has_duplicates: bool = False  # the splitter's groups are rows that repeat
+    costs: list[float] | None = None  # [class] of missing one
 
     def __len__(self) -> int:
         return len(self.observed)
@@ -98,10 +105,12 @@ def read_rows(
     others: list[Table],
     notes: list[str],
     implied: Sequence[str | None] = (),
+    categorical: Collection[str] = (),
 ) -> Rows:
     """`others` are the job's files of predictions, whose columns --drop may name too.
 
-    `implied` is the metric that each of the user's models aims at, if any.
+    `implied` is the metric that each of the user's models aims at, if any. The `categorical` columns
+    hold codes, which --by must not cut into bands.
     """
     if job.method and job.method not in NAMES:
         raise InputError(f"There is no method {job.method!r}. {suggest(job.method, NAMES)}")
@@ -118,6 +127,7 @@ def read_rows(
     target = read_target(table, target_name, job, weights, list(implied), notes)
     metric = target.metric
     _check_options(job, metric)
+    costs = read_costs(job.cost, target.labels, target_name)
     if "exposure" in names:
         exposure = read_exposure(table, names["exposure"])
         if (impossible := (exposure == 0) & (weights > 0) & (target.values != 0)).any():
@@ -132,6 +142,15 @@ def read_rows(
     strata = _strata(metric, target.values, live)
     splitter, fold_names = read_folds(table, job, names, live, strata, notes)
     reserved = {name for role, name in names.items() if role != "time"}
+    baselines = []
+    if job.baseline:
+        reserved |= _own_columns(table, job.baseline, target.labels, names, "--baseline")
+        values = baseline_values(table, job.baseline, metric, target.labels, live)
+        name = table.lookup(job.baseline) or job.baseline
+        baselines.append(Baseline.of(name, values, metric, observed, notes))
+    by = dict.fromkeys(table.find(name, "--by") for name in job.by)
+    if target_name in by:
+        raise InputError(f"{target_name!r} cannot be both the target and --by.")
     roles = Roles(
         target=target_name,
         id=names.get("id"),
@@ -141,11 +160,13 @@ def read_rows(
         reserved=frozenset(reserved | matching([table, *others], job.drop, "--drop")),
         ids=table.as_given(names["id"]) if "id" in names else None,
         fold_names=fold_names,
+        baselines=baselines,
+        by=[Grouping.read(table, name, name in categorical) for name in by],
     )
     outlying = np.zeros(len(table), bool)
     if metric.ignores_distance:
         outlying = outliers.find(target.values, live)
-    return Rows(metric, observed, splitter, outlying, target.labels, roles)
+    return Rows(metric, observed, splitter, outlying, target.labels, roles, costs=costs)
 
 
 def check_judgeable(job: BlendingJob, rows: Rows, scored: Array) -> None:
@@ -187,6 +208,19 @@ def read_exposure(table: Table, name: str, trained: Notation | None = None) -> A
             f"The exposure {name!r} is negative in {table.where(exposure < 0)}. Correct it."
         )
     return exposure
+
+
+def _own_columns(
+    table: Table, name: str, labels: list[Label], names: dict[str, str], option: str
+) -> set[str]:
+    """Those of an incumbent's predictions. They may have none of the roles in `names`."""
+    columns = set(baseline_columns(table, name, labels, option))
+    if clash := [role for role, column in names.items() if column in columns]:
+        raise InputError(
+            f"{names[clash[0]]!r} cannot be both --{clash[0]} and {option}. Give {option} a column "
+            "of predictions."
+        )
+    return columns
 
 
 def _check_options(job: BlendingJob, metric: Metric) -> None:

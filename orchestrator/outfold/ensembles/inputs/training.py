@@ -119,10 +119,12 @@ def read_training(job: EnsembleJob, notes: list[str]) -> Training:
     if test is not None:
         job = forward_if_later(job, table, test, notes)
     implied = grid.implied_metrics(families, job.seed)
-    rows = read_rows(table, job, id_name, job.fold_column, outside_tables, notes, implied)
+    categorical = matching([table], job.categorical, "--categorical")
+    rows = read_rows(
+        table, job, id_name, job.fold_column, outside_tables, notes, implied, categorical
+    )
     _check_monotone(job, rows)
 
-    categorical = matching([table], job.categorical, "--categorical")
     texts = matching([table], job.text, "--text")
     if both := texts & (categorical | rows.roles.reserved):
         raise InputError(f"--text names {min(both)!r}, which has another role. Give it one.")

@@ -9,7 +9,7 @@ from outfold.ensembles.inspection.cells import Cells
 from outfold.ensembles.inspection.diagnostics import Errors, Miss
 from outfold.ensembles.inspection.scoring import ScoredRows
 from outfold.ensembles.inspection.segments import segment, segments
-from outfold.ensembles.model.labelling import predicted_classes
+from outfold.ensembles.model.labelling import by_class, predicted_classes
 from outfold.reports.wording import amount
 from outfold_tasks.values import Array
 
@@ -30,7 +30,7 @@ def find_errors(held_out: HeldOut, columns: list[Cells]) -> Errors:
     """`columns` are those to split the rows by."""
     rows, values = held_out.rows, held_out.values
     columns = [replace(cells, values=cells.values[held_out.index]) for cells in columns]
-    scored = ScoredRows(rows.metric, rows.observed, rows.splitter.groups).with_steady_metric()
+    scored = ScoredRows.of(rows).with_steady_metric()
     ordered = np.argsort(values.max(1) if rows.metric.shape else values)
     parts = np.array_split(ordered, max(1, min(PARTS, len(rows) // ROWS_A_PART)))
     confusion = None
@@ -50,12 +50,12 @@ def find_errors(held_out: HeldOut, columns: list[Cells]) -> Errors:
 
 
 def _miss(held_out: HeldOut, at: int, columns: list[Cells]) -> Miss:
-    rows, predicted, row = held_out.rows, held_out.values[at], int(held_out.index[at])
+    rows, predicted, row = held_out.rows, held_out.values[[at]], int(held_out.index[at])
     name = f"row {row + 1:,}" if rows.roles.ids is None else str(rows.roles.ids[row].as_py())
     cells = [column.label(column.values[at]) for column in columns]
     if not rows.labels:
-        expected = rows.observed.take(np.array([at])).expected(held_out.values[[at]])[0]
+        expected = rows.observed.take(np.array([at])).expected(predicted)[0]
         return Miss(name, amount(rows.target[at], 4), amount(expected, 4), cells)
-    chances = predicted if rows.metric.shape else np.array([1 - predicted, predicted])
-    guess = f"{rows.labels[chances.argmax()]} ({chances.max():.1%})"
+    (chosen,) = predicted_classes(predicted, rows.costs)
+    guess = f"{rows.labels[chosen]} ({by_class(predicted)[0, chosen]:.1%})"
     return Miss(name, str(rows.labels[int(rows.target[at])]), guess, cells)

@@ -7,13 +7,13 @@ import numpy as np
 
 from outfold.ensembles.model.labelling import predicted_classes
 from outfold.reports.wording import amount, span
-from outfold_tasks.blending.picking import paired_gain
 from outfold_tasks.metrics.base import Metric, Observed, metric_for
 from outfold_tasks.metrics.ranking import misordered_pairs
-from outfold_tasks.values import Z_95, Array
+from outfold_tasks.values import Array
 
 if TYPE_CHECKING:
     from outfold.ensembles.inputs.baseline import Kind
+    from outfold.ensembles.inputs.rows import Rows
 
 LABELS = {
     "gini": "Gini",
@@ -65,6 +65,10 @@ class ScoredRows:
     clusters: Array | None = None  # [row] the independent units, if those are not the rows
     costs: list[float] | None = None  # [class] of missing one
 
+    @classmethod
+    def of(cls, rows: "Rows") -> Self:
+        return cls(rows.metric, rows.observed, rows.splitter.groups, rows.costs)
+
     def __len__(self) -> int:
         return len(self.observed)
 
@@ -113,9 +117,10 @@ class ScoredRows:
 
     def interval(self, influence: Array) -> tuple[float, float]:
         """Of the mean of [row] values, at 95%."""
+        from outfold.ensembles.inspection.uncertainty import mean_interval  # imports SciPy
+
         clusters = np.arange(len(self)) if self.clusters is None else self.clusters
-        mean, error = paired_gain(influence, np.zeros(1), clusters)
-        return mean - Z_95 * error, mean + Z_95 * error
+        return mean_interval(influence, [clusters])
 
     def paired(self, name: str, ours: Array, theirs: Array) -> Paired:
         """From a model's and a baseline's influences on the score of that name."""

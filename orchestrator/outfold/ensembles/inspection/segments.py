@@ -1,6 +1,5 @@
 """Scores, and actual over expected, in groups of rows."""
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
@@ -77,6 +76,23 @@ def segment_table(column: str, found: list[Segment], label: str) -> TextTable:
     return table
 
 
+def segment_cells(by: dict[str, list[Segment]], metric: str) -> list[list[object]]:
+    """A header, and a row for each value of each column, as segments.csv has them."""
+    rows: list[dict[str, object]] = []
+    for column, found in by.items():
+        for each in found:
+            low, high = each.interval or (None, None)
+            row: dict[str, object] = {"column": column, "value": each.label, "rows": each.rows}
+            row |= {metric: each.score, "predicted": each.predicted, "actual": each.actual}
+            row |= {"actual_over_expected": each.actual_over_expected, "low": low, "high": high}
+            row |= {} if each.cost is None else {"cost": each.cost}
+            for name, baseline in each.baselines.items():
+                row[f"{name} score"] = baseline.score.baseline if baseline.score else None
+                row[f"{name} actual_over_expected"] = baseline.actual_over_expected
+            rows.append(row)
+    return [list(rows[0]), *(list(row.values()) for row in rows)]
+
+
 def segment(
     label: str, rows: ScoredRows, predicted: Array, baselines: Sequence["Baseline"] = ()
 ) -> Segment:
@@ -125,9 +141,8 @@ def _totals(
     ratio = means[1] / means[0]
     if not (reliable and ratio):
         return *means, ratio, None
-    # On the log scale, where a ratio of few events is nearer to normal.
-    margin = rows.interval(actual / actual.mean() - expected / expected.mean())[1]
-    return *means, ratio, (ratio * math.exp(-margin), ratio * math.exp(margin))
+    low, high = rows.interval(ratio + (actual - ratio * expected) / expected.mean())
+    return *means, ratio, (max(low, 0.0), high)
 
 
 def _is_reliable(rows: ScoredRows) -> bool:

@@ -17,6 +17,7 @@ from outfold.ensembles.inputs.targets import Label
 from outfold.ensembles.model import format_2
 from outfold.ensembles.model.ensemble import Ensemble
 from outfold.ensembles.model.explaining import contributions
+from outfold.ensembles.model.labelling import predicted_classes
 from outfold.ensembles.model.members import Members
 from outfold.ensembles.model.postprocessing.base import PostProcessor
 from outfold.ensembles.model.saved_model import SavedModel
@@ -145,7 +146,7 @@ class Predictor(Engine):
         )
 
     def _explain(self, batch: Batch, predicted: Array) -> dict[str, Array]:
-        """Parts that add up to the amount, the second class's probability, or the likeliest of several's."""
+        """Parts that add up to the amount, the second class's probability, or the predicted of several's."""
         if not (typical := self.model.typical):
             raise InputError(
                 "This run is from a release that could not explain. Run `outfold resume` on it."
@@ -160,6 +161,6 @@ class Predictor(Engine):
         if any(processor.adjusts for processor in self.post_processors):
             parts[ADJUSTMENT] = predicted - sum(parts.values())
         if predicted.ndim > 1:
-            likeliest = np.arange(batch.count), predicted.argmax(1)
-            return {name: values[likeliest] for name, values in parts.items()}
+            chosen = np.arange(batch.count), predicted_classes(predicted, self.model.costs)
+            return {name: values[chosen] for name, values in parts.items()}
         return {name: batch.amounts(values) for name, values in parts.items()}

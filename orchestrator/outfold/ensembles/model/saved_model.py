@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 
 from outfold.columns.kinds import Column
@@ -13,6 +12,7 @@ from outfold.ensembles.inputs.model_columns import Form
 from outfold.ensembles.inputs.targets import Label
 from outfold.ensembles.model import format_2
 from outfold.ensembles.model.explaining import Typical
+from outfold.ensembles.model.labelling import by_class, predicted_classes
 from outfold.ensembles.model.postprocessing.base import Prediction
 from outfold.tables.table import Notation
 from outfold.tables.writing import write_json
@@ -32,6 +32,7 @@ class SavedModel:
     members: dict[str, Member] = field(default_factory=dict)
     post_processors: list[str] = field(default_factory=list)  # their artifacts, in order
     labels: list[Label] = field(default_factory=list)
+    costs: list[float] | None = None  # [class] of missing one
     exposure: str | None = None
     exposure_notation: Notation | None = None
     forms: dict[str, Form] = field(default_factory=dict)  # of the outside models, unless plain
@@ -69,9 +70,9 @@ class SavedModel:
         columns = {self.id: batch.ids} if self.id and batch.ids is not None else {}
         values = batch.amounts(prediction.values)
         if self.labels:
-            chances = values if values.ndim > 1 else np.column_stack([1 - values, values])
-            columns[self.target] = pa.array(self.labels).take(chances.argmax(1))
-            columns |= {f"p_{label}": p for label, p in zip(self.labels, chances.T, strict=True)}
+            columns[self.target] = pa.array(self.labels).take(predicted_classes(values, self.costs))
+            chances = zip(self.labels, by_class(values).T, strict=True)
+            columns |= {f"p_{label}": p for label, p in chances}
         else:
             columns[self.target] = values
         if prediction.bounds:

@@ -8,11 +8,16 @@ from outfold.ensembles.blending.fitting import Blend
 from outfold.ensembles.blending.held_out import HeldOut
 from outfold.ensembles.blending.scores import MethodScore
 from outfold.ensembles.cross_validation import Fitted
+from outfold.ensembles.inputs.rows import Rows
 from outfold.ensembles.inspection.calibration import calibration, error_correlation
+from outfold.ensembles.inspection.decisions import judge_labels
 from outfold.ensembles.inspection.diagnostics import Diagnostics
 from outfold.ensembles.inspection.errors import find_errors
 from outfold.ensembles.inspection.importance import Inspector
+from outfold.ensembles.inspection.incumbent import compare_with
 from outfold.ensembles.inspection.keeping import fewest_models
+from outfold.ensembles.inspection.scoring import ScoredRows
+from outfold.ensembles.inspection.segments import segments
 from outfold.ensembles.inspection.uncertainty import score_interval
 from outfold.ensembles.model.postprocessing.rounding import Rounding
 from outfold.ensembles.report.outputs import write_out_of_fold, write_tables_of
@@ -40,7 +45,8 @@ def conclude(
         metric, observed = blend.rows.metric, held_out.rows.observed.take(ordinary)
         without = metric.score(held_out.values[ordinary], observed)
         session.note(f"Without the outliers, the held-out {metric.label} is {without:.5g}.")
-    summary, effects, main_columns = _summary(session, blend, held_out, trained), [], []
+    summary = _with_comparisons(_summary(session, blend, held_out, trained), held_out)
+    effects, main_columns = [], []
     if inspector:
         summary = replace(summary, importance=(importance := inspector.importance()))
         effects = inspector.effects(importance)
@@ -69,7 +75,7 @@ def _summary(
     by_fold = blend.rows.splitter.is_forward or shipped.method == CONSTANT
     if by_fold and not metric.higher_is_better:
         constant = held_out.by_method[CONSTANT]
-    other_scores = metric.other_scores(held_out.values, held_out.rows.observed)
+    other_scores = _other_scores(held_out.rows, held_out.values)
     influence = metric.influence(held_out.values, held_out.rows.observed)
     lows, highs = np.quantile(weighing.chains.draws, [0.025, 0.975], axis=(0, 1)).tolist()
     posterior = dict(zip(blend.candidates.kept, zip(lows, highs, strict=True), strict=True))
@@ -93,7 +99,7 @@ def _summary(
         rounded=any(isinstance(p, Rounding) for p in shipped.ensemble.post_processors) or None,
         baseline=metric.score(metric.constant_predictions(observed), observed),
         held_out_baseline=held_out.score(constant),
-        other_scores=metric.other_scores(in_sample, observed)
+        other_scores=_other_scores(weighing.rows, in_sample)
         | {f"held_out_{name}": score for name, score in other_scores.items()},
         interval=held_out.coverage(job.interval) if job.interval else None,
         total_ratio=held_out.total_ratio(),
@@ -111,6 +117,28 @@ def _summary(
             "methods": session.step_seconds("weights"),
             "optimum": weighing.weights[()].methods["nonnegative"].seconds,
         },
+    )
+
+
+def _other_scores(rows: Rows, predicted: Array) -> dict[str, float]:
+    """With costs, accuracy too is of the labels that they give."""
+    names = ["accuracy", "cost"] if rows.costs else []
+    of_labels = ScoredRows.of(rows).influences(predicted, names)
+    scores = rows.metric.other_scores(predicted, rows.observed)
+    return scores | {name: float(values.mean()) for name, values in of_labels.items()}
+
+
+def _with_comparisons(summary: BlendSummary, held_out: HeldOut) -> BlendSummary:
+    """With the baselines, by the columns of --by, and between thresholds."""
+    roles, labels, index = held_out.rows.roles, held_out.rows.labels, held_out.index
+    rows, predicted = ScoredRows.of(held_out.rows), held_out.values
+    baselines = [baseline.take(index) for baseline in roles.baselines]
+    by = {g.name: segments(rows, predicted, g.take(index).parts(), baselines) for g in roles.by}
+    return replace(
+        summary,
+        incumbents={b.name: compare_with(rows, predicted, b) for b in baselines} or None,
+        by=by or None,
+        decisions=judge_labels(rows, predicted, list(map(str, labels))) if labels else None,
     )
 
 

@@ -11,6 +11,7 @@ from outfold.ensembles.blending.held_out import HeldOut
 from outfold.ensembles.inputs.batch import Batch
 from outfold.ensembles.inputs.model_columns import Form, column_names
 from outfold.ensembles.inputs.rows import Rows, lacking
+from outfold.ensembles.inspection.segments import segment_cells
 from outfold.ensembles.model.explaining import typical_rows
 from outfold.ensembles.model.saved_model import SavedModel
 from outfold.ensembles.report.summary import BlendSummary
@@ -34,6 +35,7 @@ def saved_model(session: Session, blend: Blend, forms: dict[str, Form]) -> Saved
         intercept=ensemble.intercept,
         post_processors=[session.folder.put(step).digest for step in ensemble.post_processors],
         labels=rows.labels,
+        costs=rows.costs,
         exposure=rows.roles.exposure,
         exposure_notation=rows.roles.exposure_notation,
         forms={name: form for name, form in forms.items() if form != "plain"},
@@ -86,7 +88,7 @@ def write_out_of_fold(folder: Path, blend: Blend, held_out: HeldOut, trained_her
 
 
 def write_tables_of(folder: Path, summary: BlendSummary) -> None:
-    """weights.csv, and importance.csv if there are features."""
+    """weights.csv, importance.csv if there are features, and segments.csv if there is a --by."""
     write_csv(
         folder / "weights.csv",
         ["model", "weight", "posterior_low", "posterior_high", summary.metric],
@@ -97,6 +99,9 @@ def write_tables_of(folder: Path, summary: BlendSummary) -> None:
     )
     if summary.importance:
         write_csv(folder / "importance.csv", ["feature", "importance"], summary.importance.items())
+    if summary.by:
+        header, *rows = segment_cells(summary.by, summary.metric)
+        write_csv(folder / "segments.csv", list(map(str, header)), rows)
 
 
 def _model_columns(rows: Rows, batch: Batch, predictions: dict[str, Array]) -> dict[str, pa.Array]:

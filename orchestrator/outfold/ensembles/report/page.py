@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from outfold.ensembles.inspection.diagnostics import Calibration
+from outfold.ensembles.report.plots import DRAW
 from outfold.ensembles.report.summary import BlendCharts, BlendSummary
 from outfold.reports.charts import chart, colour
 from outfold.reports.page import render_page
@@ -34,6 +35,7 @@ def render(name: str, summary: BlendSummary, charts: BlendCharts) -> str:
         c=charts,
         plots=plots,
         methods=METHODS,
+        draw=DRAW,
     )
 
 

@@ -4,7 +4,10 @@ from dataclasses import dataclass, field, fields
 from typing import Self
 
 from outfold.ensembles.blending.scores import ChainsSummary, Coverage, Gain, MethodScore
+from outfold.ensembles.inspection.decisions import Decisions
 from outfold.ensembles.inspection.diagnostics import Calibration, Correlation, Diagnostics
+from outfold.ensembles.inspection.incumbent import Incumbent
+from outfold.ensembles.inspection.segments import Segment
 from outfold.reports.wording import amount
 from outfold.runs.audit import Claim
 from outfold.runs.summary import Summary
@@ -63,6 +66,9 @@ class BlendSummary(Summary):
     models: dict[str, ModelScore]
     total_ratio: float | None
     importance: dict[str, float] | None = None
+    incumbents: dict[str, Incumbent] | None = None  # by the column of --baseline, or of --offset
+    by: dict[str, list[Segment]] | None = None  # by column
+    decisions: Decisions | None = None  # of a classifier
 
     @property
     def measure(self) -> Metric:
@@ -120,8 +126,10 @@ class BlendSummary(Summary):
             scores = self.other_scores | {f"held_out_{self.metric}": self.held_out_score}
             sentences.append(
                 f"Held-out log loss {scores['held_out_logloss']:.4f}, AUC {scores['held_out_auc']:.4f}, "
-                f"accuracy {scores['held_out_accuracy']:.1%}."
+                f"accuracy {scores['held_out_accuracy']:.1%}{self._against_commonest()}."
             )
+        if decisions := self.decisions:
+            sentences.append(f"The model {decisions.caught()}.")
         if intervals := self.interval:
             sentences.append(
                 f"The {intervals.level * 100:g}% prediction intervals hold {intervals.coverage:.1%} of "
@@ -140,6 +148,14 @@ class BlendSummary(Summary):
 
     def verdict(self) -> str:
         """For someone who knows the business and not the metric."""
+        sentences = [self._skill()]
+        if self.decisions:
+            sentences.append(f"It {self.decisions.caught()}.")
+        for name, incumbent in (self.incumbents or {}).items():
+            sentences.append(f"It is {incumbent.main.verdict} {name}.")
+        return " ".join(sentences)
+
+    def _skill(self) -> str:
         score, constant = self.held_out_score, self.held_out_baseline or self.baseline
         if not self.has_skill:
             return f"{UNSEEN} the model is not clearly better at {self.target} than one guess for every row."
@@ -152,16 +168,40 @@ class BlendSummary(Summary):
         if self.metric == "mae":
             start = f"{UNSEEN} the model misses {self.target} by {amount(score, 4)} on average"
         elif self.classes:
-            right = self.other_scores["held_out_accuracy"]
-            start = f"{UNSEEN} the model gets {self.target} right {right:.1%} of the time"
+            return f"{UNSEEN} {self._labels_are()}."
         if not constant:
             return f"{start}."
         change = 1 - score / constant
         size = f"{abs(change):.{0 if 0.1 <= abs(change) < 0.99 else 1}%} {'less' if change > 0 else 'more'}"
-        subject = "Its probabilities have" if self.classes else "That is"
-        return f"{start}. {subject} {size} error than one best guess for every row."
+        return f"{start}. That is {size} error than one best guess for every row."
+
+    def _labels_are(self) -> str:
+        """How right they are, or with costs how cheap, beside one label for every row."""
+        if (decisions := self.decisions) and decisions.costs:
+            return (
+                f"the model's mistakes about {self.target} cost {amount(decisions.cost, 3)} a row, against "
+                f"{amount(decisions.cheapest_cost, 3)} for always saying "
+                f"{decisions.classes[decisions.cheapest].label}"
+            )
+        right = self.other_scores["held_out_accuracy"]
+        return (
+            f"the model gets {self.target} right {right:.1%} of the time{self._against_commonest()}"
+        )
+
+    def _against_commonest(self) -> str:
+        if not (decisions := self.decisions):
+            return ""
+        label = decisions.classes[decisions.commonest].label
+        return f", against {decisions.commonest_accuracy:.1%} for always saying {label}"
 
     def headline(self) -> str:
+        sentences = [self._against_simpler()]
+        sentences += [incumbent.sentence() for incumbent in (self.incumbents or {}).values()]
+        if self.decisions and self.decisions.costs:
+            sentences.append(self.decisions.sentence())
+        return " ".join(sentences)
+
+    def _against_simpler(self) -> str:
         score = amount(self.held_out_score, 5)
         text = f"the blend's {self.label} for {self.target} is {score}"
         if self.metric == "mae":
