@@ -4,17 +4,17 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from outfold_tasks.errors import InputError, suggest
 from outfold_tasks.features.fold import Fold
 from outfold_tasks.learners.base import Fit, Learner, Loaded
-from outfold_tasks.model_spec import ModelSpec, Params
+from outfold_tasks.learners.ranges import Between, Ranges
+from outfold_tasks.model_spec import ModelSpec
 from outfold_tasks.records import Packed, unpack
 from outfold_tasks.values import Array
 
 if TYPE_CHECKING:
     from outfold_tasks.learners.forest.fitting import SavedForest
 
-DEFAULTS: Params = {"leaf_rows": 2, "features": 0.5}
+PARAMETERS = Ranges("forest", {"leaf_rows": Between(2, 1, 1e9), "features": Between(0.5, 0, 1)})
 
 
 class Forest(Learner):
@@ -27,7 +27,7 @@ class Forest(Learner):
     def start(self, model: ModelSpec, fold: Fold, held_out: Array, seed: int) -> Fit:
         from outfold_tasks.learners.forest.fitting import ForestFit  # imports numba
 
-        return ForestFit(DEFAULTS | model.params, fold, held_out, seed)
+        return ForestFit(PARAMETERS.with_defaults(model.params), fold, held_out, seed)
 
     def load(self, saved: Packed, rounds: int) -> Loaded:
         return Loaded(partial(self.trimmed(saved, rounds).outputs, rounds))
@@ -39,13 +39,7 @@ class Forest(Learner):
         return replace(forest, trees=forest.trees[:rounds])
 
     def check(self, model: ModelSpec, trial: Fold) -> None:
-        for name, value in model.params.items():
-            if name not in DEFAULTS:
-                raise InputError(f"A forest has no parameter {name!r}. {suggest(name, DEFAULTS)}")
-            share = name == "features"
-            if not isinstance(value, int | float) or not (0 < value <= 1 if share else value >= 1):
-                remedy = "a share, above 0 and at most 1" if share else "1 or more"
-                raise InputError(f"A forest's {name} cannot be {value!r}. Give {remedy}.")
+        PARAMETERS.check(model.params)
 
 
 FOREST = Forest()

@@ -4,27 +4,29 @@ from dataclasses import replace
 
 import numpy as np
 
-from outfold_tasks.errors import InputError, suggest
 from outfold_tasks.features.expansion import BLOCK
 from outfold_tasks.features.fold import Fold
 from outfold_tasks.learners.base import Fit, Learner, Loaded
 from outfold_tasks.learners.network.descent import NetworkFit, SavedNetwork
-from outfold_tasks.model_spec import ModelSpec, Params
+from outfold_tasks.learners.ranges import Between, OneOf, Ranges
+from outfold_tasks.model_spec import ModelSpec
 from outfold_tasks.records import Packed, unpack
 from outfold_tasks.values import Array
 
-DEFAULTS: Params = {
-    "width": 64,
-    "layers": 3,
-    "activation": "silu",
-    "eta": 0.005,
-    "decay": 0.05,
-    "scale_rate": 2,
-    "frequency": 0,
-    "waves": 0,
-    "dropout": 0,
-}
-ACTIVATIONS = ("silu", "relu")
+PARAMETERS = Ranges(
+    "network",
+    {
+        "width": Between(64, 1, 4096),
+        "layers": Between(3, 0, 4096),
+        "activation": OneOf("silu", "relu"),
+        "eta": Between(0.005, 0, 4096),
+        "decay": Between(0.05, 0, 4096),
+        "scale_rate": Between(2, 0, 4096),
+        "frequency": Between(0, 0, 4096),
+        "waves": Between(0, 0, 4096),
+        "dropout": Between(0, 0, 0.9),
+    },
+)
 
 
 class Network(Learner):
@@ -33,7 +35,9 @@ class Network(Learner):
     saves_each_checkpoint = True
 
     def start(self, model: ModelSpec, fold: Fold, held_out: Array, seed: int) -> Fit:
-        return NetworkFit(DEFAULTS | model.params, fold, held_out, seed, model.switch)
+        return NetworkFit(
+            PARAMETERS.with_defaults(model.params), fold, held_out, seed, model.switch
+        )
 
     def load(self, saved: Packed, rounds: int) -> Loaded:
         network = unpack(SavedNetwork, saved)
@@ -55,16 +59,7 @@ class Network(Learner):
         return replace(network, weights={str(rounds): network.weights[str(rounds)]})
 
     def check(self, model: ModelSpec, trial: Fold) -> None:
-        for name, value in model.params.items():
-            if name not in DEFAULTS:
-                raise InputError(f"A network has no parameter {name!r}. {suggest(name, DEFAULTS)}")
-            low, high = (1 if name == "width" else 0), (0.9 if name == "dropout" else 4096)
-            valid = isinstance(value, int | float) and low <= value <= high
-            remedy = "a small positive number"
-            if name == "activation":
-                valid, remedy = value in ACTIVATIONS, " or ".join(ACTIVATIONS)
-            if not valid:
-                raise InputError(f"A network's {name} cannot be {value!r}. Give {remedy}.")
+        PARAMETERS.check(model.params)
 
 
 NETWORK = Network()
