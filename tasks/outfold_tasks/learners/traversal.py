@@ -112,3 +112,16 @@ def sweep(nodes: Nodes, first: int, end: int, lanes: Array, at: Array) -> None:
                     np.uint32(bits >> (bit & np.uint32(31))) & np.uint32(1) != 0
                 )
                 at[row] = right if goes & (old == left) else old
+
+
+def partition(values: Array, threshold: float, rows: Array, spare: Array) -> int:
+    """Moves the rows below the threshold to the front, keeping their order. Returns their number."""
+    left = right = np.uint32(0)
+    for row in rows:
+        rows[left] = spare[right] = row
+        below = np.uint32(values[row] < threshold)
+        left += below
+        right += np.uint32(1) - below
+    for at in range(right):
+        rows[left + at] = spare[at]
+    return int(left)

@@ -9,7 +9,7 @@ from outfold_tasks.compiling import compiled, make_inlinable
 from outfold_tasks.features.categories import Encoding, Lookup, fit_encoding
 from outfold_tasks.features.fold import Fold
 from outfold_tasks.learners import traversal
-from outfold_tasks.learners.forest.tree import grow, partition
+from outfold_tasks.learners.forest.tree import grow, split_gain
 from outfold_tasks.learners.traversal import LEAF
 from outfold_tasks.metrics.links import LINKS
 from outfold_tasks.model_spec import Params
@@ -22,8 +22,7 @@ MANY_LEVELS = 32
 PRIOR_SHARE = 0.02  # of the overall mean, so that no chance or rate is 0
 BLOCK = 65_536
 
-make_inlinable(partition)
-make_inlinable(traversal.walk)
+make_inlinable(split_gain)
 grow_tree, find_leaves = compiled(grow, "grow"), compiled(traversal.find_leaves, "find_leaves")
 
 

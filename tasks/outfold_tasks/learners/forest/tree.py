@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from outfold_tasks.learners.traversal import LEAF
+from outfold_tasks.learners.traversal import LEAF, partition
 from outfold_tasks.values import Array
 
 PAIRS_TRIED = 4  # to find two rows that differ in a feature
@@ -86,16 +86,3 @@ def split_gain(
         gap = total / weight - (all_total - total) / (all_weight - weight)
         gain += gap * gap * weight * (all_weight - weight) / all_weight
     return gain if gain > 1e-9 * len(rows) else 0.0
-
-
-def partition(values: Array, threshold: float, rows: Array, spare: Array) -> int:
-    """Moves the rows below the threshold to the front, keeping their order. Returns their number."""
-    left = right = 0
-    for at in range(len(rows)):
-        row = rows[left] = spare[right] = rows[at]
-        below = values[row] < threshold
-        left += below
-        right += 1 - below
-    for at in range(right):
-        rows[left + at] = spare[at]
-    return left

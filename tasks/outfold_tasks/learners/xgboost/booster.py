@@ -13,7 +13,8 @@ from outfold_tasks.errors import InputError, suggest
 from outfold_tasks.features.encoder import Encoder, fit_encoder
 from outfold_tasks.features.fold import Fold
 from outfold_tasks.learners.library import main_names
-from outfold_tasks.learners.xgboost.flat_trees import SavedTrees, flatten
+from outfold_tasks.learners.saved_trees import SavedTrees
+from outfold_tasks.learners.xgboost.flat_trees import flatten
 from outfold_tasks.learners.xgboost.parameters import ALIASES
 from outfold_tasks.model_spec import ModelSpec
 from outfold_tasks.recent import Recent

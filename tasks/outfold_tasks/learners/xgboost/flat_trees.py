@@ -1,14 +1,15 @@
-"""XGBoost's trees as plain arrays, in a sixth of the space. Predicting with them needs no XGBoost."""
+"""From XGBoost's trees to plain arrays, which take a sixth of the space."""
 
 import json
 import re
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from outfold_tasks.features.encoder import Encoder
+from outfold_tasks.learners.saved_trees import SavedTrees
 from outfold_tasks.learners.traversal import CATEGORY, LEAF
 from outfold_tasks.learners.xgboost.parameters import OBJECTIVES
 from outfold_tasks.values import Array
@@ -21,26 +22,6 @@ ARRAY = re.compile(rb"L\0{7}.([a-z_]+)\[\$([dlLU])#L(.{8})", re.DOTALL)
 TYPES = {b"d": ">f4", b"l": ">i4", b"L": ">i8", b"U": "u1"}
 LINKS = {name: objective.link for name, objective in OBJECTIVES.items()}
 LINKS["survival:cox"] = "log"  # format 1 allowed it
-
-
-@dataclass(frozen=True)
-class SavedTrees:
-    """Its last four arrays are those of `traversal.Nodes`."""
-
-    encoder: Encoder
-    link: str
-    base: Array  # [output] the margin before any tree
-    trees_a_round: int
-    starts: Array
-    tests: Array
-    values: Array
-    sets: Array
-
-    def first(self, rounds: int) -> "SavedTrees":
-        starts = self.starts[: rounds * self.trees_a_round + 1]
-        tests, values = self.tests[: starts[-1]], self.values[: starts[-1]]
-        sets = self.sets[: np.count_nonzero((tests != LEAF) & (tests % 4 == CATEGORY))]
-        return replace(self, starts=starts, tests=tests, values=values, sets=sets)
 
 
 def flatten(booster: "xgboost.Booster", encoder: Encoder) -> SavedTrees:

@@ -12,8 +12,8 @@ from outfold_tasks.features.fold import Fold
 from outfold_tasks.learners import library
 from outfold_tasks.learners.base import Fit, Loaded, plain_objective
 from outfold_tasks.learners.library import LibraryLearner
+from outfold_tasks.learners.saved_trees import SavedTrees
 from outfold_tasks.learners.xgboost import parameters
-from outfold_tasks.learners.xgboost.flat_trees import SavedTrees
 from outfold_tasks.metrics import transforms
 from outfold_tasks.metrics.base import Metric, Observed, metric_for
 from outfold_tasks.metrics.objective import Objective

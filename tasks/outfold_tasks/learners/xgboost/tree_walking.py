@@ -7,7 +7,7 @@ import numpy as np
 from outfold_tasks.compiling import compiled, make_inlinable
 from outfold_tasks.features.encoder import Encoder
 from outfold_tasks.learners import traversal
-from outfold_tasks.learners.xgboost.flat_trees import SavedTrees
+from outfold_tasks.learners.saved_trees import SavedTrees
 from outfold_tasks.metrics.links import LINKS
 from outfold_tasks.values import Array, aligned
 

@@ -5,8 +5,9 @@ import pytest
 import xgboost
 
 from outfold_tasks.features.encoder import Encoder
+from outfold_tasks.learners.saved_trees import SavedTrees
 from outfold_tasks.learners.traversal import LEAF, MISSING_LEFT
-from outfold_tasks.learners.xgboost.flat_trees import SavedTrees, flatten
+from outfold_tasks.learners.xgboost.flat_trees import flatten
 from outfold_tasks.learners.xgboost.tree_walking import Walker
 
 
