@@ -27,6 +27,7 @@ LEARNERS = Learners(
     {
         "xgboost": "outfold_tasks.learners.xgboost.learner:XGBOOST",
         "network": "outfold_tasks.learners.network.learner:NETWORK",
+        "extra": "outfold_tasks.learners.extra.learner:EXTRA",
         "forest": "outfold_tasks.learners.forest.learner:FOREST",
         "gp": "outfold_tasks.learners.gp.learner:GP",
         "lightgbm": "outfold_tasks.learners.lightgbm.learner:LIGHTGBM",
