@@ -12,6 +12,7 @@ TRANSFORMERS: "Registry[type[Transformer]]" = Registry(
         "text": "outfold_tasks.features.text:TextScores",
         "entities": "outfold_tasks.features.entities:EntityStatistics",
         "ratios": "outfold_tasks.features.ratios:Ratios",
+        "arithmetic": "outfold_tasks.features.arithmetic:Arithmetic",
         "crosses": "outfold_tasks.features.crosses:Crosses",
         "imputer": "outfold_tasks.features.imputer:Imputer",
         "trend": "outfold_tasks.features.trend:Trend",
