@@ -21,13 +21,19 @@ from outfold_tasks.errors import InputError
 
 def dispatch(options: dict[str, Any]) -> int:
     command = options.pop("command")
-    if command not in (*KINDS, "resume"):
+    if command not in (*KINDS, "refit", "resume"):
         return OTHERS[command](**options) or 0
     as_json, detached = options.pop("json"), options.pop("detach")
     if command == "resume":
         from outfold.control import job_of
 
         job = job_of(options.pop("run"), options)
+    elif command == "refit":
+        from outfold.ensembles.refit import refit_job
+
+        run, config, notes = options.pop("run"), options.pop("config", None), list[str]()
+        job = refit_job(run, options, config, notes)
+        _tell(notes)
     else:
         config = options.pop("config", None)
         job = make_job(KINDS[command].job, options, config)

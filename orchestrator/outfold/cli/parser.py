@@ -1,9 +1,11 @@
 """The command line's grammar. A job's options come from its fields in jobs.py."""
 
 import argparse
+from collections.abc import Collection
 from itertools import takewhile
 from typing import Any, NoReturn, get_origin
 
+from outfold.ensembles.jobs import FIXED_IN_A_REFIT, EnsembleJob
 from outfold.experiments.job import AllocateJob
 from outfold.jobs import Job, Question
 from outfold.kinds import KINDS
@@ -11,6 +13,10 @@ from outfold_tasks.errors import InputError, suggest
 
 COMMANDS = {
     **{name: (kind.purpose, kind.example) for name, kind in KINDS.items()},
+    "refit": (
+        "train a run's members again on new data, with the same settings and no search",
+        "outfold refit runs/claims this_year.csv --out runs/claims-2",
+    ),
     "predict": (
         "predict new rows with a finished run",
         "outfold predict runs/claims new.csv --out predictions.csv",
@@ -54,7 +60,10 @@ COMMANDS = {
 }
 
 
-SEVERAL_FILES = {"blend": ("--test",), "ensemble": ("--oof", "--oof-test")}
+JOBS = (*KINDS, "refit")  # the commands that start one
+SEVERAL_FILES = {"blend": ("--test",)} | dict.fromkeys(
+    ("ensemble", "refit"), ("--oof", "--oof-test")
+)
 
 
 class StoreOnce(argparse.Action):
@@ -136,7 +145,9 @@ def _add_options(command: str, parser: argparse.ArgumentParser) -> None:
         _add_fields(parser, KINDS[command].job, KINDS[command].positional)
     elif command == "allocate":
         _add_fields(parser, AllocateJob, None)
-    if command in (*KINDS, "allocate"):
+    elif command == "refit":
+        _add_refit(parser)
+    if command in (*JOBS, "allocate"):
         parser.add_argument("--config", metavar="FILE", help="a TOML job file; options here win")
     elif command in ("predict", "export", "prune", "status", "resume", "cancel", "report"):
         also = ", or an exported model" if command in ("predict", "status") else ""
@@ -176,11 +187,11 @@ def _add_options(command: str, parser: argparse.ArgumentParser) -> None:
         parser.add_argument(
             "--log-x", action="store_true", default=None, help="with a logarithmic axis of rounds"
         )
-    if command in (*KINDS, "resume"):
+    if command in (*JOBS, "resume"):
         parser.add_argument(
             "--detach", action="store_true", help="check the job, and run it in the background"
         )
-    if command in (*KINDS, "resume", "status", "allocate", "compare", "cluster"):
+    if command in (*JOBS, "resume", "status", "allocate", "compare", "cluster"):
         parser.add_argument("--json", action="store_true", help="print the result as JSON")
     if command == "worker":
         parser.add_argument("--queues", metavar="LIST", help="default: train,mcmc,bandit")
@@ -212,10 +223,25 @@ def _add_options(command: str, parser: argparse.ArgumentParser) -> None:
         )
 
 
+def _add_refit(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("run", metavar="RUN", help="the folder of a finished ensemble")
+    parser.add_argument("train", nargs="?", metavar="FILE", help="default: the run's own table")
+    usual = {"out", "compact", "test", "drop", "plugin", "oof", "oof_test", *Job.placement}
+    others = EnsembleJob.model_fields.keys() - usual - FIXED_IN_A_REFIT - {"train"}
+    _add_fields(parser, EnsembleJob, None, usual)
+    inherited = parser.add_argument_group("options whose default is the run's own")
+    _add_fields(inherited, EnsembleJob, None, others, with_defaults=False)
+
+
 def _add_fields(
-    parser: argparse.ArgumentParser, job: type[Question], positional: str | None
+    parser: argparse._ActionsContainer,
+    job: type[Question],
+    positional: str | None,
+    only: Collection[str] | None = None,
+    with_defaults: bool = True,
 ) -> None:
-    for name in sorted(job.model_fields, key=lambda name: name in Job.model_fields):
+    names = [name for name in job.model_fields if only is None or name in only]
+    for name in sorted(names, key=lambda name: name in Job.model_fields):
         field = job.model_fields[name]
         assert isinstance(field.json_schema_extra, dict)
         shown_as, text = field.json_schema_extra["as"], field.description
@@ -232,7 +258,7 @@ def _add_fields(
         elif shown_as:
             default = (
                 ""
-                if field.is_required() or field.default is None
+                if field.is_required() or field.default is None or not with_defaults
                 else f" (default: {field.default})"
             )
             parser.add_argument(flag, metavar=str(shown_as), help=f"{text}{default}")

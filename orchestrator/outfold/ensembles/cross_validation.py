@@ -178,6 +178,15 @@ class CrossValidation:
             seconds=sum(artifact.seconds() for artifact in trained.values()),
         )
 
+    def on_all_rows(self, fitted: Fitted) -> Plan[Fitted]:
+        """With one model of every row to predict new rows, in place of its folds' mean."""
+        model = replace(fitted.model, rounds=fitted.rounds)
+        (artifact,) = yield [self._train(fitted.name, model, len(self.folds), None, None)]
+        if artifact in fitted.artifacts:  # in time order
+            return replace(fitted, predictors=[artifact])
+        artifacts, seconds = [*fitted.artifacts, artifact], fitted.seconds + artifact.seconds()
+        return replace(fitted, artifacts=artifacts, predictors=[artifact], seconds=seconds)
+
     def _gather(self, held_out: dict[int, Array]) -> Array:
         """Out-of-fold predictions in input order and the target's units; NaN where there are none."""
         oof = np.full((len(self.rows), *self.rows.metric.shape), np.nan)

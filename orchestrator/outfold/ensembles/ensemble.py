@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from outfold.ensembles.blending.fitting import fit_blend
 from outfold.ensembles.blending.weighing import Candidates
+from outfold.ensembles.compacting import compacted
 from outfold.ensembles.cross_validation import Fitted, predict
 from outfold.ensembles.inputs.batch import Batch
 from outfold.ensembles.inputs.training import Training, read_training
@@ -32,21 +33,24 @@ def run(job: EnsembleJob, session: Session) -> Outcome:
     if test and test.count >= ROWS_WORTH_SENDING:
         session.executor.keep_results("train")
 
-    selection = _search(session, training).run()
+    search = _search(session, training)
+    selection = search.run()
     trained, outside = selection.kept, training.outside
-    if test:
-        test = replace(test, predictions=_predict(session, trained, test) | test.predictions)
     oof = {name: model.oof for name, model in trained.items()}
     oof |= {name: model.values for name, model in outside.items()}
     certain = [name for name in (*training.user_models(), *outside) if name in oof]
     candidates = Candidates(oof, selection.rivals, certain, list(outside))
     blend = fit_blend(job, session, candidates, training.rows, training.features)
+    if job.compact:
+        blend, trained = compacted(session, search.plans.validation, blend, trained)
 
-    forms = {name: model.form for name, model in outside.items()}
+    forms = {name: outside[name].form for name in blend.candidates.outside}
     members = {name: model.member for name, model in trained.items()}
     model = replace(saved_model(session, blend, forms), columns=training.columns, members=members)
     model.save(session.draft)
     if test:
+        brought = {name: test.predictions[name] for name in forms}
+        test = replace(test, predictions=_predict(session, trained, test) | brought)
         write_predictions(session.draft, model, blend, test)
     return conclude(session, blend, trained, Inspector(training, blend, trained))
 

@@ -20,6 +20,12 @@ def _as_pairs(value: Any) -> Any:
     return listed(value)
 
 
+# The options of `ensemble` that would change the members or their settings.
+FIXED_IN_A_REFIT = frozenset(
+    {"models", "with_defaults", "time_limit", "metric", "refit_columns", "categorical", "text"}
+)
+
+
 class Walk(Settings):
     """The `walk` sampler's settings. Those left out come from the data."""
 
@@ -39,8 +45,11 @@ class Family(Settings):
     shift: float = 0.0
     categories: Categories = "native"
     rounds: int | None = Field(None, ge=1, le=100_000)
+    max_rounds: int | None = Field(None, ge=1, le=100_000)
+    rows: int | None = Field(None, ge=30)
     draws: int = Field(8, ge=1)
     params: Params = Field(default_factory=dict)
+    transformers: dict[str, list[int | str]] = Field(default_factory=dict)  # each with its columns
 
 
 class BlendingJob(JobWithDates):
@@ -149,6 +158,13 @@ class EnsembleJob(BlendingJob):
     models: list[Family] = option([], None, "parameter sets, instead of the default portfolio")
     with_defaults: bool = option(False, "", "train the default models too, beside the job file's")
     plugin: Files = option([], "FILE", "a Python file with learners of your own")
+
+    compact: bool = option(
+        False, "", "keep the fewest models that will do, each trained once on all rows"
+    )
+    refit_columns: dict[str, Literal["number", "category", "date", "text"]] | None = option(
+        None, None, "set by `refit`: the only columns to learn from, and their kinds"
+    )
 
     @property
     def is_monotone(self) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
@@ -231,11 +232,15 @@ def matching(tables: list[Table], patterns: list[str], option: str) -> set[str]:
     """The columns that an option names. * matches anything."""
     found = set()
     for pattern in patterns:
-        wild = loosely(pattern).replace("[", "[[]")
-        alike = {name for t in tables for name in t.columns if fnmatchcase(loosely(name), wild)}
+        alike = names_matching((name for table in tables for name in table.columns), pattern)
         named = {table.find(pattern, option) for table in tables if table.lookup(pattern)}
         found |= named or alike or {tables[0].find(pattern, option)}
     return found
+
+
+def names_matching(names: Iterable[str], pattern: str) -> set[str]:
+    wild = loosely(pattern).replace("[", "[[]")
+    return {name for name in names if fnmatchcase(loosely(name), wild)}
 
 
 def loosely(name: str) -> str:

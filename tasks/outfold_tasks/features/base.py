@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
+from outfold_tasks.errors import InputError
 from outfold_tasks.features import TRANSFORMERS
 from outfold_tasks.features.fold import Fold
 from outfold_tasks.features.rows import FeatureRows
@@ -33,6 +34,15 @@ class Transformer(OneOfSeveral, ABC):
     def features_for(cls, model: ModelSpec, fold: Fold) -> list[int] | None:
         """The features that it is to work on, if it takes any; None if the model does not use it."""
         return model.transformers.get(cls.kinds.name_of(cls))
+
+    @classmethod
+    def check(cls, model: ModelSpec, trial: Fold) -> None:
+        """Raises InputError unless it can work as a user's model asks. `trial` is a few of the job's rows."""
+        name = cls.kinds.name_of(cls)
+        if cls.features_for(model, trial) != model.transformers[name]:
+            raise InputError(
+                f"Remove {name!r} from `transformers`: it is added where it is needed."
+            )
 
     @classmethod
     @abstractmethod

@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 
+from outfold_tasks.errors import InputError
 from outfold_tasks.features.additive import backfit
 from outfold_tasks.features.base import Derived, Transformer
 from outfold_tasks.features.categories import contrast
@@ -16,6 +17,7 @@ from outfold_tasks.features.fold import Fold
 from outfold_tasks.features.history import History, fit_history
 from outfold_tasks.features.network_inputs import fit_inputs
 from outfold_tasks.features.rows import FeatureRows
+from outfold_tasks.model_spec import ModelSpec
 from outfold_tasks.values import Array
 
 MAX_VARYING = 6
@@ -51,6 +53,11 @@ class EntityStatistics(Transformer):
     remembers = "each entity's past targets"
 
     entities: list[Entity]
+
+    @classmethod
+    def check(cls, model: ModelSpec, trial: Fold) -> None:
+        if not model.transformers["entities"]:
+            raise InputError('`entities` needs a column, as in entities = ["shop"]. Name one.')
 
     @classmethod
     def fit(cls, fold: Fold, features: list[int]) -> tuple[Self, Derived]:

@@ -5,10 +5,12 @@ from typing import Self
 
 import numpy as np
 
+from outfold_tasks.errors import InputError
 from outfold_tasks.features.base import Derived, Transformer
 from outfold_tasks.features.fold import Fold
 from outfold_tasks.features.network_inputs import fit_inputs
 from outfold_tasks.features.rows import FeatureRows
+from outfold_tasks.model_spec import ModelSpec
 from outfold_tasks.values import Array
 
 SAMPLE = 30_000
@@ -25,6 +27,17 @@ class Trend(Transformer):
     centre: float
     slope: float  # in the learner's outputs
     level: float
+
+    @classmethod
+    def check(cls, model: ModelSpec, trial: Fold) -> None:
+        features = model.transformers["trend"]
+        if len(features) != 1 or trial.levels[features[0]] or trial.objective.shape:
+            raise InputError(
+                "A trend takes one column of numbers or dates, and at most two classes. Correct "
+                "`transformers`, or remove it."
+            )
+        if not trial.objective.loss:
+            raise InputError("A trend needs one of Outfold's losses. Give the model a `loss`.")
 
     @classmethod
     def fit(cls, fold: Fold, features: list[int]) -> tuple[Self, Derived]:

@@ -1,4 +1,4 @@
-"""Translates a user's constraints on columns into XGBoost's on features. A date is several features."""
+"""Translates the columns that a user's models name into features. A date is several features."""
 
 import json
 from dataclasses import replace
@@ -54,7 +54,24 @@ class Constraints:
             is_grid = isinstance(value, list) and value and all(isinstance(v, str) for v in value)
             values = [self._interaction(v, features) for v in (value if is_grid else [value])]
             params[INTERACTION] = values if len(values) > 1 else values[0]
-        return family.model_copy(update={"params": params})
+        transformers = {}
+        for kind, columns in family.transformers.items():
+            # One whose columns have all become unusable has nothing to work on.
+            if (places := self._places(columns, features)) or not columns:
+                transformers[kind] = places
+        return family.model_copy(update={"params": params, "transformers": transformers})
+
+    def _places(self, columns: list[int | str], features: Features) -> list[int]:
+        """Each column's own feature. Earlier results give the features' places instead."""
+        places, sources = [], features.sources
+        for column in columns:
+            if isinstance(column, int) and 0 <= column < len(sources):
+                places.append(column)
+            elif (name := self._table.find(str(column), "transformers")) in sources:
+                places.append(sources.index(name))
+            elif name not in self._offered:
+                raise InputError(f"transformers names {name!r}, which is not a feature. Remove it.")
+        return places
 
     def _monotone(self, value: Any, family: Family, features: Features) -> str:
         directions = self._directions(value)
@@ -89,7 +106,7 @@ class Constraints:
 
     def _directions(self, value: Any) -> dict[str, int]:
         """The constrained columns."""
-        value = _parsed(value, MONOTONE)
+        value = parsed(value, MONOTONE)
         if isinstance(value, list):
             names = list(self._columns) if len(value) == len(self._columns) else self._offered
             if len(value) > len(names):
@@ -103,7 +120,7 @@ class Constraints:
         return {self._feature(name, MONOTONE): int(sign) for name, sign in value.items() if sign}
 
     def _interaction(self, value: Any, features: Features) -> str:
-        groups = _parsed(value, INTERACTION)
+        groups = parsed(value, INTERACTION)
         if not isinstance(groups, list) or not all(isinstance(g, list | tuple) for g in groups):
             raise InputError(
                 f'Write {INTERACTION} as lists of columns, such as [["a", "b"], ["c"]].'
@@ -125,7 +142,7 @@ def _grid(value: Any) -> list[Any]:
     return list(value) if is_grid else [value]
 
 
-def _parsed(value: Any, option: str) -> Any:
+def parsed(value: Any, option: str) -> Any:
     if not isinstance(value, str):
         return list(value) if isinstance(value, tuple) else value
     try:

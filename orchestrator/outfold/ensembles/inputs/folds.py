@@ -1,5 +1,6 @@
 """A job's folds, from its options and the columns that they name."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -94,6 +95,12 @@ def forward_if_later(job: EnsembleJob, table: Table, test: Table, notes: list[st
     )
     folds = job.folds if job.was_given("folds") else min(job.folds, counts[name] - 1)
     return job.model_copy(update={"time": name, "folds": folds})
+
+
+def time_chosen_in(notes: list[str]) -> str | None:
+    """The column that `forward_if_later` chose. A run of any format has it in its notes alone."""
+    found = (re.search(r"as with --time (.+)\. To shuffle them", note) for note in notes)
+    return next((match[1] for match in found if match), None)
 
 
 def _is_later(test: Table, column: Column) -> bool:

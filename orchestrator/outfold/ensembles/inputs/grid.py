@@ -13,6 +13,7 @@ from outfold.ensembles.jobs import Family
 from outfold.tables.table import Table
 from outfold_tasks import plugins
 from outfold_tasks.errors import InputError, suggest
+from outfold_tasks.features import TRANSFORMERS
 from outfold_tasks.learners import FROM, LEARNERS
 from outfold_tasks.learners.plugin import is_learner
 from outfold_tasks.metrics import transforms
@@ -35,13 +36,15 @@ def with_learners(families: list[Family], files: Collection[str]) -> list[Family
         for name, value in vars(plugins.LOADED[digest]).items()
         if is_learner(value) and value.__module__ == plugins.LOADED[digest].__name__
     } | {name: name for name in LEARNERS}
+    named = []
     for family in families:
-        if family.learner not in known:
-            raise InputError(
-                f"There is no learner {family.learner!r}. {suggest(family.learner, known)}"
-            )
-        LEARNERS[known[family.learner]].require()
-    return [family.model_copy(update={"learner": known[family.learner]}) for family in families]
+        if (name := family.learner.partition(FROM)[0]) not in known:
+            raise InputError(f"There is no learner {name!r}. {suggest(name, known)}")
+        (learner := LEARNERS[known[name]]).require()
+        # A learner with no rounds to count has 1 in its settings.
+        rounds = None if family.rounds == learner.max_rounds == 1 else family.rounds
+        named.append(family.model_copy(update={"learner": known[name], "rounds": rounds}))
+    return named
 
 
 def expand(families: list[Family], seed: int, generation: int = 0) -> dict[str, ModelSpec]:
@@ -62,11 +65,9 @@ def expand(families: list[Family], seed: int, generation: int = 0) -> dict[str, 
             varied |= {
                 k: _draw(k, span, generator_for(seed, k, draw)) for k, span in ranges.items()
             }
+            name = family.name or family.learner.partition(FROM)[0]
             name = " ".join(
-                [
-                    family.name or family.learner.partition(FROM)[0],
-                    *(f"{k}={v}" for k, v in varied.items()),
-                ]
+                [name, *(f"{k}={v}" for k, v in varied.items() if f" {k}={v}" not in name)]
             )
             model = ModelSpec(**settings, params=family.params | varied)
             if ranges and models.get(name) == model:  # equal draws are one model
@@ -88,6 +89,23 @@ def implied_metrics(families: list[Family], seed: int) -> list[str | None]:
         for family in families
     ]
     return [LEARNERS[m.learner].implied_metric(m.params) for m in expand(plain, seed).values()]
+
+
+def within_domain(families: list[Family], rows: Rows, notes: list[str]) -> list[Family]:
+    """Each with a shift fitted to the target, if its own shift leaves some targets outside its transform."""
+
+    def shifted(family: Family) -> Family:
+        if not transforms.outside_domain(
+            family.transform, family.shift, rows.target[rows.live]
+        ).any():
+            return family
+        transform = f"auto-{family.transform}"
+        notes.append(
+            f"{family.name} now uses {transform}, as the target is too low for {family.transform}."
+        )
+        return family.model_copy(update={"transform": transform, "shift": 0.0})
+
+    return list(map(shifted, families))
 
 
 def completed(models: dict[str, ModelSpec], metric: Metric) -> dict[str, ModelSpec]:
@@ -125,6 +143,10 @@ def check(models: dict[str, ModelSpec], table: Table, rows: Rows, data: Dataset)
             )
         # A name of its own, so that no cache takes these rows for another table's.
         fold = fold_of(data, model, rows.metric, trial, secrets.token_hex())
+        for kind in model.transformers:
+            if kind not in TRANSFORMERS:
+                raise InputError(f"There is no transformer {kind!r}. {suggest(kind, TRANSFORMERS)}")
+            TRANSFORMERS[kind].check(model, fold)
         learner.check(model, fold)
         verify_on_trial_rows(model, fold)
 

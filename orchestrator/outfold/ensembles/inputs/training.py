@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from outfold.columns.features import Features, build_noting
-from outfold.columns.kinds import Column, learn_columns
+from outfold.columns.kinds import Column
 from outfold.ensembles.inputs import cautions, grid
 from outfold.ensembles.inputs.batch import Batch, ids_of
 from outfold.ensembles.inputs.constraints import Constraints
 from outfold.ensembles.inputs.entities import find_entities
+from outfold.ensembles.inputs.feature_columns import declared_categories, feature_columns
 from outfold.ensembles.inputs.folds import forward_if_later, split
 from outfold.ensembles.inputs.outside import (
     Outside,
@@ -25,7 +26,7 @@ from outfold.ensembles.inputs.rows import Rows, check_judgeable, read_exposure, 
 from outfold.ensembles.jobs import EnsembleJob, Family
 from outfold.runs.preloading import finish_imports
 from outfold.tables.reading import read_new_rows, read_table
-from outfold.tables.table import Table, matching
+from outfold.tables.table import Table
 from outfold_tasks import outliers, plugins
 from outfold_tasks.errors import InputError
 from outfold_tasks.features.fold import PARTS, SLICES
@@ -119,22 +120,15 @@ def read_training(job: EnsembleJob, notes: list[str]) -> Training:
     if test is not None:
         job = forward_if_later(job, table, test, notes)
     implied = grid.implied_metrics(families, job.seed)
-    categorical = matching([table], job.categorical, "--categorical")
+    categorical = declared_categories(job, table)
     rows = read_rows(
         table, job, id_name, job.fold_column, outside_tables, notes, implied, categorical
     )
     _check_monotone(job, rows)
 
-    texts = matching([table], job.text, "--text")
-    if both := texts & (categorical | rows.roles.reserved):
-        raise InputError(f"--text names {min(both)!r}, which has another role. Give it one.")
-    if both := {table.lookup(name) or "" for name in job.categorical} & {rows.roles.target}:
-        raise InputError(
-            f"--categorical names the target {min(both)!r}. For classes, give --metric logloss instead."
-        )
-    columns = learn_columns(
-        table.take(rows.live), set(rows.roles.reserved), categorical, texts, notes
-    )
+    columns = feature_columns(job, table, rows, categorical, notes)
+    if job.refit_columns is not None:
+        families = grid.within_domain(families, rows, notes)
     constraints = Constraints(table, set(rows.roles.reserved), columns, job.monotone)
     columns = constraints.columns_for(families)
     features = build_noting(table, columns, notes)

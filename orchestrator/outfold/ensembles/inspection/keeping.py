@@ -19,8 +19,13 @@ MAX_MODELS = 10
 MAX_FITTED, MAX_SCORED = 5000, 200_000  # rows
 
 
-def fewest_models(blend: Blend, held_out: HeldOut, trained: dict[str, Fitted]) -> Keep | None:
-    """Each fold takes the models that its own greedy blend weighs most, and weighs them again."""
+def fewest_models(
+    blend: Blend, held_out: HeldOut, trained: dict[str, Fitted], max_loss: float | None = None
+) -> Keep | None:
+    """Each fold takes the models that its own greedy blend weighs most, and weighs them again.
+
+    They may fall behind by no more than chance allows, nor by more than the share `max_loss`.
+    """
     weighing, metric = blend.weighing, blend.rows.metric
     sample = slice(None, None, 1 + len(held_out.rows) // MAX_SCORED)
     observed, clusters = held_out.rows.winsorised.take(sample), held_out.rows.splitter.clusters
@@ -35,12 +40,13 @@ def fewest_models(blend: Blend, held_out: HeldOut, trained: dict[str, Fitted]) -
             [_reduced(blend, fold, count).predict(batch).values for fold, batch in batches.items()]
         )
         behind, error = paired_gain(metric.influence(predicted, observed), whole, clusters[sample])
-        if behind <= Z_95 * error:
+        share = behind / (abs(float(whole.mean())) or 1)
+        if behind <= Z_95 * error and (max_loss is None or share <= max_loss):
             names = [list(blend.candidates.kept)[at] for at in _best(blend, (), count)]
             seconds = sum(model.seconds for model in trained.values())
             needed = sum(trained[name].seconds for name in names if name in trained)
             saved = 1 - needed / seconds if seconds else None
-            return Keep(names, behind / (float(whole.mean()) or 1), saved)
+            return Keep(names, share, saved)
     return None
 
 

@@ -92,6 +92,9 @@ class CatBoost(OptionalLearner):
     def completed(self, model: ModelSpec, metric: Metric) -> ModelSpec:
         """It has only its own losses. Where they are free of units, it gets a standardised target."""
         if model.loss:
+            others = {key: value for key, value in model.params.items() if key != "loss_function"}
+            if self.completed(replace(model, loss=None, params=others), metric) == model:
+                return model  # an earlier result's settings
             raise InputError(
                 "CatBoost has its own losses. Replace `loss` with `params.loss_function`."
             )
