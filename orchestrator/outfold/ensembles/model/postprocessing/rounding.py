@@ -29,7 +29,13 @@ class Rounding(PostProcessor):
         if not metric.ignores_distance or observed.exposure is not None:
             return None
         values, counts = np.unique(observed.target, return_counts=True)
-        common = counts >= max(MIN_ROWS, MIN_SHARE * len(observed))
+        units = counts
+        if (groups := data.rows.splitter.groups) is not None:  # copies do not make a value common
+            pairs = np.unique(
+                np.searchsorted(values, observed.target) * (groups.max() + 1) + groups
+            )
+            units = np.bincount(pairs // (groups.max() + 1))
+        common = (units >= MIN_ROWS) & (counts >= MIN_SHARE * len(observed))
         if (covered := counts[common].sum() / len(observed)) < MIN_COVERED:
             return None
         error = float(np.abs(predicted - observed.target).mean())
