@@ -75,17 +75,21 @@ class BlendingOptions(Options, total=False):
     by_position: bool
 
 
-class EnsembleOptions(BlendingOptions, total=False):
+class RefitOptions(BlendingOptions, total=False):
     test: Data | None
-    categorical: Names
-    text: Names
     monotone: Names
-    time_limit: float | None
     oof: Data | Sequence[Data]
     oof_test: Data | Sequence[Data]
+    plugin: PathLike | Sequence[PathLike]
+    compact: bool
+
+
+class EnsembleOptions(RefitOptions, total=False):
+    categorical: Names
+    text: Names
+    time_limit: float | None
     models: Sequence[Mapping[str, Any]]
     with_defaults: bool
-    plugin: PathLike | Sequence[PathLike]
 
 
 class BlendOptions(BlendingOptions, total=False):
@@ -162,6 +166,26 @@ def ensemble(
     """
     given = with_columns("train", train, {"target": target, **options})
     return cast("BlendResult", _run("ensemble", given))
+
+
+def refit(
+    run: PathLike | BlendResult,
+    train: Data | None = None,
+    target: str | ArrayLike | None = None,
+    **options: Unpack[RefitOptions],
+) -> BlendResult:
+    """Train a finished ensemble's members again with no search, and blend them afresh.
+
+    The table, the target and every option default to the run's own.
+    """
+    from outfold.ensembles.refit import refit_job  # imports pandas, which is slow
+
+    config, notes = options.pop("config", None), list[str]()
+    given = with_columns("train", train, {"target": target, **options})
+    job = refit_job(run if isinstance(run, str | os.PathLike) else run.path, given, config, notes)
+    result = run_job(job)
+    warn([*notes, *result.record.notes])
+    return cast("BlendResult", result)
 
 
 def blend(

@@ -25,6 +25,7 @@ def test_local_and_celery_runs_give_the_same_bytes(lab, tmp_path, job):
     ensemble = "ensemble", job[1], "--target", "loss", "--id", "id", "--test", job[1], "--folds", 3
     for words, files in (
         (ensemble, ("oof.parquet", "weights.csv", "predictions.csv")),
+        (("refit", tmp_path / "ensemble" / "a", "--compact"), ("oof.parquet", "predictions.csv")),
         (BANDIT, ("regret.csv",)),
     ):
         folder = tmp_path / words[0]

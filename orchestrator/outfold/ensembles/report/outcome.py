@@ -9,6 +9,7 @@ from outfold.ensembles.blending.held_out import HeldOut
 from outfold.ensembles.blending.scores import MethodScore
 from outfold.ensembles.cross_validation import Fitted
 from outfold.ensembles.inputs.rows import Rows
+from outfold.ensembles.inputs.settings import portable
 from outfold.ensembles.inspection.calibration import calibration, error_correlation
 from outfold.ensembles.inspection.decisions import judge_labels
 from outfold.ensembles.inspection.diagnostics import Diagnostics
@@ -26,6 +27,7 @@ from outfold.ensembles.threads import all_cores
 from outfold.runs.session import Session
 from outfold.runs.summary import Outcome
 from outfold_tasks.blending.methods import CONSTANT
+from outfold_tasks.records import to_json
 from outfold_tasks.values import Z_95, Array
 
 MAIN_COLUMNS = 2  # by which errors are broken down
@@ -185,9 +187,9 @@ def _model_scores(
         if len(held_out.index) < len(scored):
             scores = replace(scores, held_out_score=held_out.score(oof[name][held_out.index]))
         if fitted := trained.get(name):
-            return replace(
-                scores, rounds=fitted.rounds, seconds=fitted.seconds, settings=fitted.model
-            )
+            assert blend.features
+            settings = portable(to_json(fitted.model), blend.features.sources)
+            return replace(scores, rounds=fitted.rounds, seconds=fitted.seconds, settings=settings)
         return scores
 
     with all_cores() as pool:

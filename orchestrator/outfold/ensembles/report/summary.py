@@ -13,7 +13,6 @@ from outfold.runs.audit import Claim
 from outfold.runs.summary import Summary
 from outfold_tasks.metrics.base import Metric, metric_for
 from outfold_tasks.metrics.spec import MetricSpec
-from outfold_tasks.model_spec import ModelSpec
 from outfold_tasks.records import Json
 
 UNSEEN = "On rows that it has not seen,"
@@ -28,7 +27,7 @@ class ModelScore:
     # Of a model that was trained here.
     rounds: int | None = None
     seconds: float | None = None
-    settings: ModelSpec | None = None
+    settings: Json | None = None  # as `[[models]]` takes them
 
     @property
     def comparable(self) -> float:
