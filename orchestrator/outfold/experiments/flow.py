@@ -1,7 +1,5 @@
 """read -> compare the arms -> decide -> report"""
 
-from pathlib import Path
-
 import numpy as np
 
 from outfold.experiments.allocation import Allocation, ArmAdvice, GuardrailCheck, estimates, finite
@@ -10,18 +8,11 @@ from outfold.experiments.design import Design, read_design
 from outfold.experiments.job import AllocateJob
 from outfold.experiments.shares import Outlook
 from outfold.experiments.verdict import Wording
-from outfold.tables.writing import write_json, write_text
-from outfold_tasks.errors import InputError
-
-REPORT = "report.html"
+from outfold.reports.folder import report_folder, write_report
 
 
 def allocate(job: AllocateJob) -> Allocation:
-    folder = job.out and job.out.expanduser()
-    if folder and (folder.is_file() or (folder / "run.json").exists()):
-        raise InputError(
-            f"--out cannot be {job.out}, which is a file or a run. Name another folder."
-        )
+    folder = job.out and report_folder(job.out)
     notes: list[str] = []
     design = read_design(job, notes)
     decision = Decision.of(design, job.mde)
@@ -47,9 +38,8 @@ def allocate(job: AllocateJob) -> Allocation:
     if folder:
         from outfold.experiments.report import render  # matplotlib is slow to import
 
-        _write(
-            folder, allocation, render(folder.resolve().name, allocation, verdict, design, job.mde)
-        )
+        page = render(folder.resolve().name, allocation, verdict, design, job.mde)
+        write_report(folder, page, allocation.summary)
     return allocation
 
 
@@ -110,14 +100,3 @@ def _note_adjustments(
                 f"Warning: The guardrail {guardrail.name} clearly rose, which is taken to be good. If "
                 f"lower is better, write --guardrail {typed}:down; if not, {typed}:up."
             )
-
-
-def _write(folder: Path, allocation: Allocation, page: str) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        write_text(folder / REPORT, page)
-        write_json(folder / "result.json", allocation.summary)
-    except OSError as error:
-        raise InputError(
-            f"Cannot write in {folder}: {error.strerror}. Choose another --out."
-        ) from None
