@@ -6,7 +6,7 @@ from statistics import NormalDist
 import numpy as np
 
 from outfold.ensembles.blending.fitting import Blend
-from outfold.ensembles.blending.scores import Coverage, Gain
+from outfold.ensembles.blending.scores import Gain
 from outfold.ensembles.blending.weighing import judged_folds
 from outfold.ensembles.inputs.rows import Rows
 from outfold.ensembles.model.postprocessing.base import Prediction
@@ -64,15 +64,6 @@ class HeldOut:
         )
         margin = error * NormalDist().inv_cdf(1 - 0.025 / tries)
         return Gain(name, mean, (mean - margin, mean + margin), self.score(rival))
-
-    def coverage(self, level: float) -> Coverage:
-        assert self.prediction.bounds
-        (low, high), observed = self.prediction.bounds, self.rows.observed
-        inside = (low <= observed.target) & (observed.target <= high)
-        share, width = (
-            float(np.average(v, weights=observed.weights)) for v in (inside, high - low)
-        )
-        return Coverage(level, share, width)
 
     def total_ratio(self) -> float | None:
         """Predicted over actual. None for classes, and where gains and losses cancel."""

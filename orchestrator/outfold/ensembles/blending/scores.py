@@ -42,8 +42,9 @@ class ChainsSummary:
 
 @dataclass(frozen=True)
 class Coverage:
-    """Of the prediction intervals, on held-out rows."""
+    """Of the prediction intervals, on held-out or new rows."""
 
     level: float
     coverage: float
     mean_width: float
+    interval: tuple[float, float] | None = None  # of the coverage, at 95%

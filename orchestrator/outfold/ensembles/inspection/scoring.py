@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
+from outfold.ensembles.blending.scores import Coverage
+from outfold.ensembles.inspection.uncertainty import Interval, mean_interval
 from outfold.ensembles.model.labelling import predicted_classes
 from outfold.reports.wording import amount, span
 from outfold_tasks.metrics.base import Metric, Observed, metric_for
@@ -21,6 +23,8 @@ LABELS = {
     "cost": "cost per row",
 }  # of those that are no metric
 HIGHER_IS_BETTER = ("gini", "accuracy")  # of those
+# With fewer independent units, or fewer events, a standard error is itself too uncertain to give.
+MIN_UNITS, MIN_EVENTS = 20, 10
 
 
 @dataclass(frozen=True)
@@ -93,6 +97,16 @@ class ScoredRows:
         target = self.observed.target
         return not self.metric.shape and target.min() >= 0 and target.max() > 0
 
+    @property
+    def is_reliable(self) -> bool:
+        """Whether there are enough units and events for a standard error."""
+        target = self.observed.target
+        units = len(self) if self.clusters is None else np.count_nonzero(np.bincount(self.clusters))
+        events = np.count_nonzero(target)
+        if self.metric.classifies:
+            events = len(target) - np.bincount(target.astype(np.int64)).max()
+        return bool(units >= MIN_UNITS and events >= MIN_EVENTS)
+
     def score_names(self, kind: "Kind" = "predictions") -> list[str]:
         """The scores that predictions of that kind have, the main one first."""
         gini = ["gini"] * int(self.has_gini)
@@ -104,6 +118,9 @@ class ScoredRows:
 
     def label(self, name: str) -> str:
         return LABELS.get(name) or self._metric(name).label
+
+    def is_higher_better(self, name: str) -> bool:
+        return name in HIGHER_IS_BETTER if name in LABELS else self._metric(name).higher_is_better
 
     def influences(self, predicted: Array, names: list[str]) -> dict[str, Array]:
         """By score: [row] values whose mean is the score, and whose spread gives its standard error."""
@@ -117,15 +134,31 @@ class ScoredRows:
 
     def interval(self, influence: Array) -> tuple[float, float]:
         """Of the mean of [row] values, at 95%."""
-        from outfold.ensembles.inspection.uncertainty import mean_interval  # imports SciPy
-
         clusters = np.arange(len(self)) if self.clusters is None else self.clusters
-        return mean_interval(influence, [clusters])
+        return mean_interval(influence, clusters)
+
+    def score_interval(self, name: str, influence: Array) -> Interval:
+        """The same for the score of that name, within the values that it can take."""
+        low, high = self.interval(influence)
+        is_share = name in ("auc", "coverage", *HIGHER_IS_BETTER)
+        return max(low, -1.0 if name == "gini" else 0.0), min(high, 1.0) if is_share else high
+
+    def mean_influence(self, values: Array) -> Array:
+        """[row] influences on the weighted mean of [row] values."""
+        weights = self.observed.weights
+        mean = np.average(values, weights=weights)
+        return np.asarray(mean + (values - mean) * weights / weights.mean())
+
+    def coverage(self, level: float, bounds: tuple[Array, Array]) -> Coverage:
+        """Of prediction intervals that should hold that share of the targets."""
+        (low, high), target = bounds, self.observed.target
+        inside = self.mean_influence((low <= target) & (target <= high))
+        width = float(np.average(high - low, weights=self.observed.weights))
+        return Coverage(level, float(inside.mean()), width, self.score_interval("coverage", inside))
 
     def paired(self, name: str, ours: Array, theirs: Array) -> Paired:
         """From a model's and a baseline's influences on the score of that name."""
-        higher = name in HIGHER_IS_BETTER if name in LABELS else self._metric(name).higher_is_better
-        gains = ours - theirs if higher else theirs - ours
+        gains = ours - theirs if self.is_higher_better(name) else theirs - ours
         model, baseline, gain = (float(values.mean()) for values in (ours, theirs, gains))
         return Paired(self.label(name), model, baseline, gain, self.interval(gains))
 
@@ -143,7 +176,6 @@ class ScoredRows:
             target = observed.target.astype(np.int64)
             right = predicted_classes(predicted, self.costs) == target
             values = right if name == "accuracy" else np.take(self.costs or [], target) * ~right
-            mean = np.average(values, weights=observed.weights)
-            return np.asarray(mean + (values - mean) * observed.weights / observed.weights.mean())
+            return self.mean_influence(values)
         influence = (metric := self._metric(name)).influence(predicted, observed)
         return 1 - influence if metric.higher_is_better else influence

@@ -1,35 +1,21 @@
-"""The 95% interval of a score, or of a difference between two, from each row's influence on it."""
-
-from collections.abc import Sequence
+"""The 95% interval of a mean over rows, such as a score or a difference between two."""
 
 import numpy as np
-from scipy.special import stdtrit
 
 from outfold_tasks.blending.picking import paired_gain
-from outfold_tasks.metrics.base import Metric
 from outfold_tasks.values import Array
 
 Interval = tuple[float, float]
 
 
-def mean_interval(values: Array, clusterings: Sequence[Array]) -> Interval:
-    """For the mean of `values`. Each clustering numbers the rows that may be alike; the widest wins."""
-    lows, highs = zip(*(_interval(values, clusters) for clusters in clusterings), strict=True)
-    return min(lows), max(highs)
-
-
-def score_interval(metric: Metric, influence: Array, clusterings: Sequence[Array]) -> Interval:
-    """Within the values that the score can take."""
-    ends = np.clip(mean_interval(influence, clusterings), 0, 1 if metric.higher_is_better else None)
-    low, high = sorted(metric.as_score(float(end)) for end in ends)
-    return low, high
-
-
-def _interval(values: Array, clusters: Array) -> Interval:
+def mean_interval(values: Array, clusters: Array) -> Interval:
     """Student's, stretched on the side of the long tail by Hall's transformation (1992).
 
     Losses are skewed, so a sample that lacks the rare large ones also understates their spread.
+    `clusters` number the rows' independent units.
     """
+    from scipy.special import stdtrit  # slow to import, and opening a result needs this module
+
     mean, error = paired_gain(values, np.zeros(1), clusters)
     if not error:
         return mean, mean

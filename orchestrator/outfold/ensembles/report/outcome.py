@@ -19,7 +19,6 @@ from outfold.ensembles.inspection.incumbent import compare_with
 from outfold.ensembles.inspection.keeping import fewest_models
 from outfold.ensembles.inspection.scoring import ScoredRows
 from outfold.ensembles.inspection.segments import segments
-from outfold.ensembles.inspection.uncertainty import score_interval
 from outfold.ensembles.model.postprocessing.rounding import Rounding
 from outfold.ensembles.report.outputs import write_out_of_fold, write_tables_of
 from outfold.ensembles.report.summary import BlendCharts, BlendSummary, ModelScore
@@ -78,7 +77,9 @@ def _summary(
     if by_fold and not metric.higher_is_better:
         constant = held_out.by_method[CONSTANT]
     other_scores = _other_scores(held_out.rows, held_out.values)
-    influence = metric.influence(held_out.values, held_out.rows.observed)
+    scored, name = ScoredRows.of(held_out.rows), metric.spec.name
+    influence = scored.influences(held_out.values, [name])[name]
+    bounds = held_out.prediction.bounds
     lows, highs = np.quantile(weighing.chains.draws, [0.025, 0.975], axis=(0, 1)).tolist()
     posterior = dict(zip(blend.candidates.kept, zip(lows, highs, strict=True), strict=True))
     job, tries = blend.job, len(blend.candidates.oof)
@@ -97,13 +98,13 @@ def _summary(
         intercept=shipped.ensemble.intercept,
         score=metric.score(in_sample, observed),
         held_out_score=held_out.score(held_out.values),
-        held_out_interval=score_interval(metric, influence, [held_out.rows.splitter.clusters]),
+        held_out_interval=scored.score_interval(name, influence),
         rounded=any(isinstance(p, Rounding) for p in shipped.ensemble.post_processors) or None,
         baseline=metric.score(metric.constant_predictions(observed), observed),
         held_out_baseline=held_out.score(constant),
         other_scores=_other_scores(weighing.rows, in_sample)
         | {f"held_out_{name}": score for name, score in other_scores.items()},
-        interval=held_out.coverage(job.interval) if job.interval else None,
+        interval=scored.coverage(job.interval, bounds) if job.interval and bounds else None,
         total_ratio=held_out.total_ratio(),
         gain=held_out.gain_over(blend.best_single, held_out.by_method["best_single"], searched),
         gain_over_constant=held_out.gain_over("the best constant", constant, tries),
