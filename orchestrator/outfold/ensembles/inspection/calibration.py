@@ -3,9 +3,9 @@
 import numpy as np
 
 from outfold.ensembles.blending.fitting import Blend
-from outfold.ensembles.blending.held_out import HeldOut
 from outfold.ensembles.inspection.diagnostics import Calibration, Correlation
 from outfold.ensembles.inspection.errors import worst_rows
+from outfold.ensembles.inspection.scoring import ScoredRows
 from outfold_tasks.metrics.base import Metric, Observed
 from outfold_tasks.values import Z_95, Array
 
@@ -26,26 +26,26 @@ def error_correlation(blend: Blend) -> Correlation:
     return Correlation(names, matrix.round(4).tolist())
 
 
-def calibration(held_out: HeldOut) -> Calibration:
-    metric, observed, values = held_out.rows.metric, held_out.rows.observed, held_out.values
+def calibration(rows: ScoredRows, values: Array) -> Calibration:
+    metric, observed = rows.metric, rows.observed
     sample = slice(None, None, 1 + len(values) // 200_000)
     predicted, actual, weights = _beside_target(metric, values[sample], observed.take(sample))
     order = np.argsort(predicted, kind="stable")
     centres, bands = [], []
-    for rows in np.array_split(order, min(BINS, 1 + len(order) // 30)):
-        band = Observed(actual[rows], weights[rows])
+    for part in np.array_split(order, min(BINS, 1 + len(order) // 30)):
+        band = Observed(actual[part], weights[part])
         if metric.ignores_distance:
             low, high = np.quantile(band.target, [0.25, 0.75]).tolist()
-            centres.append(float(np.median(predicted[rows])))
+            centres.append(float(np.median(predicted[part])))
             bands.append([low, float(metric.best_constant(band)), high])
         else:
             mean = float(np.average(band.target, weights=band.weights))
             error = float(np.linalg.norm((band.target - mean) * band.weights) / band.weights.sum())
-            centres.append(float(np.average(predicted[rows], weights=band.weights)))
+            centres.append(float(np.average(predicted[part], weights=band.weights)))
             bands.append([mean - Z_95 * error, mean, mean + Z_95 * error])
     if metric.classifies or np.mean(actual == 0) > 0.5:  # such points would only flatten the curve
         return Calibration(centres, bands, [])
-    points, worst = order[:: 1 + len(order) // 1200], worst_rows(held_out)
+    points, worst = order[:: 1 + len(order) // 1200], worst_rows(rows, values)
     return Calibration(
         centres,
         bands,

@@ -8,20 +8,19 @@ from outfold.ensembles.blending.held_out import HeldOut
 from outfold.ensembles.inspection.cells import Cells
 from outfold.ensembles.inspection.diagnostics import Errors, Miss
 from outfold.ensembles.inspection.scoring import ScoredRows
-from outfold.ensembles.inspection.segments import segment, segments
+from outfold.ensembles.inspection.segments import by_prediction, segment, segments
 from outfold.ensembles.model.labelling import by_class, predicted_classes
 from outfold.reports.wording import amount
 from outfold_tasks.values import Array
 
-PARTS, ROWS_A_PART = 10, 30
 LEVELS, BANDS = 8, 5
 WORST = 10
 MAX_CLASSES = 12  # in a confusion table
 
 
-def worst_rows(held_out: HeldOut) -> Array:
-    observed, metric = held_out.rows.observed, held_out.rows.metric
-    losses = metric.row_losses(observed.expected(metric.clipped(held_out.values)), observed.target)
+def worst_rows(rows: ScoredRows, predicted: Array) -> Array:
+    observed, metric = rows.observed, rows.metric
+    losses = metric.row_losses(observed.expected(metric.clipped(predicted)), observed.target)
     worst = np.argpartition(-losses, min(WORST, len(losses) - 1))[:WORST]
     return np.asarray(worst[np.argsort(-losses[worst], kind="stable")])
 
@@ -31,20 +30,18 @@ def find_errors(held_out: HeldOut, columns: list[Cells]) -> Errors:
     rows, values = held_out.rows, held_out.values
     columns = [replace(cells, values=cells.values[held_out.index]) for cells in columns]
     scored = ScoredRows.of(rows).with_steady_metric()
-    ordered = np.argsort(values.max(1) if rows.metric.shape else values)
-    parts = np.array_split(ordered, max(1, min(PARTS, len(rows) // ROWS_A_PART)))
     confusion = None
     if 0 < (classes := len(rows.labels)) <= MAX_CLASSES:
         pairs = rows.target.astype(int) * classes + predicted_classes(values, scored.costs)
         confusion = np.bincount(pairs, minlength=classes**2).reshape(classes, classes).tolist()
     return Errors(
         overall=segment("all", scored, values),
-        by_prediction=segments(scored, values, [(str(n), part) for n, part in enumerate(parts, 1)]),
+        by_prediction=by_prediction(scored, values),
         by_column={
             cells.column.name: segments(scored, values, cells.grouping.parts(LEVELS, LEVELS, BANDS))
             for cells in columns
         },
-        worst=[_miss(held_out, row, columns) for row in worst_rows(held_out).tolist()],
+        worst=[_miss(held_out, row, columns) for row in worst_rows(scored, values).tolist()],
         confusion=confusion,
     )
 

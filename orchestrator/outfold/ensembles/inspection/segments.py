@@ -14,8 +14,7 @@ from outfold_tasks.values import Array
 if TYPE_CHECKING:
     from outfold.ensembles.inputs.baseline import Baseline
 
-# With fewer independent units, or fewer events, a standard error is itself too uncertain to give.
-MIN_UNITS, MIN_EVENTS = 20, 10
+PARTS, ROWS_A_PART = 10, 30
 MAX_PRINTED = 20
 
 
@@ -54,6 +53,14 @@ def segments(
         segment(label, rows.take(index), predicted[index], [b.take(index) for b in baselines])
         for label, index in parts
     ]
+
+
+def by_prediction(rows: ScoredRows, predicted: Array) -> list[Segment]:
+    """Equal groups of rows, from the lowest predictions up."""
+    ordered = np.argsort(predicted.max(1) if rows.metric.shape else predicted)
+    parts = np.array_split(ordered, max(1, min(PARTS, len(rows) // ROWS_A_PART)))
+    numbered = [(str(number), part) for number, part in enumerate(parts, 1)]
+    return segments(rows.with_steady_metric(), predicted, numbered)
 
 
 def segment_table(column: str, found: list[Segment], label: str) -> TextTable:
@@ -97,7 +104,7 @@ def segment(
     label: str, rows: ScoredRows, predicted: Array, baselines: Sequence["Baseline"] = ()
 ) -> Segment:
     """Of all those rows."""
-    name, reliable = rows.metric.spec.name, _is_reliable(rows)
+    name, reliable = rows.metric.spec.name, rows.is_reliable
     ours = rows.influences(predicted, [name, "cost"] if rows.costs else [name])
     has_one_class = rows.metric.classifies and not np.ptp(rows.observed.target)
 
@@ -143,12 +150,3 @@ def _totals(
         return *means, ratio, None
     low, high = rows.interval(ratio + (actual - ratio * expected) / expected.mean())
     return *means, ratio, (max(low, 0.0), high)
-
-
-def _is_reliable(rows: ScoredRows) -> bool:
-    target = rows.observed.target
-    units = len(rows) if rows.clusters is None else np.count_nonzero(np.bincount(rows.clusters))
-    events = np.count_nonzero(target)
-    if rows.metric.classifies:
-        events = len(target) - np.bincount(target.astype(np.int64)).max()
-    return bool(units >= MIN_UNITS and events >= MIN_EVENTS)

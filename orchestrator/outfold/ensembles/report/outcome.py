@@ -60,7 +60,7 @@ def conclude(
     charts = BlendCharts(
         traces=losses[:8, :: 1 + losses.shape[1] // 300].tolist(),
         correlation=error_correlation(blend),
-        calibration=calibration(held_out),
+        calibration=calibration(ScoredRows.of(held_out.rows), held_out.values),
         insights=Diagnostics(errors, keep, effects),
     )
     return Outcome(summary, charts, len(blend.rows))

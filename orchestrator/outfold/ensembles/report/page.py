@@ -3,7 +3,6 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from outfold.ensembles.inspection.diagnostics import Calibration
 from outfold.ensembles.report.plots import DRAW
 from outfold.ensembles.report.summary import BlendCharts, BlendSummary
 from outfold.reports.charts import chart, colour
@@ -24,7 +23,6 @@ METHODS = {
 
 def render(name: str, summary: BlendSummary, charts: BlendCharts) -> str:
     plots = {
-        "calibration": predicted_against_actual(charts.calibration),
         "traces": traces(charts.traces, summary.chains.draws, summary.chains_label),
     }
     return render_page(
@@ -50,24 +48,3 @@ def traces(axes: Axes, chains: list[list[float]], draws: int, label: str) -> Non
             alpha=0.8,
         )
     axes.set(xlabel="draw", ylabel=f"{label} of the chain's weights")
-
-
-@chart
-def predicted_against_actual(axes: Axes, calibration: Calibration) -> None:
-    predicted, (low, middle, high) = calibration.predicted, np.transpose(calibration.actual)
-    if calibration.points:
-        axes.plot(*calibration.points, ".", markersize=2.5, color="#b5bcc4", zorder=0)
-    axes.fill_between(predicted, low, high, color=colour(0), alpha=0.25, linewidth=0)
-    axes.plot(predicted, middle, color=colour(0), marker="o", markersize=3)
-    ends = [*predicted, *(calibration.points[0] if calibration.points else ())]
-    diagonal = np.linspace(min(ends), max(ends), 60)
-    axes.plot(diagonal, diagonal, color="black", linestyle=":", linewidth=1)
-    if calibration.worst:
-        axes.plot(*calibration.worst, "x", markersize=5, color=colour(1))
-        # One far miss would flatten all the rest, so the axis is then linear only as far as they go.
-        usual = float(np.abs(calibration.points[1]).max())
-        usual = min(usual, 3 * float(np.quantile(np.abs(calibration.points[1]), 0.95)))
-        if np.abs(calibration.worst[1]).max() > 4 * usual > 0:
-            axes.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(usual)), linscale=2)
-            axes.yaxis.set_major_formatter("{x:,.6g}")
-    axes.set(xlabel="predicted", ylabel="actual")

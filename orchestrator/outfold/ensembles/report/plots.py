@@ -1,9 +1,10 @@
-"""The plots that the macros of incumbent.html and decisions.html draw."""
+"""The plots that the macros of calibration.html, incumbent.html and decisions.html draw."""
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from outfold.ensembles.inspection.decisions import Decisions
+from outfold.ensembles.inspection.diagnostics import Calibration
 from outfold.ensembles.inspection.incumbent import Incumbent, Lorenz
 from outfold.reports.charts import chart, colour
 
@@ -55,6 +56,27 @@ def precision_and_recall(axes: Axes, decisions: Decisions) -> None:
     axes.set(ylim=(0, 1.02), ylabel="share")
 
 
+@chart
+def predicted_against_actual(axes: Axes, calibration: Calibration) -> None:
+    predicted, (low, middle, high) = calibration.predicted, np.transpose(calibration.actual)
+    if calibration.points:
+        axes.plot(*calibration.points, ".", markersize=2.5, color="#b5bcc4", zorder=0)
+    axes.fill_between(predicted, low, high, color=colour(0), alpha=0.25, linewidth=0)
+    axes.plot(predicted, middle, color=colour(0), marker="o", markersize=3)
+    ends = [*predicted, *(calibration.points[0] if calibration.points else ())]
+    diagonal = np.linspace(min(ends), max(ends), 60)
+    axes.plot(diagonal, diagonal, color="black", linestyle=":", linewidth=1)
+    if calibration.worst:
+        axes.plot(*calibration.worst, "x", markersize=5, color=colour(1))
+        # One far miss would flatten all the rest, so the axis is then linear only as far as they go.
+        usual = float(np.abs(calibration.points[1]).max())
+        usual = min(usual, 3 * float(np.quantile(np.abs(calibration.points[1]), 0.95)))
+        if np.abs(calibration.worst[1]).max() > 4 * usual > 0:
+            axes.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(usual)), linscale=2)
+            axes.yaxis.set_major_formatter("{x:,.6g}")
+    axes.set(xlabel="predicted", ylabel="actual")
+
+
 def _mark_threshold(axes: Axes, decisions: Decisions) -> None:
     if decisions.threshold is not None:
         axes.axvline(decisions.threshold, color="black", linestyle=":", linewidth=1)
@@ -64,5 +86,11 @@ def _mark_threshold(axes: Axes, decisions: Decisions) -> None:
 # A page that imports those macros "with context" gives them this as `draw`.
 DRAW = {
     plot.__name__: plot
-    for plot in (double_lift, lorenz_curves, cost_by_threshold, precision_and_recall)
+    for plot in (
+        predicted_against_actual,
+        double_lift,
+        lorenz_curves,
+        cost_by_threshold,
+        precision_and_recall,
+    )
 }
