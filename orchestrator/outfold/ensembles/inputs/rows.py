@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
+from outfold.columns.measures import Measure
 from outfold.ensembles.inputs.baseline import Baseline, baseline_columns, baseline_values
 from outfold.ensembles.inputs.costs import read_costs
 from outfold.ensembles.inputs.folds import read_folds
@@ -31,6 +32,8 @@ class Roles:
     id: str | None = None
     exposure: str | None = None
     exposure_notation: Notation | None = None
+    target_notation: Notation | None = None
+    target_measure: Measure | None = None
     time: str | None = None  # a feature too
     reserved: frozenset[str] = frozenset()  # all that are never features or models
     ids: pa.ChunkedArray | None = None  # [row of the whole table]
@@ -130,11 +133,7 @@ def read_rows(
     costs = read_costs(job.cost, target.labels, target_name)
     if "exposure" in names:
         exposure = read_exposure(table, names["exposure"])
-        if (impossible := (exposure == 0) & (weights > 0) & (target.values != 0)).any():
-            raise InputError(
-                f"The exposure {names['exposure']!r} is 0 in {table.where(impossible)}, yet the target "
-                f"is not. {table.remedy(impossible)}"
-            )
+        check_exposed(table, names["exposure"], exposure, target.values, weights > 0)
         weights = np.where(exposure > 0, weights, 0)
     live = weights > 0
     observed = Observed(target.values, weights, exposure)
@@ -156,6 +155,8 @@ def read_rows(
         id=names.get("id"),
         exposure=names.get("exposure"),
         exposure_notation=table.notation(names["exposure"]) if "exposure" in names else None,
+        target_notation=None if target.labels else table.notation(target_name),
+        target_measure=target.measure,
         time=names.get("time"),
         reserved=frozenset(reserved | matching([table, *others], job.drop, "--drop")),
         ids=table.as_given(names["id"]) if "id" in names else None,
@@ -210,6 +211,25 @@ def read_exposure(table: Table, name: str, trained: Notation | None = None) -> A
     return exposure
 
 
+def check_exposed(table: Table, name: str, exposure: Array, target: Array, rows: Array) -> None:
+    """Refuses a target with no exposure in one of the marked `rows`."""
+    if (impossible := (exposure == 0) & rows & (target != 0)).any():
+        raise InputError(
+            f"The exposure {name!r} is 0 in {table.where(impossible)}, yet the target is not. "
+            f"{table.remedy(impossible)}"
+        )
+
+
+def read_weights(table: Table, name: str, required: Array | bool = True) -> Array:
+    """As written. A row that is not `required` may have none."""
+    weights = table.required_numbers(name, "weight", required)
+    if (weights < 0).any():
+        raise InputError(
+            f"The weight {name!r} is negative in {table.where(weights < 0)}. Correct it."
+        )
+    return weights
+
+
 def _own_columns(
     table: Table, name: str, labels: list[Label], names: dict[str, str], option: str
 ) -> set[str]:
@@ -252,11 +272,7 @@ def _strata(metric: Metric, target: Array, live: Array) -> Array | None:
 def _weights(table: Table, name: str | None) -> Array:
     if name is None:
         return np.ones(len(table))
-    weights = table.required_numbers(name, "weight")
-    if (weights < 0).any():
-        raise InputError(
-            f"The weight {name!r} is negative in {table.where(weights < 0)}. Correct it."
-        )
+    weights = read_weights(table, name)
     if not weights.any():
         raise InputError(f"The weight {name!r} is 0 in every row. Check --weight.")
     return np.asarray(weights / weights[weights > 0].mean())

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from outfold.columns.measures import learn_measure, read_measured
+from outfold.columns.measures import Measure, learn_measure, read_measured
 from outfold.ensembles.jobs import BlendingJob
 from outfold.tables.spellings import labels_without_strays
 from outfold.tables.table import Table
@@ -29,6 +29,7 @@ class Target:
     metric: Metric
     values: Array  # a class is its place in `labels`
     labels: list[Label]  # as written, in sorted order; none for amounts
+    measure: Measure | None = None  # its unit, if it was written with one
 
 
 def parse_metric(text: str) -> MetricSpec:
@@ -61,7 +62,7 @@ def read_target(
 ) -> Target:
     """`implied` is the metric that each of the user's models aims at, if any."""
     live = weights > 0
-    table = _without_unit(table, name, job, live, notes)
+    table, measure = _without_unit(table, name, job, live, notes)
     if job.metric:
         spec = parse_metric(job.metric)
     else:
@@ -77,17 +78,22 @@ def read_target(
             f"and {spec.name} needs numbers. For classes, use --metric logloss or auc."
         )
     values, metric = table.required_numbers(name, "target", live), metric_for(spec)
-    if (outside := metric.outside_domain(values) & live).any():
-        raise InputError(
-            f"For {spec}, the target {name!r} must be {metric.domain}, but it is {values[outside][0]:g} in "
-            f"{table.where(outside)}. Correct that, or choose another --metric."
-        )
+    check_domain(table, name, metric, values, live)
     if (not np.ptp(values[live]) and not job.exposure) or not values[live].any():
         raise InputError(
             f"The target {name!r} is constant: {values[live][0]:g} in every row. "
             "There is nothing to learn; check --target."
         )
-    return Target(metric, values, [])
+    return Target(metric, values, [], measure)
+
+
+def check_domain(table: Table, name: str, metric: Metric, values: Array, rows: Array) -> None:
+    """Refuses a target that the metric cannot score in one of the marked `rows`."""
+    if (outside := metric.outside_domain(values) & rows).any():
+        raise InputError(
+            f"For {metric.spec}, the target {name!r} must be {metric.domain}, but it is "
+            f"{values[outside][0]:g} in {table.where(outside)}. Correct that, or choose another --metric."
+        )
 
 
 def class_named(text: str, labels: list[Label]) -> int | None:
@@ -107,6 +113,23 @@ def as_number(label: Label) -> float | None:
         return None
 
 
+def shared_metric(
+    specs: list[MetricSpec], name: str | None, target: str, notes: list[str]
+) -> Metric:
+    """That by which models of those metrics are compared: the one named, or else the first's."""
+    first = specs[0]
+    if not name:
+        if len(set(map(str, specs))) > 1:
+            notes.append(
+                f"The models have different metrics, and are compared by {first}. --metric chooses."
+            )
+        return metric_for(first)
+    metric = metric_for(replace(parse_metric(name), classes=first.classes))
+    if metric.classifies != bool(first.classes):
+        raise InputError(f"{metric.spec} cannot score {target!r}. Choose another --metric.")
+    return metric
+
+
 def with_floor(metric: Metric, mean: float) -> Metric:
     """`mean` is the target's, for one unit of exposure."""
     return metric_for(replace(metric.spec, floor=FLOOR * mean)) if metric.link == "log" else metric
@@ -114,14 +137,14 @@ def with_floor(metric: Metric, mean: float) -> Metric:
 
 def _without_unit(
     table: Table, name: str, job: BlendingJob, live: Array, notes: list[str]
-) -> Table:
+) -> tuple[Table, Measure | None]:
     """With a target such as 45 kg or 1:02:03 as plain numbers, unless it is classes."""
     if job.metric and METRICS[parse_metric(job.metric).name].classifies:
-        return table
+        return table, None
     if name in table.durations or not (measure := learn_measure(table, name)):
-        return table
+        return table, None
     if not job.metric and len(table.labels(name).levels) <= FEW_CODES:
-        return table
+        return table, None
     if measure.is_mixed:
         raise InputError(f"The target {name!r} has mixed units: {measure}. Write it in one.")
     if measure.guessed:
@@ -135,7 +158,7 @@ def _without_unit(
     notes.append(
         f"The target and its predictions are in {'seconds' if measure.is_time else measure}."
     )
-    return table.with_column(name, pa.chunked_array([numbers.values]))
+    return table.with_column(name, pa.chunked_array([numbers.values])), measure
 
 
 def _default_metric(

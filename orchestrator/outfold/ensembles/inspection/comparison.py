@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 
 from outfold.ensembles.inputs.rows import lacking
-from outfold.ensembles.inputs.targets import parse_metric, with_floor
+from outfold.ensembles.inputs.targets import shared_metric, with_floor
 from outfold.ensembles.pooling import RunPredictions, read_runs
 from outfold.reports.wording import TextTable, amount, span
 from outfold_tasks.blending.picking import paired_gain
 from outfold_tasks.errors import InputError
-from outfold_tasks.metrics.base import Metric, Observed, metric_for
+from outfold_tasks.metrics.base import Metric, Observed
 from outfold_tasks.records import Json
 from outfold_tasks.values import Z_95, Array
 
@@ -128,14 +128,8 @@ def _metric(
     runs: list[RunPredictions], name: str | None, observed: Observed, notes: list[str]
 ) -> Metric:
     first = runs[0].model
-    if not name and len({str(run.model.metric) for run in runs}) > 1:
-        notes.append(
-            f"The runs have different metrics, and are compared by {first.metric}. --metric chooses."
-        )
-    metric = metric_for(
-        replace(parse_metric(name), classes=len(first.labels)) if name else first.metric
-    )
-    unfit = metric.classifies != bool(first.labels) or metric.outside_domain(observed.target).any()
+    metric = shared_metric([run.model.metric for run in runs], name, first.target, notes)
+    unfit = metric.outside_domain(observed.target).any()
     if unfit or (observed.exposure is not None and metric.degree is None):
         raise InputError(f"{metric.spec} cannot score {first.target!r}. Choose another --metric.")
     return with_floor(metric, float(metric.per_exposure(observed).target.mean()))
