@@ -31,7 +31,7 @@ class Tally:
     unread: int = 0
     other_unit: int = 0  # among the unread
     outside: int = 0  # of training's range
-    later: int = 0  # dates after training's last
+    later: int = 0  # after training's last, which matters of times
     far: int = 0
     extreme: int = 0
     example: str = ""  # of the unread, with its place
@@ -45,8 +45,7 @@ class Tally:
             return
         outside = values[(values < low) | (values > high)]
         self.outside += len(outside)
-        if self.column.kind == "date":
-            self.later += int(np.count_nonzero(outside > high))
+        self.later += int(np.count_nonzero(outside > high))
         self.far += int(np.count_nonzero(is_far(outside, self.column)))
         self.extreme += int(np.count_nonzero(_is_beyond(outside, self.column, EXTREME_WIDTHS)))
 
@@ -73,17 +72,41 @@ class Oddities:
 
     def conclude(self) -> list[str]:
         """Refuses a table that cannot be predicted, and otherwise returns the notes on it."""
-        self._refuse()
+        notes = self.conclude_reading()
+        if blank := self.wholly_blank():
+            raise InputError(
+                f"{blank}. Fill in what is missing. If it is not known when you predict, train with "
+                "--drop for it."
+            )
+        return self._later_than_training() + notes + self.unusual_values()
+
+    def conclude_reading(self) -> list[str]:
+        """Refuses a column that cannot be read, and otherwise returns the notes on cells that could not."""
+        self._refuse_unreadable()
+        tallies = self.tallies.items()
+        return _listed(
+            {
+                "Treated as missing": [f"{t.marked:,} in {n}" for n, t in tallies if t.marked],
+                f"{WARNING}could not read, and treated as missing": [
+                    f"{t.unread:,} in {n} (such as {t.example})" for n, t in tallies if t.unread
+                ],
+            }
+        )
+
+    def wholly_blank(self) -> str | None:
+        """The columns that are, in a sentence with no full stop."""
+        if blank := [repr(name) for name, tally in self.tallies.items() if tally.is_wholly_blank]:
+            return f"{self.source} is blank in every row of {some(blank, 12)}, which training had filled"
+        return None
+
+    def unusual_values(self) -> list[str]:
+        """Notes on single cells. Drift judges the same counts as shares of the file."""
         tallies = self.tallies.items()
         unseen = sum(tally.unseen for _, tally in tallies)
         categories = "category" if unseen == 1 else "categories"
         notes = {
-            "Treated as missing": [f"{t.marked:,} in {name}" for name, t in tallies if t.marked],
             f"{self.source} has blanks where training had few or none": [
                 f"{t.blank:,} in {name}" for name, t in tallies if t.has_unusual_blanks
-            ],
-            f"{WARNING}could not read, and treated as missing": [
-                f"{t.unread:,} in {name} (such as {t.example})" for name, t in tallies if t.unread
             ],
             f"{WARNING}{self.source} has values far outside training's, so check their units": [
                 f"{t.outside:,} in {name} ({_percent(t.outside / t.rows)} of rows are outside "
@@ -95,14 +118,14 @@ class Oddities:
                 f"{t.unseen:,} in {name}" for name, t in tallies if t.unseen
             ],
         }
-        counted = [f"{start}: {some(items, 10)}." for start, items in notes.items() if items]
-        return self._later_than_training() + counted
+        return _listed(notes)
 
     def _later_than_training(self) -> list[str]:
         """For a batch only, so that a row that is served alone stays quiet."""
-        if not (self.scored_shuffled and self.tallies):
+        dates = [tally for tally in self.tallies.values() if tally.column.kind == "date"]
+        if not (self.scored_shuffled and dates):
             return []
-        tally = max(self.tallies.values(), key=lambda tally: tally.later)
+        tally = max(dates, key=lambda tally: tally.later)
         column = tally.column
         if tally.later <= max(1, tally.rows / 2) or column.high is None:
             return []
@@ -112,7 +135,7 @@ class Oddities:
             f"folds, and does not speak for the future. Train with --time {column.name}."
         ]
 
-    def _refuse(self) -> None:
+    def _refuse_unreadable(self) -> None:
         for name, tally in self.tallies.items():
             filled = tally.rows - tally.blank
             if tally.other_unit > SLIP_SHARE * filled:
@@ -125,11 +148,6 @@ class Oddities:
                     f"Column {name!r} held {tally.column.kind}s in training, but has "
                     f"{tally.example}. Write it as in the training table."
                 )
-        if blank := [repr(name) for name, tally in self.tallies.items() if tally.is_wholly_blank]:
-            raise InputError(
-                f"{self.source} is blank in every row of {some(blank, 12)}, which training had filled. "
-                "Fill in what is missing. If it is not known when you predict, train with --drop for it."
-            )
 
 
 def are_unusual_blanks(blanks: int, rows: int, column: Column) -> bool:
@@ -157,6 +175,10 @@ def _is_beyond(values: Array | float, column: Column, widths: float) -> Array | 
     if column.kind == "date":
         return values < low - max(margin, MIN_DAYS_EARLIER)
     return (values < low - margin) | (values > high + margin)
+
+
+def _listed(notes: dict[str, list[str]]) -> list[str]:
+    return [f"{start}: {some(items, 10)}." for start, items in notes.items() if items]
 
 
 def _percent(share: float) -> str:
