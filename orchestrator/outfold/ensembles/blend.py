@@ -53,10 +53,9 @@ def run(job: BlendJob, session: Session) -> Outcome:
     candidates = Candidates(inputs.oof, outside=list(inputs.oof))
     blend = fit_blend(job, session, candidates, inputs.rows)
     model = saved_model(session, blend, inputs.forms)
-    model.save(session.draft)
     if inputs.test:
         write_predictions(session.draft, model, blend, inputs.test)
-    return conclude(session, blend, {})
+    return conclude(session, blend, model, {})
 
 
 def _read(job: BlendJob, notes: list[str]) -> Inputs:

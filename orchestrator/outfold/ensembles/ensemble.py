@@ -47,12 +47,11 @@ def run(job: EnsembleJob, session: Session) -> Outcome:
     forms = {name: outside[name].form for name in blend.candidates.outside}
     members = {name: model.member for name, model in trained.items()}
     model = replace(saved_model(session, blend, forms), columns=training.columns, members=members)
-    model.save(session.draft)
     if test:
         brought = {name: test.predictions[name] for name in forms}
         test = replace(test, predictions=_predict(session, trained, test) | brought)
         write_predictions(session.draft, model, blend, test)
-    return conclude(session, blend, trained, Inspector(training, blend, trained))
+    return conclude(session, blend, model, trained, Inspector(training, blend, trained))
 
 
 def _search(session: Session, training: Training) -> Search:

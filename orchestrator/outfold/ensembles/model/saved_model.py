@@ -14,6 +14,7 @@ from outfold.ensembles.model import format_2
 from outfold.ensembles.model.explaining import Typical
 from outfold.ensembles.model.labelling import by_class, predicted_classes
 from outfold.ensembles.model.postprocessing.base import Prediction
+from outfold.ensembles.model.training_summary import TrainingSummary
 from outfold.tables.table import Notation
 from outfold.tables.writing import write_json
 from outfold_tasks.metrics.spec import MetricSpec
@@ -38,6 +39,7 @@ class SavedModel:
     forms: dict[str, Form] = field(default_factory=dict)  # of the outside models, unless plain
     columns: list[Column] = field(default_factory=list)
     typical: Typical | None = None
+    training: TrainingSummary | None = None  # None in a model of an earlier release
     forward: bool = False  # it was scored on rows later than those that it learned from
     stackers: dict[str, format_2.Stacker] = field(default_factory=dict)  # of those members
 

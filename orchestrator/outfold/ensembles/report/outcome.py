@@ -19,7 +19,9 @@ from outfold.ensembles.inspection.incumbent import compare_with
 from outfold.ensembles.inspection.keeping import fewest_models
 from outfold.ensembles.inspection.scoring import ScoredRows
 from outfold.ensembles.inspection.segments import segments
+from outfold.ensembles.inspection.summarising import summarise
 from outfold.ensembles.model.postprocessing.rounding import Rounding
+from outfold.ensembles.model.saved_model import SavedModel
 from outfold.ensembles.report.outputs import write_out_of_fold, write_tables_of
 from outfold.ensembles.report.summary import BlendCharts, BlendSummary, ModelScore
 from outfold.ensembles.threads import all_cores
@@ -33,9 +35,13 @@ MAIN_COLUMNS = 2  # by which errors are broken down
 
 
 def conclude(
-    session: Session, blend: Blend, trained: dict[str, Fitted], inspector: Inspector | None = None
+    session: Session,
+    blend: Blend,
+    model: SavedModel,
+    trained: dict[str, Fitted],
+    inspector: Inspector | None = None,
 ) -> Outcome:
-    """Also writes the tables of out-of-fold predictions, weights and importance."""
+    """Also writes the model, and the tables of out-of-fold predictions, weights and importance."""
     held_out = HeldOut.of(blend)
     for processor in blend.shipped.ensemble.post_processors:
         if note := processor.describe():
@@ -52,6 +58,8 @@ def conclude(
         summary = replace(summary, importance=(importance := inspector.importance()))
         effects = inspector.effects(importance)
         main_columns = [inspector.cells(effect.column) for effect in effects[:MAIN_COLUMNS]]
+    training = summarise(blend, model.columns, summary.importance or {})
+    replace(model, training=training).save(session.draft)
     write_out_of_fold(session.draft, blend, held_out, trained_here=bool(trained))
     write_tables_of(session.draft, summary)
     losses = blend.weighing.chains.losses
