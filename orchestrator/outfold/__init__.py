@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from outfold_tasks.errors import Cancelled, InputError, JobFailed, OutfoldError, OutfoldWarning
 
 if TYPE_CHECKING:
-    from outfold.api import allocate, bandit, blend, compare, ensemble, evaluate, load, refit
+    from outfold.api import allocate, bandit, blend, compare, ensemble, evaluate, load, refit, score
     from outfold.bandits.results import BanditResult
     from outfold.ensembles.results import BlendResult
     from outfold.evaluations.results import EvaluateResult
@@ -30,6 +30,7 @@ __all__ = [
     "evaluate",
     "load",
     "refit",
+    "score",
 ]
 _RESULTS = {
     "BanditResult": "outfold.bandits.results",

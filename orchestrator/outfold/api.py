@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, Unpack, ca
 
 from outfold.bandits.policies import functions_as_a_plugin
 from outfold.ensembles.inputs.arrays import with_columns
+from outfold.ensembles.monitoring.job import ScoreJob
 from outfold.experiments.job import AllocateJob
 from outfold.job_file import make_job
 from outfold.jobs import listed
 from outfold.kinds import KINDS
-from outfold.launch import open_model, open_result, run_job
+from outfold.launch import open_model, open_result, run_job, run_score
 from outfold.notes import warn
 from outfold_tasks import plugins
 
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
     from outfold.bandits.results import BanditResult
     from outfold.ensembles.inspection.comparison import Comparison
+    from outfold.ensembles.monitoring.scorecard import Scorecard
     from outfold.ensembles.results import BlendResult
     from outfold.evaluations.results import EvaluateResult
     from outfold.experiments.allocation import Allocation
@@ -154,6 +156,20 @@ class EvaluateOptions(Options, total=False):
     dates: Literal["dmy", "mdy"] | None
 
 
+class ScoreOptions(ReadingOptions, total=False):
+    models: Any
+    file: Data
+    baseline: Names
+    by: Names
+    metric: str | None
+    weight: str | None
+    group: str | None
+    time: str | None
+    dates: Literal["dmy", "mdy"] | None
+    plugin: PathLike | Sequence[PathLike]
+    out: PathLike | None
+
+
 def ensemble(
     train: Data | None = None,
     target: str | ArrayLike | None = None,
@@ -226,6 +242,24 @@ def compare(*runs: PathLike | BlendResult, metric: str | None = None) -> Compari
     found = Comparison.of(runs, metric)
     warn(found.notes)
     return found
+
+
+def score(*models_and_file: Any, **options: Unpack[ScoreOptions]) -> Scorecard:
+    """Score models on new rows, and measure how far those have drifted from training's.
+
+    The rows come last: a file, a DataFrame or an array. A model is a run folder, an export or what `load`
+    returns. A list may hold several, and a dict gives them names.
+    """
+    config = options.pop("config", None)
+    given: dict[str, Any] = dict(options)
+    models = [*models_and_file]
+    if models and "file" not in given:
+        given["file"] = models.pop()
+    if models:
+        given["models"] = [model for each in models for model in listed(each)]
+    card = run_score(make_job(ScoreJob, given, config))
+    warn(card.notes)
+    return card
 
 
 def load(

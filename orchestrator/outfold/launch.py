@@ -3,8 +3,9 @@
 import time
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from outfold.ensembles.monitoring.job import ScoreJob
 from outfold.exports import Export
 from outfold.jobs import Job
 from outfold.kinds import KINDS
@@ -13,7 +14,11 @@ from outfold.results import PredictingResult, Result
 from outfold.runs.finished import open_finished
 from outfold.runs.folder import RunFolder
 from outfold.runs.session import Session
+from outfold_tasks import plugins
 from outfold_tasks.errors import InputError
+
+if TYPE_CHECKING:
+    from outfold.ensembles.monitoring.scorecard import Scorecard
 
 
 def run_job(job: Job, report: bool = True, asked_at: float | None = None) -> Result[Any]:
@@ -31,6 +36,20 @@ def run_job(job: Job, report: bool = True, asked_at: float | None = None) -> Res
 def open_result(path: str | Path, notes: list[str]) -> Result[Any]:
     folder = RunFolder.existing(path)
     return KINDS[folder.kind].load_result()(open_finished(folder, notes))
+
+
+def run_score(job: ScoreJob) -> "Scorecard":
+    from outfold.ensembles.monitoring import flow  # imports pandas, which is slow
+    from outfold.ensembles.monitoring.contenders import named
+
+    for path in job.plugin:
+        plugins.load(path)
+    notes: list[str] = []
+    models = {
+        name: open_model(source, notes) if isinstance(source, Path) else source
+        for name, source in named(job.models).items()
+    }
+    return flow.score(job, models, notes)
 
 
 def open_model(path: str | Path, notes: list[str]) -> Predicts:

@@ -5,10 +5,11 @@ import sys
 from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from outfold.cli import clusters
 from outfold.clock import IMPORTED_AT
+from outfold.ensembles.monitoring.job import ScoreJob
 from outfold.experiments.job import AllocateJob
 from outfold.job_file import make_job
 from outfold.jobs import Job
@@ -17,6 +18,10 @@ from outfold.notes import warnings_among
 from outfold.runs.progress import Display, duration, printable
 from outfold.tables.options import FileOptions
 from outfold_tasks.errors import InputError
+
+if TYPE_CHECKING:
+    from outfold.ensembles.monitoring.scorecard import Scorecard
+    from outfold.experiments.allocation import Allocation
 
 
 def dispatch(options: dict[str, Any]) -> int:
@@ -152,18 +157,32 @@ def compare(runs: Sequence[str] = (), metric: str | None = None, **options: bool
 
 
 def allocate(**options: Any) -> None:
-    from outfold.cli.terminal import show_parts
     from outfold.experiments import flow
 
     as_json, config = options.pop("json"), options.pop("config", None)
     job = make_job(AllocateJob, options, config)
-    allocation = flow.allocate(job)
-    _tell(warnings_among(allocation.notes) if job.quiet else allocation.notes)
+    _answer(flow.allocate(job), job, as_json)
+
+
+def score(paths: Sequence[str] = (), **options: Any) -> None:
+    from outfold.launch import run_score
+
+    as_json, config = options.pop("json"), options.pop("config", None)
+    if paths:
+        options |= {"models": list(paths[:-1]) or None, "file": paths[-1]}
+    job = make_job(ScoreJob, options, config)
+    _answer(run_score(job), job, as_json)
+
+
+def _answer(answer: "Allocation | Scorecard", job: AllocateJob | ScoreJob, as_json: bool) -> None:
+    _tell(warnings_among(answer.notes) if job.quiet else answer.notes)
     if as_json:
-        print(json.dumps(allocation.summary, indent=2))
-    else:
-        written = [f"Report: {job.out / flow.REPORT}"] if job.out else []
-        show_parts([*allocation.for_terminal(), *written])
+        print(json.dumps(answer.summary, indent=2))
+        return
+    from outfold.cli.terminal import show_parts
+    from outfold.reports.folder import REPORT
+
+    show_parts([*answer.for_terminal(), *([f"Report: {job.out / REPORT}"] if job.out else [])])
 
 
 def status(run: str, **options: bool) -> None:
@@ -223,6 +242,7 @@ OTHERS: dict[str, Any] = {
         prune,
         compare,
         allocate,
+        score,
         status,
         cancel,
         report,

@@ -6,6 +6,7 @@ from itertools import takewhile
 from typing import Any, NoReturn, get_origin
 
 from outfold.ensembles.jobs import FIXED_IN_A_REFIT, EnsembleJob
+from outfold.ensembles.monitoring.job import ScoreJob
 from outfold.experiments.job import AllocateJob
 from outfold.jobs import Job, Question
 from outfold.kinds import KINDS
@@ -20,6 +21,10 @@ COMMANDS = {
     "predict": (
         "predict new rows with a finished run",
         "outfold predict runs/claims new.csv --out predictions.csv",
+    ),
+    "score": (
+        "score models on newly labelled rows, and say which columns have drifted since training",
+        "outfold score champion.outfold runs/challenger march.csv --by region --out reports/march",
     ),
     "export": (
         "write a run's model as one file, which `predict` takes",
@@ -147,7 +152,11 @@ def _add_options(command: str, parser: argparse.ArgumentParser) -> None:
         _add_fields(parser, AllocateJob, None)
     elif command == "refit":
         _add_refit(parser)
-    if command in (*JOBS, "allocate"):
+    elif command == "score":
+        text = "run folders or exports, the champion first; then the new rows, labelled or not"
+        parser.add_argument("paths", nargs="*", metavar="MODEL... FILE", help=text)
+        _add_fields(parser, ScoreJob, None, ScoreJob.model_fields.keys() - {"seed"})
+    if command in (*JOBS, "allocate", "score"):
         parser.add_argument("--config", metavar="FILE", help="a TOML job file; options here win")
     elif command in ("predict", "export", "prune", "status", "resume", "cancel", "report"):
         also = ", or an exported model" if command in ("predict", "status") else ""
@@ -191,7 +200,7 @@ def _add_options(command: str, parser: argparse.ArgumentParser) -> None:
         parser.add_argument(
             "--detach", action="store_true", help="check the job, and run it in the background"
         )
-    if command in (*JOBS, "resume", "status", "allocate", "compare", "cluster"):
+    if command in (*JOBS, "resume", "status", "allocate", "score", "compare", "cluster"):
         parser.add_argument("--json", action="store_true", help="print the result as JSON")
     if command == "worker":
         parser.add_argument("--queues", metavar="LIST", help="default: train,mcmc,bandit")

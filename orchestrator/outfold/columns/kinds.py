@@ -116,12 +116,12 @@ def _notes_on_meaning(columns: list[Column]) -> list[str]:
     return [f"{start}: {some(items, 10)}." for start, items in notes.items() if items]
 
 
-def read_times(table: Table, name: str) -> Array:
+def read_times(table: Table, name: str, order: Order | None = None) -> Array:
     """Numbers that put the rows in order of time, from any kind of column; NaN where there is none."""
     times = table.numbers(name).values
     if np.isnan(times).mean() <= 0.5:
         return times
-    dates = read_dates(table, name, None)
+    dates = read_dates(table, name, order)
     readings = [times, on_clock(table, name, dates, learn_clock(dates)).utc]
     if (measure := learn_measure(table, name)) and not measure.is_mixed:
         readings.append(read_measured(table, name, measure).numbers.values)

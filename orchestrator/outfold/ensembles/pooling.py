@@ -39,7 +39,7 @@ def is_run(source: object) -> bool:
 
 def read_runs(paths: list[Path], notes: list[str]) -> list[RunPredictions]:
     """With only the rows that they all have, in the order of the first."""
-    names = [_name_of(path.resolve()) for path in paths]
+    names = [name_of(path.resolve()) for path in paths]
     if len(set(names)) < len(names):
         names = [str(path) for path in paths]
     if len({path.resolve() for path in paths}) < len(paths):
@@ -102,7 +102,7 @@ def pooled(job: BlendJob, notes: list[str]) -> BlendJob:
     return job.model_copy(update=options)
 
 
-def _name_of(path: Path) -> str:
+def name_of(path: Path) -> str:
     """An earlier result's folder is only a number, so it goes by its run's name too."""
     return "/".join(path.parts[-3:]) if path.parent.name == "earlier" else path.name
 

@@ -49,8 +49,8 @@ class Incumbent:
             f"{amount(main.baseline, 5)} ({main})."
         )
 
-    def for_terminal(self) -> TextTable:
-        table = TextTable(["", "model", self.name, "gain", "95% interval"], [])
+    def for_terminal(self, model: str = "model") -> TextTable:
+        table = TextTable(["", model, self.name, "gain", "95% interval"], [])
         for score in self.scores.values():
             both = amount(score.model, 5), amount(score.baseline, 5)
             table.rows.append([score.label, *both, signed(score.gain), span(score.interval)])

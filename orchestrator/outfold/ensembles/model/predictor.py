@@ -90,7 +90,7 @@ class Predictor(Engine):
         return list(dict.fromkeys(filter(None, memories)))
 
     def table(self, table: Table, oddities: Oddities, explain: bool = False) -> pa.Table:
-        batch = self._read(table, oddities)
+        batch = self.read(table, oddities)
         prediction = self.ensemble.predict(batch)
         answers = self.model.table(batch, prediction)
         for name, values in (self._explain(batch, prediction.values) if explain else {}).items():
@@ -125,7 +125,8 @@ class Predictor(Engine):
     def _reader(self) -> RowReader:
         return RowReader(self.model.columns)
 
-    def _read(self, table: Table, oddities: Oddities) -> Batch:
+    def read(self, table: Table, oddities: Oddities) -> Batch:
+        """What the ensemble needs of those rows."""
         model, exposure, features = self.model, None, None
         if model.exposure:
             exposure = read_exposure(table, model.exposure, model.exposure_notation)
