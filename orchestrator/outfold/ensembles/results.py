@@ -117,7 +117,8 @@ class BlendResult(PredictingResult[BlendSummary]):
         lines = [
             f"Chains: {chains.count}, acceptance {chains.acceptance:.2f}, R-hat at most "
             f"{chains.max_rhat:.3f}, effective sample size at least {chains.min_ess:,.0f}.",
-            f"Blend {label} {amount(blend.score)} with {blend.method}. {blend.details()}",
+            f"Blend {label} {amount(blend.held_out_score, 5)} with {blend.method}, held out. "
+            f"{blend.details()}",
         ]
         if top := list((blend.importance or {}).items())[:5]:
             lines.insert(0, f"Top features: {', '.join(f'{n} {share:.0%}' for n, share in top)}.")
