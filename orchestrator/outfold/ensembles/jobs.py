@@ -113,6 +113,10 @@ class BlendingJob(JobWithDates):
     def is_monotone(self) -> bool:
         return False
 
+    @property
+    def offset_name(self) -> str | None:
+        return None
+
     @classmethod
     def overridden_by(cls, options: Collection[str]) -> set[str]:
         rivals = {

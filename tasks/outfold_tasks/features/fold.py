@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from outfold_tasks.features.offset import Offset
 from outfold_tasks.features.rows import Bag
 from outfold_tasks.metrics.objective import Objective
 from outfold_tasks.values import Array
@@ -21,6 +22,7 @@ class Fold:
     objective: Objective
     slices: Array  # [training row] small inner folds that keep groups whole
     texts: list[Bag] = field(default_factory=list)  # of every row of the table
+    offset: Offset | None = None  # that was taken out of the objective
 
     def features(self) -> Array:
         return self.all_features[self.index]

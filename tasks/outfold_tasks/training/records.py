@@ -7,6 +7,7 @@ import numpy as np
 from outfold_tasks.catalog import Request
 from outfold_tasks.features import TRANSFORMERS
 from outfold_tasks.features.base import Transformer, transformed
+from outfold_tasks.features.offset import Offset
 from outfold_tasks.features.rows import Bag, FeatureRows
 from outfold_tasks.learners import LEARNERS
 from outfold_tasks.learners.base import Loaded
@@ -29,6 +30,7 @@ class Dataset:
     splitter: Splitter
     slices: Array  # inner folds that keep groups whole
     texts: list[Bag] = field(default_factory=list)
+    offset: Offset | None = None
     digest: str = ""  # of its artifact
 
 
@@ -79,11 +81,11 @@ class FoldModel:
     decoder: Decoder
     saved: Packed
     transformers: list[Transformer] = field(default_factory=list)
+    offset: Offset | None = None
 
     def loaded(self, rounds: int) -> "LoadedFold":
-        return LoadedFold(
-            self.decoder, self.transformers, LEARNERS[self.learner].load(self.saved, rounds)
-        )
+        learned = LEARNERS[self.learner].load(self.saved, rounds)
+        return LoadedFold(self.decoder, self.transformers, learned, self.offset)
 
     def trimmed(self, rounds: int) -> "FoldModel":
         """Without what only other checkpoints need."""
@@ -98,13 +100,15 @@ class LoadedFold:
     decoder: Decoder
     transformers: list[Transformer]
     learned: Loaded
+    offset: Offset | None = None
 
     def outputs(self, rows: FeatureRows) -> Array:
         rows = transformed(rows, self.transformers)
         return rows.offset(self.learned.outputs(rows.matrix))
 
     def predict(self, rows: FeatureRows) -> Array:
-        return self.decoder.predictions(self.outputs(rows))
+        predicted, offset = self.decoder.predictions(self.outputs(rows)), self.offset
+        return offset.restored(rows.matrix[:, offset.feature], predicted) if offset else predicted
 
     def predict_each(self, rows: FeatureRows, column: int, levels: int) -> Array:
         """[row, level]. Nothing that is derived may depend on that column."""
@@ -124,9 +128,13 @@ class Trained:
     set_up_seconds: float
     seconds_a_round: float
     cut_short: bool  # by its share of the time limit
+    offsets: Array | None = None  # [held-out row] values of the model's offset feature
 
     def held_out(self, rounds: int) -> Array:
-        return self.model.decoder.predictions(self.outputs[self.kept.index(rounds)])
+        predicted = self.model.decoder.predictions(self.outputs[self.kept.index(rounds)])
+        if self.model.offset and self.offsets is not None:
+            return self.model.offset.restored(self.offsets, predicted)
+        return predicted
 
     @property
     def summary(self) -> str:

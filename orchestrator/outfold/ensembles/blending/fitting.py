@@ -157,6 +157,8 @@ def _pick(
     events = np.count_nonzero(rows.target != np.median(rows.target))
     has_few_events = events < min(MIN_EVENTS, len(rows) / 4)
     names = [name for name in NAMES if name in predictions and (converged or name != "mcmc_mean")]
+    if has_few_events and rows.roles.offset:  # a constant would throw the offset away
+        return "equal", "There are too few events to weigh models by, so they count equally."
     if has_few_events:
         names = [CONSTANT, "equal"]
     if not judged.any():

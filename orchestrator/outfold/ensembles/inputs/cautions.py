@@ -118,7 +118,9 @@ def about_features(features: Features, rows: Rows) -> list[str]:
     leaks = {
         source: None
         for values, levels, source in zip(sample.T, features.levels, features.sources, strict=True)
-        if len(sample) >= 30 and _explained(clues, _bins(values, levels)) > GIVES_AWAY
+        if source not in rows.roles.reserved  # an offset is meant to foretell the target
+        and len(sample) >= 30
+        and _explained(clues, _bins(values, levels)) > GIVES_AWAY
     }
     if leaks:
         warnings.append(

@@ -13,6 +13,7 @@ from outfold.ensembles.inputs.baseline import Baseline, baseline_columns, baseli
 from outfold.ensembles.inputs.costs import read_costs
 from outfold.ensembles.inputs.folds import read_folds
 from outfold.ensembles.inputs.grouping import Grouping
+from outfold.ensembles.inputs.offset import OffsetColumn
 from outfold.ensembles.inputs.targets import Label, read_target, with_floor
 from outfold.ensembles.jobs import BlendingJob
 from outfold.tables.table import Notation, Table, matching
@@ -35,6 +36,7 @@ class Roles:
     target_notation: Notation | None = None
     target_measure: Measure | None = None
     time: str | None = None  # a feature too
+    offset: OffsetColumn | None = None
     reserved: frozenset[str] = frozenset()  # all that are never features or models
     ids: pa.ChunkedArray | None = None  # [row of the whole table]
     fold_names: pa.Array | None = None  # [fold], if a column gave the folds
@@ -141,12 +143,16 @@ def read_rows(
     strata = _strata(metric, target.values, live)
     splitter, fold_names = read_folds(table, job, names, live, strata, notes)
     reserved = {name for role, name in names.items() if role != "time"}
-    baselines = []
-    if job.baseline:
-        reserved |= _own_columns(table, job.baseline, target.labels, names, "--baseline")
-        values = baseline_values(table, job.baseline, metric, target.labels, live)
-        name = table.lookup(job.baseline) or job.baseline
-        baselines.append(Baseline.of(name, values, metric, observed, notes))
+    baselines, offset = dict[str, Baseline](), None
+    for option, given in (("--baseline", job.baseline), ("--offset", job.offset_name)):
+        if not given:
+            continue
+        reserved |= _own_columns(table, given, target.labels, names, option)
+        if (name := table.lookup(given) or given) not in baselines:
+            values = baseline_values(table, name, metric, target.labels, live, option)
+            baselines[name] = Baseline.of(name, values, metric, observed, notes)
+        if option == "--offset":
+            offset = OffsetColumn.learn(table, baselines[name], metric, observed)
     by = dict.fromkeys(table.find(name, "--by") for name in job.by)
     if target_name in by:
         raise InputError(f"{target_name!r} cannot be both the target and --by.")
@@ -158,10 +164,11 @@ def read_rows(
         target_notation=None if target.labels else table.notation(target_name),
         target_measure=target.measure,
         time=names.get("time"),
+        offset=offset,
         reserved=frozenset(reserved | matching([table, *others], job.drop, "--drop")),
         ids=table.as_given(names["id"]) if "id" in names else None,
         fold_names=fold_names,
-        baselines=baselines,
+        baselines=list(baselines.values()),
         by=[Grouping.read(table, name, name in categorical) for name in by],
     )
     outlying = np.zeros(len(table), bool)
@@ -251,6 +258,11 @@ def _check_options(job: BlendingJob, metric: Metric) -> None:
     if job.interval and metric.classifies:
         raise InputError(
             "--interval is for amounts. For classes, the probabilities say how sure a prediction is."
+        )
+    if job.offset_name and metric.spec.classes > 2:
+        raise InputError(
+            f"--offset is for amounts or two classes, and the target has {metric.spec.classes} classes. "
+            "Leave the earlier model's probabilities as features, or blend them in by --oof."
         )
     if job.sampler == "walk" and metric.spec.name != "mae":
         raise InputError(

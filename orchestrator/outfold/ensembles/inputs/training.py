@@ -7,14 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from outfold.columns.features import Features, build_noting
+from outfold.columns.features import Features
 from outfold.columns.kinds import Column
+from outfold.columns.oddities import Oddities
 from outfold.ensembles.inputs import cautions, grid
 from outfold.ensembles.inputs.batch import Batch, ids_of
 from outfold.ensembles.inputs.constraints import Constraints
 from outfold.ensembles.inputs.entities import find_entities
 from outfold.ensembles.inputs.feature_columns import declared_categories, feature_columns
 from outfold.ensembles.inputs.folds import forward_if_later, split
+from outfold.ensembles.inputs.offset import build_with_offset
 from outfold.ensembles.inputs.outside import (
     Outside,
     common_id,
@@ -130,8 +132,11 @@ def read_training(job: EnsembleJob, notes: list[str]) -> Training:
     if job.refit_columns is not None:
         families = grid.within_domain(families, rows, notes)
     constraints = Constraints(table, set(rows.roles.reserved), columns, job.monotone)
-    columns = constraints.columns_for(families)
-    features = build_noting(table, columns, notes)
+    columns, offset, oddities = constraints.columns_for(families), rows.roles.offset, Oddities()
+    columns += [offset.column] if offset else []
+    exposure = rows.observed.exposure
+    features = build_with_offset(table, columns, oddities, offset, exposure, rows.live)
+    notes += oddities.conclude()
     if not any(_varies(values[rows.live]) for values in features.rows.identities().T):
         raise InputError(
             f"{table.name} has no usable feature: every column but the target is constant, empty, "
@@ -146,13 +151,16 @@ def read_training(job: EnsembleJob, notes: list[str]) -> Training:
 
     outside = read_outside(outside_tables, table, rows, job.by_position, notes) if job.oof else {}
     check_judgeable(job, rows, rows.scored(model.values for model in outside.values()))
+    dataset = dataset_of(features.rows, features.levels, rows, job.seed)
+    if offset:
+        dataset = replace(dataset, offset=offset.for_training(rows.metric, columns))
     training = Training(
         job=job,
         families=[constraints.translated(family, features) for family in families],
         rows=rows,
         columns=columns,
         features=features,
-        dataset=dataset_of(features.rows, features.levels, rows, job.seed),
+        dataset=dataset,
         signs=constraints.required_signs(features),
         outside=outside,
         needs={
@@ -185,15 +193,18 @@ def _read_test(
     training: Training, table: Table, outside_tables: list[Table], notes: list[str]
 ) -> Batch:
     job, rows = training.job, training.rows
-    shuffled = not rows.splitter.is_forward
-    features = build_noting(table, training.columns, notes, shuffled).rows
-    if rows.roles.id:
-        table.find(rows.roles.id, "--id")
     exposure = (
         read_exposure(table, rows.roles.exposure, rows.roles.exposure_notation)
         if rows.roles.exposure
         else None
     )
+    oddities = Oddities(scored_shuffled=not rows.splitter.is_forward)
+    features = build_with_offset(
+        table, training.columns, oddities, rows.roles.offset, exposure
+    ).rows
+    notes += oddities.conclude()
+    if rows.roles.id:
+        table.find(rows.roles.id, "--id")
     tests = [read_table(source, job.file_options, notes) for source in job.oof_test]
     outside = read_test_predictions(
         training.outside, outside_tables, tests, table, rows, exposure, job.by_position, notes

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from outfold.columns.features import Layout, build
+from outfold.columns.features import Layout
 from outfold.columns.oddities import Oddities
 from outfold.columns.one_row import RowReader
 from outfold.ensembles.inputs.batch import Batch, ids_of
 from outfold.ensembles.inputs.model_columns import converted, find_models, named
+from outfold.ensembles.inputs.offset import build_with_offset
 from outfold.ensembles.inputs.rows import read_exposure
 from outfold.ensembles.inputs.targets import Label
 from outfold.ensembles.model import format_2
@@ -113,6 +114,11 @@ class Predictor(Engine):
             exposure = np.array([given], float)
         if (features := self._reader.read(cells)) is None:
             return None
+        if offset := model.offset:
+            written = np.array([cells[offset.column.name]], float)
+            if np.isnan(written[0]) or offset.is_outside_range(written)[0]:
+                return None
+            offset.fill(features.matrix, model.columns, written, exposure)
         ids = pa.chunked_array([[cells[model.id]]]) if model.id in cells else None
         batch = Batch(1, features, {}, exposure, ids)
         return model.table(batch, self.ensemble.predict(batch))
@@ -133,7 +139,9 @@ class Predictor(Engine):
         outside = {name: self._read_outside(table, name, exposure) for name in self._outside}
         if model.columns and (self.folds or self.post_processors):
             oddities.scored_shuffled = not model.forward
-            features = build(table, model.columns, oddities).rows
+            features = build_with_offset(
+                table, model.columns, oddities, model.offset, exposure
+            ).rows
         return Batch(len(table), features, outside, exposure, ids_of(table, model.id))
 
     def _read_outside(self, table: Table, name: str, exposure: Array | None) -> Array:

@@ -9,6 +9,7 @@ from outfold.columns.kinds import Column
 from outfold.ensembles.cross_validation import Member
 from outfold.ensembles.inputs.batch import Batch
 from outfold.ensembles.inputs.model_columns import Form
+from outfold.ensembles.inputs.offset import OffsetColumn
 from outfold.ensembles.inputs.targets import Label
 from outfold.ensembles.model import format_2
 from outfold.ensembles.model.explaining import Typical
@@ -36,6 +37,7 @@ class SavedModel:
     costs: list[float] | None = None  # [class] of missing one
     exposure: str | None = None
     exposure_notation: Notation | None = None
+    offset: OffsetColumn | None = None  # it is among `columns` too
     forms: dict[str, Form] = field(default_factory=dict)  # of the outside models, unless plain
     columns: list[Column] = field(default_factory=list)
     typical: Typical | None = None

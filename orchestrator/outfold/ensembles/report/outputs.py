@@ -38,6 +38,7 @@ def saved_model(session: Session, blend: Blend, forms: dict[str, Form]) -> Saved
         costs=rows.costs,
         exposure=rows.roles.exposure,
         exposure_notation=rows.roles.exposure_notation,
+        offset=rows.roles.offset,
         forms={name: form for name, form in forms.items() if form != "plain"},
         typical=typical_rows(blend.features, outside, blend.in_sample, blend.weighing.index),
         forward=rows.splitter.is_forward,
