@@ -44,21 +44,28 @@ class Inspector:
         """How much the loss rises when a column is shuffled, as shares of the rises' sum."""
         names = list(dict.fromkeys(self.training.features.sources))
         metric, rises, measured = self.training.rows.metric, dict.fromkeys(names, 0.0), names
-        if len(names) > MAX_MEASURED:
-            index, _ = self._sample(0.25, len(names))
-            base, *shuffled = self._shuffled(index, names)
-            moves = [-np.abs(changed - base).mean() for changed in shuffled]
-            measured = [
-                names[at] for at in np.argsort(moves, kind="stable")[: MAX_MEASURED * 3 // 4]
-            ]
+        while len(measured) > MAX_MEASURED:
+            measured = self._screened(measured)
         index, observed = self._sample(0.65, len(measured) + 1)
         loss: Callable[[Array, Observed], float] = metric.steady_loss or metric.loss
-        before, *after = (loss(values, observed) for values in self._shuffled(index, measured))
+        before, *after = (
+            loss(values, observed)
+            for values in self._shuffled(index, [[name] for name in measured])
+        )
         rises |= {
             name: max(0.0, worse - before) for name, worse in zip(measured, after, strict=True)
         }
         total = sum(rises.values()) or 1
         return {name: rises[name] / total for name in sorted(rises, key=lambda name: -rises[name])}
+
+    def _screened(self, names: list[str]) -> list[str]:
+        """Those that move predictions most. Too many to shuffle one by one go in groups, and half stay."""
+        count = int(np.clip(0.25 * self._predictions / MIN_ROWS, MAX_MEASURED, len(names)))
+        groups = [names[at::count] for at in range(count)]
+        base, *shuffled = self._shuffled(self._sample(0.25, count)[0], groups)
+        order = np.argsort([-np.abs(changed - base).mean() for changed in shuffled], kind="stable")
+        kept = MAX_MEASURED * 3 // 4 if count == len(names) else MAX_MEASURED // 2
+        return [name for at in order[:kept] for name in groups[at]]
 
     def effects(self, importance: dict[str, float]) -> list[Effect]:
         """Partial dependence (Friedman 2001), of the main columns."""
@@ -79,7 +86,7 @@ class Inspector:
             donors = [
                 np.full(len(index), scored[cells.holds(value)[scored].argmax()]) for value in values
             ]
-            predictions = self._predict(index, donors, [cells.column.name] * len(values))
+            predictions = self._predict(index, donors, [[cells.column.name]] * len(values))
             means = np.average(predictions, axis=1, weights=observed.weights).reshape(
                 len(values), -1
             )
@@ -104,22 +111,24 @@ class Inspector:
         return [replace(self.blend.shipped.ensemble, members=Members(folds)) for folds in by_fold]
 
     @cached_property
-    def _seconds(self) -> float:
+    def _predictions(self) -> float:
+        """How many rows there is time to predict."""
         rows, columns = self.training.features.matrix.shape
         rounds = sum(model.rounds * (len(model.by_fold) - 1) for model in self.fitted.values())
         training = choosing.seconds_for(rounds, rows, columns)
         seconds = max(MIN_SECONDS, SHARE_OF_TRAINING * training)
-        return min(seconds, most_seconds(self.training.job.time_limit))
+        seconds = min(seconds, most_seconds(self.training.job.time_limit))
+        a_model = SECONDS_A_MODEL + SECONDS_A_FEATURE * columns
+        a_row = sum(a_model + SECONDS_A_ROUND * member.rounds for member in self._members)
+        return seconds / (a_row or 1e-6)
 
     def _sample(self, share: float, times: int) -> tuple[Array, Observed]:
         """As many rows as that share of the work allows, each predicted so many times.
 
-        Rare classes get more than their share of them, and weights that make up for model.
+        Rare classes get more than their share of them, and weights that make up for it.
         """
-        rows, members = self.training.rows, self._members
-        a_model = SECONDS_A_MODEL + SECONDS_A_FEATURE * len(self.training.features.levels)
-        a_row = sum(a_model + SECONDS_A_ROUND * member.rounds for member in members) or 1e-6
-        count = int(np.clip(share * self._seconds / a_row / times, MIN_ROWS, MAX_ROWS))
+        rows = self.training.rows
+        count = int(np.clip(share * self._predictions / times, MIN_ROWS, MAX_ROWS))
         index = generator_for(self.training.job.seed, "drivers").permutation(
             self.blend.weighing.index
         )
@@ -132,18 +141,18 @@ class Inspector:
         observed = rows.winsorised.take(index := np.concatenate(taken))
         return index, Observed(observed.target, observed.weights * stands_for, observed.exposure)
 
-    def _shuffled(self, index: Array, names: list[str]) -> Array:
-        """As they are, and then with each of those columns from other rows."""
+    def _shuffled(self, index: Array, groups: list[list[str]]) -> Array:
+        """As they are, and then with each group of columns from other rows."""
         donors = generator_for(self.training.job.seed, "donors").choice(
             self.blend.weighing.index, len(index)
         )
-        return self._predict(index, [index, *[donors] * len(names)], [names[0], *names])
+        return self._predict(index, [index, *[donors] * len(groups)], [[], *groups])
 
-    def _predict(self, index: Array, donors: list[Array], names: list[str]) -> Array:
-        """[version, row(, class)]. In each version, the column of that name comes from those donors."""
+    def _predict(self, index: Array, donors: list[Array], groups: list[list[str]]) -> Array:
+        """[version, row(, class)]. In each version, that group of columns comes from those donors."""
         training, metric = self.training, self.training.rows.metric
-        borrowed = np.array(names)[:, None] == np.array(training.features.sources)
-        predictions = np.empty((len(names), len(index), *metric.shape))
+        borrowed = np.array([np.isin(training.features.sources, names) for names in groups])
+        predictions = np.empty((len(groups), len(index), *metric.shape))
         versions, places = np.indices(predictions.shape[:2]).reshape(2, -1)
         givers, folds = np.concatenate(donors), training.rows.splitter.folds[index][places]
         for fold in np.unique(folds):
