@@ -15,7 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
-from outfold_tasks.catalog import STEPS
+from outfold_tasks.catalog import STEPS, modules
 from outfold_tasks.progress import COMPILING, Watchdog
 from outfold_tasks.records import to_json
 from outfold_workers.executor import Event, Progress, Step
@@ -82,14 +82,14 @@ class Child:
 
 class LocalPool:
     def __init__(self, folder: Path, jobs: int, timeout: float, preload: Sequence[str]) -> None:
-        self._folder, self._jobs, self._timeout, self._preload = folder, jobs, timeout, preload
+        self._folder, self._jobs, self._timeout = folder, jobs, timeout
         self._news: SimpleQueue[Event] = SimpleQueue()
         self._plugins: dict[str, str] = {}
         self._busy: dict[str, Child] = {}
         self._memory = usable_memory()
         self._largest: dict[str, int] = {}  # a step's memory, by queue
         # A few start now, and import while the orchestrator reads its files.
-        self._idle = [self._recruit() for _ in range(min(jobs, 4))]
+        self._idle = [self._recruit(preload) for _ in range(min(jobs, 4))]
 
     def require(self, needs: str, path: Path | None) -> None:
         if path:
@@ -109,7 +109,7 @@ class LocalPool:
 
     def submit(self, step: Step) -> None:
         self._largest[step.queue] = max(step.memory, self._largest.get(step.queue, 0))
-        child = self._idle.pop(0) if self._idle else self._recruit()
+        child = self._idle.pop(0) if self._idle else self._recruit(modules(step.queue))
         self._busy[step.key] = child
         plugin = self._plugins.get(step.request.needs or "")
         child.start(step, self._folder, self._news, plugin, self._timeout)
@@ -152,13 +152,13 @@ class LocalPool:
         timer.daemon = True
         timer.start()
 
-    def _recruit(self) -> Child:
+    def _recruit(self, preload: Sequence[str]) -> Child:
         for batch in _lingering:
             while child := _take(batch):
                 if child.process.poll() is None:
                     return child
                 child.stop()
-        return Child(self._preload)
+        return Child(preload)
 
 
 _lingering: list[list[Child]] = []
