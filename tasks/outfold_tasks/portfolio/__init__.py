@@ -10,7 +10,8 @@ if TYPE_CHECKING:
 # By learner. One that is not here is trained only where a job names it.
 SEARCH_SPACES: "Registry[SearchSpace]" = Registry(
     {
-        "xgboost": "outfold_tasks.portfolio.trees:TREES",
+        "xgboost": "outfold_tasks.portfolio.trees:XGBOOST_TREES",
+        "extra": "outfold_tasks.portfolio.trees:EXTRA_TREES",
         "network": "outfold_tasks.portfolio.networks:NETWORKS",
         "gp": "outfold_tasks.portfolio.processes:PROCESSES",
     }

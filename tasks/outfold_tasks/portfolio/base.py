@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from outfold_tasks.model_spec import ModelSpec, Params
 from outfold_tasks.values import Array
 
 T = TypeVar("T")
+
+SUITED = "suited"  # stands for the transform that suits a table's target
+MEDIUM, LARGE = 25_000, 100_000  # rows
 
 
 @dataclass(frozen=True)
@@ -46,9 +49,6 @@ class MetaFeatures:
         """Enough numbers for combinations of them to be worth trying."""
         return self.levels.count(0) > 2
 
-    def draw_transform(self, rng: np.random.Generator) -> str:
-        return one_of(rng, (self.transform, "none"))
-
     def with_trends(self, model: ModelSpec) -> dict[str, ModelSpec]:
         """By a word for each: growing by a share of the target, and by an amount."""
         if self.time is None or self.metric.shape:
@@ -63,31 +63,32 @@ class MetaFeatures:
             }
         return {"trend": straight}
 
-    def model(self, learner: str, transform: str, params: Params, loss: str = "huber") -> ModelSpec:
-        """With that loss if the metric has it, and else with the metric's own."""
-        known = loss if loss in self.metric.losses else self.metric.losses[0]
-        return ModelSpec(learner, known, transform, params=params)
-
 
 @dataclass(frozen=True)
 class DefaultModel:
     name: str
     model: ModelSpec
-    rank: float  # its place among all learners' defaults: the most valuable is trained first
+    gain: float = 0  # the share of the loss that it removed, after the models before it
     on_trial: bool = False  # it is finished only if its pilots help the blend
     needs_time: bool = False  # it is tried only under a time limit
 
 
 class SearchSpace(ABC):
-    """One learner's default models, their variations, and how they use more or less time."""
+    """One learner's models: how they suit a table, how they vary, and how they use more or less time."""
+
+    prefix: ClassVar[str]  # of its variations' names
 
     @abstractmethod
-    def defaults(self, meta: MetaFeatures) -> list[DefaultModel]:
-        """With rounds capped in proportion to the table."""
+    def draw(self, robust: bool, rng: np.random.Generator) -> ModelSpec:
+        """A model at random, for any table whose metric is `robust`, or is not."""
 
     @abstractmethod
-    def draw(self, meta: MetaFeatures, rng: np.random.Generator) -> tuple[str, ModelSpec]:
-        """A model at random, and the start of its name."""
+    def sized(self, model: ModelSpec, meta: MetaFeatures) -> ModelSpec | None:
+        """With the settings that follow from the table's size; None if it is too large."""
+
+    def structured(self, meta: MetaFeatures) -> dict[str, ModelSpec]:
+        """By name, models for the table's entities, trend or large categories, if it has any."""
+        return {}
 
     def quickened(self, model: ModelSpec, rounds: int) -> ModelSpec:
         """Made to learn what it can in about so many rounds."""
@@ -103,3 +104,9 @@ class SearchSpace(ABC):
 
 def one_of(rng: np.random.Generator, options: Sequence[T]) -> T:
     return options[int(rng.integers(len(options)))]
+
+
+def drawn_model(learner: str, params: Params, rng: np.random.Generator) -> ModelSpec:
+    """With a loss and a transform at random, which only robust metrics have."""
+    loss, transform = one_of(rng, ("huber", "absolute")), one_of(rng, (SUITED, "none"))
+    return ModelSpec(learner, loss, transform, params=params)

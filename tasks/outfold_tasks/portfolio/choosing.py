@@ -1,29 +1,64 @@
 """The default models, their variations, and each made to fit the time that there is."""
 
+import json
 from dataclasses import replace
+from functools import cache
+from importlib.resources import files
 
 import numpy as np
 
 from outfold_tasks.model_spec import ModelSpec
 from outfold_tasks.portfolio import SEARCH_SPACES
-from outfold_tasks.portfolio.base import DefaultModel, MetaFeatures
+from outfold_tasks.portfolio.base import SUITED, DefaultModel, MetaFeatures
+from outfold_tasks.records import from_json
 
 # Seconds for each training row and column (counting 20 more columns for each row's own cost).
 SECONDS_A_ROUND, SECONDS_TO_SET_UP = 1.5e-9, 5e-8
+OF_NUMBERS = "ratios", "arithmetic"  # transformers
+STRUCTURED_GAIN = 0.03  # the mean for entities, in benchmarks/ablation.py
 MUTATION = 0.35  # the chance that a variation changes each of its parent's settings
 
 
 def defaults(meta: MetaFeatures) -> list[DefaultModel]:
-    """Most valuable first."""
-    models = [model for space in SEARCH_SPACES.values() for model in space.defaults(meta)]
-    return sorted(models, key=lambda model: model.rank)
+    """Most valuable first: those that the table's structure calls for, and then the learned order."""
+    structured = [
+        DefaultModel(name, model, STRUCTURED_GAIN, on_trial=True)
+        for space in SEARCH_SPACES.values()
+        for name, model in space.structured(meta).items()
+    ]
+    return [
+        replace(default, model=model)
+        for default in (*structured, *learned(meta.robust))
+        if (model := adapted(default.model, meta))
+    ]
 
 
-def variation(
-    meta: MetaFeatures, parent: ModelSpec, rng: np.random.Generator
-) -> tuple[str, ModelSpec]:
+@cache
+def learned(robust: bool) -> list[DefaultModel]:
+    """The models of learned.json, which benchmarks/portfolio.py writes."""
+    portfolios = json.loads(files(__package__).joinpath("learned.json").read_text())
+    return [
+        from_json(DefaultModel, entry) for entry in portfolios["robust" if robust else "smooth"]
+    ]
+
+
+def adapted(model: ModelSpec, meta: MetaFeatures) -> ModelSpec | None:
+    """A model that was written for any table, made for this one; None if it does not suit it."""
+    losses = meta.metric.losses
+    model = replace(
+        model,
+        loss=model.loss if model.loss in losses else losses[0],
+        transform=meta.transform if model.transform == SUITED else model.transform,
+    )
+    if not meta.has_ratios:
+        kept = {kind: on for kind, on in model.transformers.items() if kind not in OF_NUMBERS}
+        model = replace(model, transformers=kept)
+    return SEARCH_SPACES[model.learner].sized(model, meta)
+
+
+def variation(meta: MetaFeatures, parent: ModelSpec, rng: np.random.Generator) -> ModelSpec:
     """One of the parent's learner, with some of its settings drawn again, or now and then all."""
-    name, fresh = SEARCH_SPACES[parent.learner].draw(meta, rng)
+    fresh = adapted(SEARCH_SPACES[parent.learner].draw(meta.robust, rng), meta) or parent
     chance = MUTATION if rng.random() < 0.75 else 1
 
     def inherits() -> bool:
@@ -36,7 +71,7 @@ def variation(
         model = replace(model, loss=parent.loss, transform=parent.transform)
     if inherits():
         model = replace(model, categories=parent.categories, transformers=parent.transformers)
-    return name, model
+    return model
 
 
 def seconds_for(rounds: int, rows: int, columns: int) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 
 from outfold.ensembles.inputs.training import Training
 from outfold.ensembles.selection.trial import Proposal, Trial
-from outfold_tasks.portfolio import choosing
+from outfold_tasks.portfolio import SEARCH_SPACES, choosing
 from outfold_tasks.values import generator_for
 
 MAX_TRIED = 600
@@ -18,7 +18,7 @@ class Proposals:
     def __init__(self, training: Training) -> None:
         self._training, self._taken = training, dict[str, Proposal]()
         users = [Proposal(name, "user", model) for name, model in training.user_models().items()]
-        ours = [Proposal(default.name, "default", default.model) for default in training.defaults()]
+        ours = [Proposal(d.name, "default", d.model, d.gain) for d in training.defaults()]
         self._opening = deque([*users, *ours])
         self._generations, self._draws = count(1), deque[Proposal]()
         self._standing: Proposal | None = None
@@ -63,10 +63,8 @@ class Proposals:
         rng, known = generator_for(training.job.seed, "variation", number), self._taken.values()
         for _ in range(20):
             parent = parents[rng.choice(len(parents), p=chances / chances.sum())].proposal.model
-            name, drawn = choosing.variation(training.meta_features, parent, rng)
-            model = training.bound(drawn)
+            model = training.bound(choosing.variation(training.meta_features, parent, rng))
             if model and all(model != proposal.model for proposal in known):
-                return Proposal(
-                    training.unused(f"{name}-{number}", self._taken), "variation", model
-                )
+                name = f"{SEARCH_SPACES[model.learner].prefix}-{number}"
+                return Proposal(training.unused(name, self._taken), "variation", model)
         return None

@@ -17,6 +17,7 @@ class Proposal:
     name: str
     origin: Origin
     model: ModelSpec
+    gain: float = 0  # the share of the loss that a default model is expected to remove
 
     @property
     def as_written(self) -> bool:
@@ -50,6 +51,7 @@ class Trial:
     repeats: int = 0
     megabytes: float = 0  # of one fold's model, at the pilots' size
     stored: float = 0  # megabytes, of all its artifacts
+    predicting: float = 0  # seconds, for one of `fitted`'s models on all the test rows
     actions: list[Action] = field(default_factory=list)  # that make it what it is
     running: Action | None = None
     steps_in_use: set[str] = field(default_factory=set)  # the keys of those that it is running
