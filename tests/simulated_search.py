@@ -11,6 +11,7 @@ import numpy as np
 from outfold.ensembles.cross_validation import Pilot
 from outfold.ensembles.selection.policy import BudgetPolicy, Clock, Sizes
 from outfold.ensembles.selection.study import Study
+from outfold.ensembles.selection.timed import OVERRUN
 from outfold.ensembles.selection.trial import Proposal
 from outfold_tasks.model_spec import ModelSpec
 
@@ -102,7 +103,9 @@ def simulate(
             trial.repeats += 1
         candidates.finish(trial)
         trial.stored = trial.multiplier * (sizes.fits + trial.repeats * sizes.repeat_fits)
-        if now <= 1.05 * limit or not outcome.useful:  # a real search gives up what is later
+        if (
+            now <= (1 + OVERRUN) * limit or not outcome.useful
+        ):  # a real search gives up what is later
             outcome.actions.append((state.began, action))
             outcome.useful += state.spent
 

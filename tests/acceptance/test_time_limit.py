@@ -1,6 +1,7 @@
 """The search on a real clock. No test here asks for speed."""
 
 import json
+import re
 import signal
 import subprocess
 import time
@@ -90,6 +91,15 @@ def test_a_users_model_is_finished_as_written_or_named_as_dropped(claims, quick)
         claims, "loss", time_limit=0.01, **quick | {"models": [models[1] | {"rounds": 700}]}
     )
     assert alone.leaderboard.rounds.to_dict() == {"endless": 700}
+
+
+def test_a_job_that_cannot_keep_its_limit_says_how_late_it_was(job):
+    began = time.monotonic()
+    words = "ensemble", job[1], "--target", "loss", "--time-limit", 0.01, "--json"
+    notes = json.loads(cli(*words).stdout)["notes"]
+    took = time.monotonic() - began
+    late = re.search(r"which is (\S+) s more than its time limit", " ".join(notes))
+    assert 0.7 * took < float(late[1]) < took + 0.05  # Python's own start and exit are not seen
 
 
 def test_many_candidates_on_noise_do_not_flatter_the_held_out_score(quick):

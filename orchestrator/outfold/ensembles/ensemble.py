@@ -39,7 +39,7 @@ def run(job: EnsembleJob, session: Session) -> Outcome:
     oof = {name: model.oof for name, model in trained.items()}
     oof |= {name: model.values for name, model in outside.items()}
     certain = [name for name in (*training.user_models(), *outside) if name in oof]
-    candidates = Candidates(oof, selection.rivals, certain, list(outside))
+    candidates = Candidates(oof, selection.rivals, certain, list(outside), selection.shortlisted)
     blend = fit_blend(job, session, candidates, training.rows, training.features)
     if job.compact:
         blend, trained = compacted(session, search.plans.validation, blend, trained)

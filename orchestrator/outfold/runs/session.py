@@ -31,6 +31,7 @@ from outfold_workers.process import usable_cores
 from outfold_workers.stores import address
 
 REPEAT_NOTICE_SECONDS = 120
+LATE_SHARE, LATE_SECONDS = 0.02, 0.5  # together, how far past its time limit a job ends unremarked
 
 
 class Session:
@@ -38,8 +39,9 @@ class Session:
 
     def __init__(self, job: Job, asked_at: float, preload: list[str]) -> None:
         """`preload` names slow modules that the job will need at its end."""
-        self.started, self.job, self._preload = time.monotonic(), job, preload
-        self._asked_at = asked_at
+        self.job, self._preload, self._asked_at = job, preload, asked_at
+        self.started = time.monotonic() - (time.time() - asked_at)
+        self.time_limit: float | None = None  # seconds from `started`, if the flow keeps one
         self.folder = RunFolder.for_job(job)
         self.notes: list[str] = []
         url = job.broker or (None if job.jobs else os.environ.get(VARIABLE))
@@ -139,6 +141,7 @@ class Session:
             write_text(
                 self.draft / "report.html", render(run.resolve().name, summary(), outcome.charts)
             )
+        self._note_lateness()
         write_json(self.draft / publishing.SUMMARY, summary().to_json())
         publishing.publish(run, self.draft)
 
@@ -166,6 +169,14 @@ class Session:
             error.args = (f"{error} {kept}",)
         elif isinstance(error, KeyboardInterrupt):
             self.display.say(f"Interrupted. {kept}")
+
+    def _note_lateness(self) -> None:
+        took, limit = time.monotonic() - self.started, self.time_limit
+        if limit and took - limit > LATE_SHARE * limit + LATE_SECONDS:
+            self.note(
+                f"The job took {took:.1f} s, which is {took - limit:.1f} s more than its time limit. "
+                "Reading, one model, the blend and the report are never cut short."
+            )
 
     def _audit(self, outcome: Outcome) -> audit.Audit:
         """A job that is run again, and changes nothing, keeps its first time."""

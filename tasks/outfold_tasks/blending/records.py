@@ -59,6 +59,7 @@ class FitWeights(BlendingRequest):
     seed: int
     monotone: bool = False
     certain: list[int] | None = None  # if given, it first shortlists the models, and keeps these
+    shortlisted: int = 0  # with so many others
 
     @property
     def plug_ins(self) -> tuple[str, ...]:

@@ -8,7 +8,6 @@ from outfold_tasks.blending.records import Problem
 from outfold_tasks.blending.solver import solver_for
 from outfold_tasks.values import Array, generator_for
 
-MAX_MODELS = 14
 BAGS = 4
 MAX_ROWS, MAX_ROWS_OF_RARE_EVENTS = 12_000, 50_000
 
@@ -25,7 +24,7 @@ def greedy_shares(problem: Problem) -> Array:
     return solver_for(problem).greedy_on_halves(BAGS)
 
 
-def shortlist(shares: Array, certain: Collection[int]) -> list[int]:
-    """The models that are `certain`, and those with the largest shares."""
-    best = np.argsort(-shares, kind="stable")[:MAX_MODELS]
+def shortlist(shares: Array, certain: Collection[int], size: int) -> list[int]:
+    """The models that are `certain`, and so many of those with the largest shares."""
+    best = np.argsort(-shares, kind="stable")[:size]
     return sorted({*certain, *best[shares[best] > 0].tolist()})

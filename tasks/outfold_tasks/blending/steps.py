@@ -47,7 +47,7 @@ def fit_weights(request: FitWeights, data: FoldedProblem) -> MethodWeights:
         rows = np.flatnonzero(data.splitter.train_rows_of_all(request.without))
         if request.certain is not None:
             shares = greedy_shares(problem.take(sample_rows(rows, data.splitter.keys.strata)))
-            models = shortlist(shares, request.certain)
+            models = shortlist(shares, request.certain, request.shortlisted)
             problem = replace(problem, predictions=problem.predictions.take(models, axis=-1))
         if len(rows) > (most := max(ENOUGH_ROWS, ENOUGH_FOR_A_MODEL * len(models))):
             rows = np.sort(generator_for(request.seed, "rows").choice(rows, most, replace=False))

@@ -54,8 +54,7 @@ class Learner(ABC):
     libraries: ClassVar[tuple[str, ...]] = ("numpy",)  # whose versions decide its numbers
     patience: ClassVar[int]  # rounds without a gain that early stopping always allows
     max_rounds: ClassVar[int]
-    # The time to predict a row, over the time that training spent on one.
-    predict_cost: ClassVar[float] = 0.05
+    slow_import: ClassVar[str | None] = None  # a module of `start`, which is no cost of the model
     first_checkpoint: ClassVar[int] = 1
     # Each checkpoint takes space of its own, so only those near the best are saved.
     saves_each_checkpoint: ClassVar[bool] = False

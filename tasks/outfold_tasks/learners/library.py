@@ -103,8 +103,6 @@ class LibraryLearner(Learner):
 class OptionalLearner(LibraryLearner):
     """One whose library is an extra."""
 
-    predict_cost = 0.25
-
     @property
     def needs(self) -> str:
         library = self.title.lower()

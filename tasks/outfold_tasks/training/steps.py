@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from importlib import import_module
 
 import numpy as np
 
@@ -44,6 +45,8 @@ def train(request: Train, data: Dataset, split: Split | None = None) -> Trained:
     A model with no `rounds` is a pilot. It keeps its predictions at its checkpoints and chooses
     none of them: the caller picks one number of rounds for all folds.
     """
+    if module := LEARNERS[request.model.learner].slow_import:
+        import_module(module)
     watch, model, metric = Stopwatch(), request.model, metric_for(request.metric)
     if split:
         data = replace(data, splitter=split.splitter, digest=data.digest + split.digest)

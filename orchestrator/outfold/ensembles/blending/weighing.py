@@ -14,7 +14,6 @@ from outfold.runs.scheduler import Plan, just
 from outfold.runs.session import Session
 from outfold_tasks.blending.methods import CONSTANT, NAMES, completed, constant
 from outfold_tasks.blending.records import FitWeights, FoldedProblem, MethodWeights, Problem
-from outfold_tasks.blending.shortlist import MAX_MODELS
 from outfold_tasks.metrics.base import Metric, Observed
 from outfold_tasks.splitting.base import Splitter
 from outfold_tasks.values import Array, seed_for
@@ -37,6 +36,7 @@ class Candidates:
     rivals: dict[str, Array] = field(default_factory=dict)
     certain: list[str] = field(default_factory=list)  # never passed over
     outside: list[str] = field(default_factory=list)  # not trained here
+    shortlisted: int = 0  # how many the search kept at most, beside those that are certain
 
     @property
     def oof(self) -> dict[str, Array]:
@@ -92,7 +92,7 @@ def weigh(job: BlendingJob, session: Session, candidates: Candidates, rows: Rows
         wide = session.folder.put(
             FoldedProblem(Problem(metric.spec, margins, observed), rows.splitter)
         )
-    if candidates.rivals and len(oof) - len(candidates.certain) > MAX_MODELS:
+    if candidates.rivals and len(oof) - len(candidates.certain) > candidates.shortlisted:
         certain = [list(oof).index(name) for name in candidates.certain]
     monotone = job.is_monotone
 
@@ -101,7 +101,9 @@ def weigh(job: BlendingJob, session: Session, candidates: Candidates, rows: Rows
         if not without:
             request = FitWeights(metric.spec, (), walk_of(job), seed, monotone)
             return Step(request, "weights on all rows", {"data": data})
-        request = FitWeights(metric.spec, without, walk_of(job), seed, monotone, certain)
+        request = FitWeights(
+            metric.spec, without, walk_of(job), seed, monotone, certain, candidates.shortlisted
+        )
         return Step(
             request, f"weights without fold {' or '.join(map(str, without))}", {"data": wide}
         )

@@ -1,10 +1,11 @@
 """Each action as a plan of steps."""
 
+import time
 from dataclasses import replace
 
 import numpy as np
 
-from outfold.ensembles.cross_validation import CrossValidation
+from outfold.ensembles.cross_validation import CrossValidation, Fitted
 from outfold.ensembles.inputs.training import Training
 from outfold.ensembles.selection.policy import Sizes
 from outfold.ensembles.selection.trial import Action, Trial
@@ -18,6 +19,7 @@ MEGABYTES, TIMES_THE_TABLE = 90, 10  # that the kept models may fill
 # Rows. It gains from more folds, since each model then learns from more of them.
 SMALL_TABLE = 25_000
 MAX_FOLDS = 20
+TIMED_ROWS = 2048
 
 
 class Plans:
@@ -69,6 +71,7 @@ class Plans:
             trial.fitted, trial.multiplier = fitted, action.multiplier
             smallest = min(artifact.size for artifact in fitted.predictors)
             trial.megabytes = smallest / 1e6 / action.multiplier
+            trial.predicting = self._predicting_seconds(fitted) if action.seconds else 0
         else:
             first = trial.fitted
             assert first
@@ -78,6 +81,18 @@ class Plans:
             )
             trial.fitted, trial.repeats = first.with_repeat(again), trial.repeats + 1
         trial.stored = sum(artifact.size for artifact in trial.artifacts) / 1e6
+
+    def _predicting_seconds(self, fitted: Fitted) -> float:
+        """For one fold's model to load, and to predict the test rows, as timed on a few of them."""
+        if not (test := self._training.test):
+            return 0
+        assert test.features is not None
+        sample = test.features.take(np.arange(min(test.count, TIMED_ROWS)))
+        started = time.thread_time()
+        (fold,) = fitted.loaded(fitted.predictors[:1])
+        loaded = time.thread_time()
+        fold.predict(sample)
+        return loaded - started + (time.thread_time() - loaded) * test.count / len(sample)
 
     def _repeat(self, number: int) -> CrossValidation:
         """Folds that the user chose stay, and only the seed changes."""

@@ -5,6 +5,7 @@ Those with the most gain a second, up to the time that is left, are the plan. It
 whenever a slot comes free.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -12,7 +13,6 @@ from typing import Protocol
 import numpy as np
 
 from outfold.ensembles.selection.trial import Action, Proposal, Trial
-from outfold_tasks.learners import LEARNERS
 from outfold_tasks.portfolio import SEARCH_SPACES
 
 SECONDS_A_STEP = 0.02  # beside its set-up and its rounds
@@ -21,11 +21,18 @@ MIN_SHARE = 0.025  # of the blend, for one of our models to be worth any more wo
 MULTIPLIERS = (1, 1.3, 1.6, 2, 2.5, 3, 4, 5, 6, 8, 12, 16)
 MAX_CONVERGED_MULTIPLIER = 6
 MIN_GROWTH = 2  # of the multiplier, for a finished model to be trained again
-MAX_REPEATS = 3
 # Gains. The first three are for a model that makes up the whole blend.
 FINISHING, SMALLER_STEPS, BAGGING = 0.03, 0.008, 0.005
-NEW_DEFAULT, NEW_VARIATION = 0.003, 0.0012
+NEW_VARIATION = 0.0012
 LONG_STEP = 1 / 3  # of the time left; such an action cannot wait
+PLANNED = 0.92  # of the time left, since an action that ends late is lost
+PREDICTING = 0.15  # a row, over training on it, until a finished model has been timed
+USUAL_BUDGET, MAX_GROWTH = 120, 3  # slot-seconds, past which a blend may grow, and by how much
+
+
+def growth(slot_seconds: float) -> float:
+    """How many times the usual number of models a blend may have. Its megabytes grow by the square."""
+    return min(math.pow(max(1, slot_seconds / USUAL_BUDGET), 0.25), MAX_GROWTH)
 
 
 class Proposer(Protocol):
@@ -47,7 +54,7 @@ class Sizes:
     fits: int
     predicting_fits: int
     repeat_fits: int
-    megabytes: float  # that the kept models may fill
+    megabytes: float  # that the kept models may fill, on a usual budget
 
 
 @dataclass(frozen=True)
@@ -59,7 +66,12 @@ class Clock:
 
     @property
     def budget(self) -> float:
-        return self.left * self.slots - self.committed
+        return PLANNED * self.left * self.slots - self.committed
+
+    def fits(self, action: Action) -> bool:
+        """Its last step would end in time."""
+        turns = 1 if action.kind == "try" else math.ceil(action.steps / self.slots)
+        return turns * action.seconds < PLANNED * self.left
 
 
 @dataclass(frozen=True)
@@ -91,11 +103,13 @@ class BudgetPolicy:
         return action
 
     def predicting_seconds(self, trial: Trial, multiplier: float, fits: int) -> float:
+        """For so many of its models, on the test rows."""
         assert trial.pilot
-        learner, sizes = LEARNERS[trial.proposal.model.learner], self.sizes
-        rows = trial.proposal.model.rows or sizes.rows
-        a_row = learner.predict_cost * trial.pilot.seconds_a_fold(multiplier) / rows
-        return fits * (a_row * sizes.test_rows + SECONDS_A_STEP / 4) if sizes.test_rows else 0
+        if trial.fitted:
+            return fits * trial.predicting * multiplier / trial.multiplier
+        rows = trial.proposal.model.rows or self.sizes.rows
+        training = trial.pilot.seconds_a_fold(multiplier)
+        return fits * PREDICTING * training * self.sizes.test_rows / rows
 
     @property
     def _opening_share(self) -> float:
@@ -134,9 +148,10 @@ class BudgetPolicy:
     def _plan(self, trials: list[Trial], clock: Clock) -> list[tuple[float, Action]]:
         """Each action, after the gain a second of its last part."""
         ladders = [*self._ladders(trials), *self._newcomers(trials, clock)]
-        ladders = [[o for o in ladder if o.action.seconds < 0.9 * clock.left] for ladder in ladders]
+        ladders = [[o for o in ladder if clock.fits(o.action)] for ladder in ladders]
         rungs = sorted(_rungs(ladders), key=lambda rung: -rung[0])
-        budget, room = clock.budget, self.sizes.megabytes - sum(map(self._megabytes, trials))
+        room = self.sizes.megabytes * growth((clock.spent + clock.left) * clock.slots) ** 2
+        budget, room = clock.budget, room - sum(map(self._megabytes, trials))
         chosen: dict[int, tuple[float, Option]] = {}
         for rate, number, option in rungs:
             _, before = chosen.get(number, (0, replace(option, cost=0, megabytes=0)))
@@ -169,12 +184,7 @@ class BudgetPolicy:
                 continue
             if trial.proposal.origin == "user" or trial.share >= MIN_SHARE:
                 yield [self._finish(trial, multiplier) for multiplier in self._multipliers(trial)]
-            if (
-                trial.fitted
-                and not trial.proposal.as_written
-                and trial.share >= MIN_SHARE
-                and trial.repeats < MAX_REPEATS
-            ):
+            if trial.fitted and not trial.proposal.as_written and trial.share >= MIN_SHARE:
                 yield [self._repeat(trial)]
 
     def _multipliers(self, trial: Trial) -> list[float]:
@@ -239,7 +249,7 @@ class BudgetPolicy:
         each = (usual + SECONDS_A_STEP) * (1.3 * sizes.pilots + 0.4 * (sizes.fits - sizes.pilots))
         opening = self.proposer.opening()
         if opening and opening.origin == "user":  # it may be far quicker than the others
-            gain = 1.0 if clock.budget > 3 * each else NEW_DEFAULT
+            gain = 1.0 if clock.budget > 3 * each else NEW_VARIATION
             yield [
                 Option(
                     self._try(opening, seconds, clock), gain, min(each, max(0.3, clock.budget / 4))
@@ -249,7 +259,8 @@ class BudgetPolicy:
         if clock.budget < usual * sizes.fits or clock.left < seconds + usual:
             return
         if opening:
-            yield [Option(self._try(opening, seconds, clock), NEW_DEFAULT, each)]
+            gain = max(opening.gain, NEW_VARIATION)
+            yield [Option(self._try(opening, seconds, clock), gain, each)]
         elif variation := self.proposer.variation(trials):
             gains = np.cumsum(NEW_VARIATION / (1 + (self.proposer.tried + np.arange(60)) / 4))
             action = self._try(variation, seconds, clock)

@@ -24,6 +24,7 @@ from outfold_workers.artifacts import Artifact
 class Selection:
     kept: dict[str, Fitted]
     rivals: dict[str, Array] = field(default_factory=dict)  # out-of-fold predictions of the others
+    shortlisted: int = 0  # how many it kept at most, beside the user's
 
 
 class Search(ABC):

@@ -8,7 +8,7 @@ import numpy as np
 
 from outfold.ensembles.inputs.training import Training
 from outfold.ensembles.selection.journal import Journal, Meter, Retired, RetiredPredictions, matters
-from outfold.ensembles.selection.policy import BudgetPolicy, Clock
+from outfold.ensembles.selection.policy import BudgetPolicy, Clock, growth
 from outfold.ensembles.selection.proposals import Proposals
 from outfold.ensembles.selection.search import Search, Selection
 from outfold.ensembles.selection.shares import shares
@@ -17,14 +17,15 @@ from outfold.runs.progress import Stage, duration
 from outfold.runs.scheduler import Plan
 from outfold.runs.session import Session
 from outfold_tasks.blending import SOLVERS
-from outfold_tasks.blending.shortlist import MAX_MODELS, MAX_ROWS, shortlist
+from outfold_tasks.blending.shortlist import MAX_ROWS, shortlist
 from outfold_tasks.catalog import versions
 from outfold_tasks.errors import some
 from outfold_tasks.values import fingerprint
 from outfold_workers.artifacts import Artifact
 from outfold_workers.process import usable_cores
 
-OVERRUN = 0.05  # of the limit: by then, actions that are still running are given up
+OVERRUN = 0.01  # of the limit: by then, actions that are still running are given up
+MAX_MODELS = 14  # of ours in the blend, on a usual budget
 TO_REPORT = 0.55  # seconds, with the fixed cost of the blend's steps
 ROWS_WORTH_SENDING = 100_000  # of test rows, for workers to predict them
 
@@ -35,6 +36,7 @@ class TimedSearch(Search):
         super().__init__(session, training)
         assert training.job.time_limit
         self._limit, self._reserved = training.job.time_limit, reserved
+        session.time_limit = self._limit
         self._proposals = Proposals(training)
         self._policy = BudgetPolicy(self.plans.sizes, self._proposals)
         users = {name: asdict(model) for name, model in training.user_models().items()}
@@ -88,6 +90,10 @@ class TimedSearch(Search):
     def _trials(self) -> list[Trial]:
         return [*self.study.trials.values(), *self._reserves.values()]
 
+    @property
+    def _max_models(self) -> int:
+        return round(MAX_MODELS * growth(max(self._earlier.used, self._limit * self._slots)))
+
     def _may_stop(self) -> bool:
         """Neither what an earlier run had finished, nor the first model, is given up."""
         if self.study.finished:
@@ -110,12 +116,9 @@ class TimedSearch(Search):
     def _end(self) -> float:
         """When training must end, to leave time for the test rows, the blend and the report."""
         rows, trials = self.training.rows, self._trials
-        best = sorted((t for t in trials if t.fitted), key=lambda t: -(t.share or 0))[:MAX_MODELS]
-        predicting = sum(
-            self._policy.predicting_seconds(t, t.multiplier, len(t.fitted.predictors))
-            for t in best
-            if t.fitted
-        )
+        shipping = [t for t in trials if t.fitted or (t.pilot and t.running)]
+        best = sorted(shipping, key=lambda t: -(t.share or 0))[: self._max_models]
+        predicting = sum(map(self._predicting_seconds, best))
         rivals = sum(bool(retired.oof) for retired in self._retired) + len(self._reserves)
         cells = len(rows) * (max(5, len(best)) + 10) + min(len(rows), MAX_ROWS) * rivals
         blending = SOLVERS[rows.metric.solver].seconds_a_cell * cells * math.prod(rows.metric.shape)
@@ -125,6 +128,16 @@ class TimedSearch(Search):
         return min(
             self.session.started + self._limit - after, self._meter.started + self._allowance
         )
+
+    def _predicting_seconds(self, trial: Trial) -> float:
+        """As it will be once its action is done."""
+        action, multiplier = trial.running, trial.multiplier
+        fits = len(trial.fitted.predictors) if trial.fitted else 0
+        if action and action.kind == "finish":
+            multiplier, fits = action.multiplier, self.plans.sizes.predicting_fits
+        elif action:
+            fits += action.steps
+        return self._policy.predicting_seconds(trial, multiplier, fits)
 
     def _from_backlog(self) -> Action | None:
         """An earlier run's actions are taken again, which takes no time where their steps are kept."""
@@ -178,15 +191,15 @@ class TimedSearch(Search):
         certain = [at for at, name in enumerate(finished) if trials[name].proposal.origin == "user"]
         rivals = sum(bool(retired.oof) for retired in self._retired)
         is_settled = self._earlier.actions and not self._allowance
-        if len(finished) - len(certain) + rivals > MAX_MODELS and not is_settled:
+        if len(finished) - len(certain) + rivals > self._max_models and not is_settled:
             earned = shares(self.training.rows, {name: fit.oof for name, fit in finished.items()})
-            kept = shortlist(np.array(list(earned.values())), certain)
+            kept = shortlist(np.array(list(earned.values())), certain, self._max_models)
             for at, name in enumerate(finished):
                 if at not in kept:
                     self._retire(trials[name])
         lost = {r.proposal.name: self.session.folder.get(r.oof) for r in self._retired if r.oof}
         oof = {name: saved.read(RetiredPredictions).oof for name, saved in lost.items() if saved}
-        return Selection(self.study.finished, oof)
+        return Selection(self.study.finished, oof, self._max_models)
 
     def _settled(self) -> float:
         """The slot-seconds of the limit that are used up. Those that a fault took are still to be had."""
@@ -214,7 +227,5 @@ class TimedSearch(Search):
                 f"Warning: dropped for lack of time: {some(dropped, len(dropped))}. "
                 "To finish them, run again with a higher --time-limit."
             )
-        if (over := time.monotonic() - session.started - self._limit) > 1 + 0.1 * self._limit:
-            session.note(f"Finishing one model took {duration(over)} more than the time limit.")
         tried = len(self.study.trials) + len(self._retired)
         session.display.say(f"Tried {tried} models, and kept {len(selection.kept)}.")

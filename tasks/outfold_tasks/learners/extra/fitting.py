@@ -26,19 +26,10 @@ class ExtraFit:
         self._encoder, features, _ = fit_encoder(fold, "target")
         values = np.concatenate([features, self._encoder.encode(held_out)], dtype=np.float32)
         self._cuts = _cuts(features)
-        blocks = -(-values.shape[1] // LANES)
-        self._features = np.resize(self._rng.permutation(values.shape[1]), blocks * LANES)
-        self._bins = aligned(blocks, len(values), LANES, kind=np.uint8)
-        fill_bins(np.ascontiguousarray(values), self._features, self._cuts, self._bins)
-
-        self._scratch = tree.Scratch(
-            thresholds=np.zeros(LANES, np.uint8),
-            sums=np.zeros((2, LANES), np.float32),
-            gains=np.zeros(LANES, np.float32),
-            rows=np.zeros(len(values), np.uint32),
-        )
-        nodes = 2 ** (int(params["depth"]) + 1)
-        self._tree = tree.Tree(*np.zeros((5, nodes), np.int32), *np.zeros((3, nodes), np.float32))
+        lanes = -(-values.shape[1] // LANES) * LANES
+        self._features = np.resize(self._rng.permutation(values.shape[1]), lanes)  # [lane]
+        self._bins = _binned(values, self._features, self._cuts)
+        self._scratch, self._tree = _workspace(len(values), int(params["depth"]))
         self._outputs = np.zeros((fold.objective.labels[0].size, len(values)), np.float32)
         self._grown: list[list[Array]] = []  # each tree's lanes, thresholds and values
 
@@ -49,22 +40,10 @@ class ExtraFit:
         sampled = self._rng.random(self._rows, np.float32) < self._params["subsample"]
         for own, outputs in zip(np.ascontiguousarray(by_output), self._outputs, strict=True):
             rows = np.flatnonzero(sampled).astype(np.uint32)
-            settings = self._settings(mean_hessian=own[1].sum() / self._rows)
+            settings = _settings(self._params, own[1].sum() / self._rows, self._rng)
             count = grow(self._bins, own, rows, settings, self._scratch, self._tree, outputs)
             nodes = self._tree.lanes, self._tree.thresholds, self._tree.values
             self._grown.append([part[:count].copy() for part in nodes])
-
-    def _settings(self, mean_hessian: float) -> tree.Settings:
-        params = self._params
-        return tree.Settings(
-            depth=int(params["depth"]),
-            tries=int(params["tries"]),
-            eta=np.float32(params["eta"]),
-            penalty=np.float32(params["lambda"]),
-            min_hessian=np.float32(params["leaf_rows"] * mean_hessian),
-            symmetric=bool(params["symmetric"]),
-            seed=int(self._rng.integers(2**62)),
-        )
 
     def checkpoint(self) -> Array:
         return self._shaped(self._outputs[:, self._rows :]).copy()
@@ -102,3 +81,44 @@ def _cuts(features: Array) -> Array:
     cuts = np.nan_to_num(below / 2 + above / 2, nan=LOWEST)
     cuts[:, 0] = LOWEST
     return np.ascontiguousarray(cuts, np.float32)
+
+
+def _binned(values: Array, features: Array, cuts: Array) -> Array:
+    """[block, row, lane]."""
+    bins = aligned(len(features) // LANES, len(values), LANES, kind=np.uint8)
+    fill_bins(np.ascontiguousarray(values), features, cuts, bins)
+    return bins
+
+
+def _workspace(rows: int, depth: int) -> tuple[tree.Scratch, tree.Tree]:
+    scratch = tree.Scratch(
+        thresholds=np.zeros(LANES, np.uint8),
+        sums=np.zeros((2, LANES), np.float32),
+        gains=np.zeros(LANES, np.float32),
+        rows=np.zeros(rows, np.uint32),
+    )
+    nodes = 2 ** (depth + 1)
+    return scratch, tree.Tree(*np.zeros((5, nodes), np.int32), *np.zeros((3, nodes), np.float32))
+
+
+def _settings(params: Params, mean_hessian: float, rng: np.random.Generator) -> tree.Settings:
+    return tree.Settings(
+        depth=int(params["depth"]),
+        tries=int(params["tries"]),
+        eta=np.float32(params["eta"]),
+        penalty=np.float32(params["lambda"]),
+        min_hessian=np.float32(params["leaf_rows"] * mean_hessian),
+        symmetric=bool(params["symmetric"]),
+        seed=int(rng.integers(2**62)),
+    )
+
+
+def _warm() -> None:
+    """Loads or compiles the machine code now, so that no model's time includes that."""
+    one, ones = np.float32(1), np.ones((2, 2), np.float32)
+    bins = _binned(ones, np.zeros(LANES, np.int64), _cuts(ones))
+    settings = tree.Settings(1, 1, one, one, one, symmetric=False, seed=0)
+    grow(bins, ones, np.arange(2, dtype=np.uint32), settings, *_workspace(2, 1), ones[0].copy())
+
+
+_warm()

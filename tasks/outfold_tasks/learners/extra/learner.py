@@ -26,7 +26,7 @@ class Extra(Learner):
     libraries = ("numpy", "numba")
     patience = 40
     max_rounds = 5000
-    predict_cost = 0.2
+    slow_import = "outfold_tasks.learners.extra.fitting"
 
     def start(self, model: ModelSpec, fold: Fold, held_out: Array, seed: int) -> Fit:
         from outfold_tasks.learners.extra.fitting import ExtraFit  # imports numba

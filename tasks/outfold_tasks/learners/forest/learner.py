@@ -21,7 +21,6 @@ class Forest(Learner):
     libraries = ("numpy", "numba")
     patience = 30
     max_rounds = 60
-    predict_cost = 0.25
     first_checkpoint = 10
 
     def start(self, model: ModelSpec, fold: Fold, held_out: Array, seed: int) -> Fit:

@@ -30,7 +30,6 @@ class XgBoost(LibraryLearner):
     objectives: ClassVar = parameters.OBJECTIVES
     encodes_categories = True
     patience = 20
-    predict_cost = 0.07
 
     def start(self, model: ModelSpec, fold: Fold, held_out: Array, seed: int) -> Fit:
         from outfold_tasks.learners.xgboost.booster import XgBoostFit

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from outfold_tasks.blending.records import FitWeights, FoldedProblem, Problem
-from outfold_tasks.blending.shortlist import MAX_MODELS, shortlist
+from outfold_tasks.blending.shortlist import shortlist
 from outfold_tasks.blending.steps import fit_weights
 from outfold_tasks.metrics.base import Observed
 from outfold_tasks.metrics.spec import MetricSpec
@@ -30,13 +30,13 @@ def test_a_fold_makes_its_own_shortlist_and_keeps_the_certain_models():
     predictions = TARGET[:, None] + RNG.normal(size=(600, 40))
     predictions[:, 5] = TARGET + 9 * (FOLDS != 0)  # good on the fold alone
     predictions[:, 7] += 50
-    equal = weights(predictions, (0,), certain=[7])["equal"].weights
-    assert np.count_nonzero(equal) == MAX_MODELS + 1
-    assert (equal[5], equal[7]) == (0, pytest.approx(1 / (MAX_MODELS + 1)))
+    equal = weights(predictions, (0,), certain=[7], shortlisted=14)["equal"].weights
+    assert np.count_nonzero(equal) == 15
+    assert (equal[5], equal[7]) == (0, pytest.approx(1 / 15))
 
 
 def test_a_shortlist_has_no_model_without_a_share():
-    assert shortlist(np.array([0, 0.7, 0, 0.3]), certain=[2]) == [1, 2, 3]
+    assert shortlist(np.array([0, 0.7, 0, 0.3]), certain=[2], size=4) == [1, 2, 3]
 
 
 def test_a_monotone_blend_has_no_negative_weight():

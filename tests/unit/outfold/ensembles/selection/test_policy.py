@@ -17,7 +17,7 @@ from simulated_search import SIZES, proposal, simulate
 def test_it_ends_in_time_with_a_model_having_used_most_of_the_time(limit, slots, seed):
     outcome = simulate(limit, slots, seed=seed)
     assert outcome.finished
-    assert outcome.ended <= 1.08 * limit  # by its own planning, with nothing given up
+    assert outcome.ended <= 1.02 * limit + 0.5  # by its own planning, with nothing given up
     assert outcome.useful > 0.6 * limit * slots
 
 
@@ -56,13 +56,14 @@ def test_a_network_that_has_converged_is_repeated_and_not_stretched():
     trial = simulate(100, 1, [proposal("net", learner="network")], {"net": 1}, varies=False).trials[
         "net"
     ]
-    assert (trial.multiplier, trial.repeats) == (1, 3)
+    assert (trial.multiplier, trial.repeats) == (1, 9)
 
 
-def test_the_kept_models_stay_within_their_room_on_disk():
+@pytest.mark.parametrize(("limit", "room"), [(120, 16), (1920, 64), (100_000, 144)])
+def test_the_kept_models_stay_within_a_room_on_disk_that_grows_with_the_budget(limit, room):
     small = replace(SIZES, megabytes=16)
-    trial = simulate(1000, 1, [proposal("a")], {"a": 1}, sizes=small, varies=False).trials["a"]
-    assert 8 < trial.megabytes * trial.multiplier * (5 + 10 * trial.repeats) <= 16
+    trial = simulate(limit, 1, [proposal("a")], {"a": 1}, sizes=small, varies=False).trials["a"]
+    assert room / 2.2 < trial.megabytes * trial.multiplier * (5 + 10 * trial.repeats) <= room
 
 
 def test_a_users_models_are_finished_as_written_or_not_at_all():
