@@ -1,5 +1,6 @@
 """The real tables behind the accuracy figures, each split 75/25."""
 
+import json
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -86,3 +87,27 @@ def score(metric: str, predicted: np.ndarray, actual: pd.Series) -> float:
         return float(-np.log(predicted[np.arange(len(codes)), codes].clip(1e-15)).mean())
     errors = predicted - actual.to_numpy()
     return float(np.abs(errors).mean() if metric == "mae" else np.sqrt(np.mean(errors**2)))
+
+
+@dataclass(frozen=True)
+class ArenaTable:
+    """One of TabArena's. Its rows with `tabarena_fold` 0 are the test rows of its first split."""
+
+    name: str
+    target: str
+    metric: str
+    categorical: list[str]
+    published: dict[str, float]  # each method's error on that split
+
+    def split(self, data: Path, fold: int = 0) -> tuple[pd.DataFrame, pd.DataFrame]:
+        frame = pd.read_parquet(data / "tabarena" / f"{self.name}.parquet")
+        is_test = frame.pop("tabarena_fold") == fold
+        return frame[~is_test], frame[is_test]
+
+
+def arena_tables(data: Path) -> list[ArenaTable]:
+    listed = json.loads((data / "tabarena" / "tables.json").read_text())
+    return [
+        ArenaTable(name, t["target"], t["metric"], t["categorical"], t["published_error"])
+        for name, t in listed.items()
+    ]
