@@ -79,6 +79,7 @@ class BlendingOptions(Options, total=False):
 
 class RefitOptions(BlendingOptions, total=False):
     test: Data | None
+    offset: str | ArrayLike | None
     monotone: Names
     oof: Data | Sequence[Data]
     oof_test: Data | Sequence[Data]
@@ -177,8 +178,8 @@ def ensemble(
 ) -> BlendResult:
     """Train cross-validated models on a table, and blend them.
 
-    With a DataFrame or an array, `target`, `exposure`, `weight`, `group`, `time`, `fold_column` and
-    `baseline` may be arrays instead of names. docs/reference.md describes every option.
+    With a DataFrame or an array, `target`, `exposure`, `weight`, `group`, `time`, `fold_column`,
+    `baseline` and `offset` may be arrays instead of names. docs/reference.md describes every option.
     """
     given = with_columns("train", train, {"target": target, **options})
     return cast("BlendResult", _run("ensemble", given))

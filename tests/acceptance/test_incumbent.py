@@ -1,4 +1,4 @@
-"""--baseline, --by and --cost through whole jobs."""
+"""--baseline, --offset, --by and --cost through whole jobs."""
 
 import json
 
@@ -57,6 +57,38 @@ def test_a_baseline_is_no_feature_and_is_scored_on_the_held_out_rows_of_each_seg
     assert all(
         part in page for part in ("Gini", "Double lift", "By area", "clearly better than tariff")
     )
+
+
+def test_an_offset_is_improved_on_and_followed_wherever_the_model_predicts():
+    frame, new = policies(1500), policies(5000, seed=1)
+    options = {"exposure": "years", "offset": "tariff", "interval": 0.9, "test": new, "out": "run"}
+    result = outfold.ensemble(frame, "claims", models=FEW, **options, **QUICK)
+    predicted, score = result.predictions.claims, result.summary["incumbents"]["tariff"]["scores"]
+    assert score["poisson"]["baseline"] == pytest.approx(
+        mean_poisson_deviance(frame.claims, frame.tariff)
+    )
+    low, high = result.summary["held_out_interval"]
+    assert low < mean_poisson_deviance(new.claims, predicted) < high < score["poisson"]["baseline"]
+    assert new.claims.between(*result.predictions.iloc[:, 1:].to_numpy().T).mean() > 0.88
+
+    model, few = outfold.load(result.export("m.outfold")), new[:50]
+    assert model.predict_table(few).to_numpy() == pytest.approx(result.predictions[:50].to_numpy())
+    assert model.predict(few.iloc[0].to_dict()) == pytest.approx(predicted[0])
+    dearer = model.predict(few.assign(tariff=few.tariff * 10))
+    assert (dearer / predicted[:50]).median() == pytest.approx(10, rel=0.2)
+    parts = model.explain(few)
+    assert parts.sum(axis=1).tolist() == pytest.approx(predicted[:50].tolist())
+    assert parts["tariff"].corr(few.tariff / few.years) > 0.7
+    for rows, message in (
+        (few.drop(columns="tariff"), r"no column 'tariff' \(--offset\)"),
+        (few.iloc[0].to_dict() | {"tariff": None}, "'tariff' is blank"),
+        (few.iloc[0].to_dict() | {"tariff": -0.01}, "must be at least 0"),
+    ):
+        with pytest.raises(outfold.InputError, match=message):
+            model.predict(rows)
+
+    again = outfold.refit("run", new[:1000], out="again", quiet=True, jobs=1)
+    assert again.summary["incumbents"]["tariff"]["scores"]["poisson"]["interval"][0] > 0
 
 
 def test_costs_set_the_labels_everywhere_and_their_claimed_cost_holds_on_new_rows():
@@ -118,6 +150,13 @@ def test_the_classifier_takes_costs_by_its_own_labels():
         ("claims", {"baseline": "x", "metric": "poisson"}, "not their logarithms"),
         ("churn", {"baseline": "area"}, "not a class of the target"),
         ("three", {"baseline": "old"}, "a column of their labels"),
+        ("claims", {"offset": "tarif"}, r"no column 'tarif' \(--offset\)"),
+        ("claims", {"offset": "gappy"}, "The offset 'gappy' is blank in row 4"),
+        ("claims", {"offset": "years", "exposure": "years"}, "both --exposure and --offset"),
+        ("claims", {"offset": "some", "metric": "poisson"}, "rules out what happened"),
+        ("churn", {"offset": "some"}, "rules out what happened"),
+        ("churn", {"offset": "x"}, "only from probabilities"),
+        ("three", {"offset": "old"}, "the target has 3 classes"),
         ("claims", {"by": "region"}, r"no column 'region' \(--by\)"),
         ("claims", {"by": "claims"}, "both the target and --by"),
     ],
@@ -125,6 +164,7 @@ def test_the_classifier_takes_costs_by_its_own_labels():
 def test_bad_input_is_refused_before_any_work(target, options, message, tmp_path):
     frame = policies(300).join(customers(300).drop(columns="x"))
     frame = frame.assign(copy=frame.claims, gappy=frame.tariff.drop(3), three=list("abc") * 100)
+    frame["some"] = frame.old.where(frame.x > 0, 0)
     with pytest.raises(outfold.InputError, match=message):
         outfold.ensemble(frame, target, **options, **QUICK)
     assert not list(tmp_path.iterdir())

@@ -154,6 +154,9 @@ class EnsembleJob(BlendingJob):
     monotone: Names = option(
         [], "COL:up|down", "predictions never fall, or never rise, as it grows"
     )
+    offset: str | None = option(
+        None, "COL", "predictions to start from, and improve on; new rows need them too"
+    )
     time_limit: float | None = option(
         None, "SECONDS", "use this much time as well as possible", gt=0
     )
@@ -173,6 +176,10 @@ class EnsembleJob(BlendingJob):
     @property
     def is_monotone(self) -> bool:
         return bool(self.monotone)
+
+    @property
+    def offset_name(self) -> str | None:
+        return self.offset
 
     def check_given(self) -> None:
         super().check_given()

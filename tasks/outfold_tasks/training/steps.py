@@ -64,12 +64,16 @@ def train(request: Train, data: Dataset, split: Split | None = None) -> Trained:
     fit = learner.start(model, fold, held_rows.matrix, seed)
     scored = data.observed.weights[held] > 0
     observed, decoder = data.observed.take(held[scored]), fold.objective.decoder
+    offset = fold.offset
     set_up = watch.read()
 
     def held_out_loss(outputs: Array, measure: Callable[[Array, Observed], float]) -> float:
         if not len(observed):  # in time order, the model of all rows
             return 0.0
-        loss = measure(decoder.predictions(outputs[scored]), observed)
+        predicted = decoder.predictions(outputs[scored])
+        if offset:
+            predicted = offset.restored(data.features[held[scored], offset.feature], predicted)
+        loss = measure(predicted, observed)
         return loss if math.isfinite(loss) else math.inf
 
     last = model.rounds or model.max_rounds or learner.max_rounds
@@ -104,7 +108,8 @@ def train(request: Train, data: Dataset, split: Split | None = None) -> Trained:
     )
     if request.alone or len(held) < len(every):
         kept = slice(best, best + 1)
-    saved = FoldModel(model.learner, decoder, pack(fit.save(checkpoints[kept])), transformers)
+    learned = pack(fit.save(checkpoints[kept]))
+    saved = FoldModel(model.learner, decoder, learned, transformers, offset)
     if len(held) < len(every):
         outputs[best] = saved.loaded(checkpoints[best]).outputs(rows.take(every))
     return Trained(
@@ -118,6 +123,7 @@ def train(request: Train, data: Dataset, split: Split | None = None) -> Trained:
         set_up_seconds=set_up,
         seconds_a_round=seconds_a_round,
         cut_short=out_of_time,
+        offsets=data.features[every, offset.feature] if offset else None,
     )
 
 
@@ -140,9 +146,14 @@ def fold_of(data: Dataset, model: ModelSpec, metric: Metric, index: Array, name:
     learner, observed = LEARNERS[model.learner], data.observed
     if learner.wants_raw_target(model):
         observed = replace(observed, target=data.raw_target)
-    objective = learner.objective(model, metric, observed.take(index))
-    key = data.digest, name, len(index)
-    return Fold(key, data.features, index, data.levels, objective, data.slices[index], data.texts)
+    observed, offset = observed.take(index), data.offset
+    if offset:
+        values = data.features[index, offset.feature]
+        offset = offset.fitted(values, observed)
+        observed = offset.removed(values, observed)
+    objective = learner.objective(model, metric, observed)
+    key, slices = (data.digest, name, len(index)), data.slices[index]
+    return Fold(key, data.features, index, data.levels, objective, slices, data.texts, offset)
 
 
 def _out_of_time(request: Train, seconds: float, set_up: float, done: int) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from outfold_tasks.errors import InputError
 
 Options = dict[str, Any]  # a call's keywords, before they are checked
-ROLES = ("target", "exposure", "weight", "group", "time", "fold_column", "baseline")
+ROLES = ("target", "exposure", "weight", "group", "time", "fold_column", "baseline", "offset")
 
 
 def with_columns(role: str, source: Any, options: Options) -> Options:

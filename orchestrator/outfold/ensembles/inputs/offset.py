@@ -25,7 +25,9 @@ class OffsetColumn:
     link: str  # the metric's, which says what values it may have
 
     @classmethod
-    def learn(cls, table: Table, given: Baseline, metric: Metric, observed: Observed) -> Self:
+    def learn(
+        cls, table: Table, given: Baseline, metric: Metric, observed: Observed, notes: list[str]
+    ) -> Self:
         """Refuses what no model could start from."""
         name, live = table.find(given.name, "--offset"), observed.weights > 0
         if given.kind != "predictions":
@@ -40,6 +42,10 @@ class OffsetColumn:
                 f"{table.where(wrong)}, which rules out what happened there, and no model can correct "
                 "that. Give every outcome at least a small chance, or compare with it by --baseline."
             )
+        notes.append(
+            f"Every model starts from {name!r}, so new rows need that column. Other columns' "
+            "importance and effects are of what they add to it."
+        )
         # A logarithm needs each value's relative precision, which an origin would lose.
         origin, unit = single_precision_scale(given.values[live])
         origin = origin if metric.link == "identity" else 0.0

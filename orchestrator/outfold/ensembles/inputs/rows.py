@@ -152,7 +152,7 @@ def read_rows(
             values = baseline_values(table, name, metric, target.labels, live, option)
             baselines[name] = Baseline.of(name, values, metric, observed, notes)
         if option == "--offset":
-            offset = OffsetColumn.learn(table, baselines[name], metric, observed)
+            offset = OffsetColumn.learn(table, baselines[name], metric, observed, notes)
     by = dict.fromkeys(table.find(name, "--by") for name in job.by)
     if target_name in by:
         raise InputError(f"{target_name!r} cannot be both the target and --by.")
