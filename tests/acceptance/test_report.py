@@ -110,3 +110,14 @@ def test_a_bandit_with_100_arms(page, capsys):
     printed = capsys.readouterr().out
     assert "[bold]" in printed
     assert "\x1b" not in printed
+
+
+def test_a_categorys_effect_shows_its_highest_and_lowest_levels_though_they_are_rare(page, quick):
+    rng = np.random.default_rng(0)
+    sizes = np.repeat([20, 60, 20], [6, 16, 6])
+    codes = np.repeat(np.arange(28), sizes)
+    frame = pd.DataFrame({"job": [f"job {code}" for code in codes]})
+    frame["pay"] = np.repeat([-5, 0, 5], [120, 960, 120]) + rng.normal(size=len(codes))
+    open_report(page, outfold.ensemble(frame, "pay", metric="rmse", **quick))
+    shown = [int(text[4:]) for text in page.locator("#effects td:first-child").all_inner_texts()]
+    assert (sorted(shown[:6]), sorted(shown[6:])) == (list(range(22, 28)), list(range(6)))

@@ -41,13 +41,14 @@ class Cells:
             return column.text_of(number)
         return f"{number:.0f}" if number.is_integer() and abs(number) < 1e4 else amount(number, 4)
 
-    def commonest(self, index: Array, count: int) -> Array:
-        values, counts = np.unique(self.values[index], return_counts=True)
-        return np.asarray(values[np.argsort(-counts, kind="stable")[:count]])
+    def commonest_first(self) -> Array:
+        """The distinct values."""
+        values, counts = np.unique(self.values, return_counts=True)
+        return np.asarray(values[np.argsort(-counts, kind="stable")])
 
-    def quantiles(self, index: Array, shares: Array) -> Array:
+    def quantiles(self, shares: Array) -> Array:
         """Distinct values that occur."""
-        known = self.values[index][~np.isnan(self.values[index])]
+        known = self.values[~np.isnan(self.values)]
         return np.unique(np.quantile(known, shares, method="inverted_cdf")) if len(known) else known
 
     def holds(self, value: float) -> Array:

@@ -13,6 +13,18 @@ class Effect:
     labels: list[str]
     places: list[float] | None  # on an axis, if the values have an order
     predictions: list[list[float]]  # [value, one or each class]
+    # Of a category: how many of its commonest levels were measured, and how many it has.
+    measured: int | None = None
+    levels: int | None = None
+
+    def selection(self) -> str | None:
+        """Which of a category's levels are shown, if not all."""
+        if not self.levels or self.levels == len(self.labels):
+            return None
+        among = f"its {self.levels:,} levels"
+        if self.measured != self.levels:
+            among = f"the {self.measured} commonest of {among}"
+        return f"The {len(self.labels)} highest and lowest of {among}."
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ MIN_SECONDS, SHARE_OF_TRAINING = 0.8, 0.05  # on one core
 SECONDS_A_MODEL, SECONDS_A_FEATURE, SECONDS_A_ROUND = 1.5e-6, 1e-8, 1.5e-9  # to predict one row
 MAX_MEASURED = 40  # columns; of more, those that move predictions most
 CURVES, POINTS = 6, 9
+MAX_LEVELS, SHOWN_LEVELS = 60, 12  # of a category: its commonest are measured
 MIN_ROWS, MAX_ROWS = 60, 20_000
 MAX_CELLS = 4_000_000  # of mixed rows at once
 
@@ -69,32 +70,27 @@ class Inspector:
 
     def effects(self, importance: dict[str, float]) -> list[Effect]:
         """Partial dependence (Friedman 2001), of the main columns."""
-        scored = self.blend.weighing.index
         columns = [self.cells(name) for name in importance if importance[name] >= 0.01]
         columns = [cells for cells in columns if cells.column.kind != "text"][:CURVES]
-        index, observed = self._sample(0.35, CURVES * POINTS)
-        effects = []
-        for cells in columns:
-            shares = np.linspace(0.02, 0.98, POINTS)
-            values = (
-                cells.quantiles(scored, shares)
-                if cells.is_ordered
-                else cells.commonest(scored, POINTS)
-            )
-            if len(values) < 2:
-                continue
-            donors = [
-                np.full(len(index), scored[cells.holds(value)[scored].argmax()]) for value in values
-            ]
-            predictions = self._predict(index, donors, [[cells.column.name]] * len(values))
-            means = np.average(predictions, axis=1, weights=observed.weights).reshape(
-                len(values), -1
-            )
-            places = values.tolist() if cells.is_ordered else None
-            effects.append(
-                Effect(cells.column.name, list(map(cells.label, values)), places, means.tolist())
-            )
-        return effects
+        return list(filter(None, map(self._effect, columns)))
+
+    def _effect(self, cells: Cells) -> Effect | None:
+        scored, name = self.blend.weighing.index, cells.column.name
+        cells = replace(cells, values=cells.values[scored])
+        levels = None if cells.is_ordered else cells.commonest_first()
+        shares = np.linspace(0.02, 0.98, POINTS)
+        values = cells.quantiles(shares) if levels is None else levels[:MAX_LEVELS]
+        if len(values) < 2:
+            return None
+        index, observed = self._sample(0.35, CURVES * max(POINTS, len(values)))
+        donors = [np.full(len(index), scored[cells.holds(value).argmax()]) for value in values]
+        predictions = self._predict(index, donors, [[name]] * len(values))
+        means = np.average(predictions, axis=1, weights=observed.weights).reshape(len(values), -1)
+        if levels is None:
+            return Effect(name, list(map(cells.label, values)), values.tolist(), means.tolist())
+        shown = _extremes(means)
+        labels = list(map(cells.label, values[shown]))
+        return Effect(name, labels, None, means[shown].tolist(), len(values), len(levels))
 
     @cached_property
     def _members(self) -> list[Fitted]:
@@ -166,3 +162,13 @@ class Inspector:
                 batch = Batch(len(rows), features, outside)
                 predictions[versions[part], places[part]] = self._ensembles[fold].blend(batch)
         return predictions
+
+
+def _extremes(means: Array) -> Array:
+    """The highest and lowest levels of `means` [level, output], in falling order.
+
+    Of several outputs, the one that the levels move most decides.
+    """
+    order = np.argsort(-means[:, np.ptp(means, axis=0).argmax()], kind="stable")
+    half = SHOWN_LEVELS // 2
+    return order if len(order) <= SHOWN_LEVELS else np.append(order[:half], order[-half:])
