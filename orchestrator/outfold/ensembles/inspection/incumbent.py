@@ -44,10 +44,13 @@ class Incumbent:
 
     def sentence(self) -> str:
         main = self.main
-        return (
+        text = (
             f"It is {main.verdict} {self.name}: {main.label} {amount(main.model, 5)} against "
             f"{amount(main.baseline, 5)} ({main})."
         )
+        if rest := self.scores.get(RESCALED):
+            text += f" It is {rest.verdict} {self.name} scaled to the actual total ({rest})."
+        return text
 
     def for_terminal(self, model: str = "model") -> TextTable:
         table = TextTable(["", model, self.name, "gain", "95% interval"], [])

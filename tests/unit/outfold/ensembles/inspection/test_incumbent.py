@@ -51,6 +51,7 @@ def test_double_lift_shows_who_is_right_and_a_loading_is_told_from_an_error():
     loaded = compare_with(rows, true, Baseline("old", 1.3 * true))
     assert loaded.main.is_clear_gain
     assert not loaded.scores["rescaled"].is_clear_gain
+    assert "not clearly different from old scaled to the actual total" in loaded.sentence()
     assert len(loaded.double_lift) == 1
 
 
