@@ -45,6 +45,7 @@ class Fold:
 
     @cached_property
     def centred_labels(self) -> Array:
-        """[training row, output]."""
+        """[training row, output]. Several quantiles have one, as theirs differ only by a constant."""
         labels = self.objective.labels.reshape(len(self.index), -1)
+        labels = labels if self.objective.level is None else labels[:, :1]
         return np.asarray(labels - np.average(labels, axis=0, weights=self.weights))

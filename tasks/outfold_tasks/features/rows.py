@@ -34,7 +34,7 @@ class Bag:
 class FeatureRows:
     matrix: Array  # [row, feature], float32; a category is its level's rank
     texts: list[Bag] = field(default_factory=list)
-    offsets: Array | None = None  # [row] to add to a learner's outputs
+    offsets: Array | None = None  # [row(, output)] to add to a learner's outputs
 
     def __len__(self) -> int:
         return len(self.matrix)

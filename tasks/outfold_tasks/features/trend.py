@@ -26,12 +26,13 @@ class Trend(Transformer):
     feature: int
     centre: float
     slope: float  # in the learner's outputs
-    level: float
+    level: float | list[float]  # a list has one for each of several quantiles
 
     @classmethod
     def check(cls, model: ModelSpec, trial: Fold) -> None:
         features = model.transformers["trend"]
-        if len(features) != 1 or trial.levels[features[0]] or trial.objective.shape:
+        has_many_classes = trial.objective.shape and trial.objective.level is None
+        if len(features) != 1 or trial.levels[features[0]] or has_many_classes:
             raise InputError(
                 "A trend takes one column of numbers or dates, and at most two classes. Correct "
                 "`transformers`, or remove it."
@@ -50,10 +51,10 @@ class Trend(Transformer):
 
     def offsets(self, values: Array) -> Array:
         along = np.nan_to_num(values.astype(float) - self.centre)
-        return np.asarray(self.level + self.slope * along, np.float32)
+        return np.asarray(np.add.outer(self.slope * along, self.level), np.float32)
 
 
-def _line(fold: Fold, feature: int) -> tuple[float, float, float]:
+def _line(fold: Fold, feature: int) -> tuple[float, float, float | list[float]]:
     """Its centre, slope and level. The slope is net of the other features, whose mix may change."""
     linear = fit_inputs(fold, waves=0, straight=True)
     rows, others = linear.rows, linear.inputs[:, linear.sources != feature]
@@ -61,15 +62,26 @@ def _line(fold: Fold, feature: int) -> tuple[float, float, float]:
     rows, others = rows[sample], others[sample]
     along = fold.all_features[fold.index[rows], feature].astype(float)
     if np.isnan(along).all() or not (spread := float(np.nanstd(along))):
-        return 0, 0, 0
+        return 0, 0, np.zeros(fold.objective.shape).tolist()
     centre = float(np.nanmean(along))
     line = np.nan_to_num(along - centre) / spread
     design = np.column_stack([line, np.ones(len(rows)), others - others.mean(0)])
     shares = np.append([1e-9, 1e-9], np.full(others.shape[1], PENALTY))
     slopes = np.zeros(design.shape[1])
     for _ in range(NEWTON_STEPS):
-        gradient, hessian = fold.objective.derivatives(design @ slopes, rows)
+        gaps = _gaps(fold, rows, fitted := design @ slopes)
+        derivatives = fold.objective.derivatives(np.add.outer(fitted, gaps), rows)
+        gradient, hessian = (each.reshape(len(rows), -1).sum(1) for each in derivatives)
         penalties = shares * hessian.sum()
         curvature = design.T @ (design * hessian[:, None]) + np.diag(penalties)
         slopes -= np.linalg.solve(curvature, design.T @ gradient + penalties * slopes)
-    return centre, float(slopes[0]) / spread, float(slopes[1])
+    return centre, float(slopes[0]) / spread, (slopes[1] + gaps).tolist()
+
+
+def _gaps(fold: Fold, rows: Array, line: Array) -> Array:
+    """[output] from the line to each of several quantiles, which share its slope."""
+    objective = fold.objective
+    if objective.level is None or not objective.shape:
+        return np.zeros(())
+    pairs = zip(objective.labels[rows].T - line, objective.level, strict=True)
+    return np.array([np.quantile(residuals, level) for residuals, level in pairs])

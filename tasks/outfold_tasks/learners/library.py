@@ -71,6 +71,11 @@ class LibraryLearner(Learner):
     def objective_defaults(self, name: str, metric: Metric) -> Params:
         """The metric's number, under the objective's name for it. Refuses an objective that cannot serve."""
         objective = self._objective(name)
+        if metric.spec.levels:
+            raise InputError(
+                f"{self.title}'s own objective {name} gives one value a row, and {metric.spec} needs "
+                "several. Use xgboost or lightgbm with no objective, or ask for one quantile."
+            )
         if metric.shape:
             serves = objective.is_multiclass
         elif metric.classifies:

@@ -25,13 +25,18 @@ class MeanAbsoluteError(Metric):
         """Of the quantile that is its best answer."""
         return 0.5
 
+    @property
+    def levels(self) -> Array:
+        """Those of all its outputs, in the shape of a prediction."""
+        return np.asarray(self.spec.levels or self.level)
+
     def row_losses(self, predicted: Array, target: Array) -> Array:
         return np.asarray(np.abs(predicted - target))
 
     def best_constant(self, observed: Observed) -> Array:
         rates = self.per_exposure(observed)
         return np.asarray(
-            np.quantile(rates.target, self.level, weights=rates.weights, method="inverted_cdf")
+            np.quantile(rates.target, self.levels, weights=rates.weights, method="inverted_cdf")
         )
 
     def default_transform(self, target: Array) -> str:
@@ -40,7 +45,7 @@ class MeanAbsoluteError(Metric):
     def objective(self, loss: str, transform: str, shift: float, observed: Observed) -> Objective:
         rates = self.per_exposure(observed)
         fitted = transforms.fit(transform, shift, rates.target).standardised(
-            rates.target, self.level
+            rates.target, self.levels
         )
         labels = fitted.forward(rates.target).astype(np.float32)
         return Objective(
@@ -48,7 +53,7 @@ class MeanAbsoluteError(Metric):
             training_weights(rates.weights),
             Decoder(fitted),
             partial(self.derivatives, loss),
-            level=self.level,
+            level=self.levels,
         )
 
     def derivatives(

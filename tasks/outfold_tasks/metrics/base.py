@@ -31,7 +31,7 @@ class Observed:
 
     def expected(self, predicted: Array) -> Array:
         """Predictions are for one unit of exposure."""
-        return predicted if self.exposure is None else predicted * self.exposure
+        return predicted if self.exposure is None else (predicted.T * self.exposure).T
 
 
 @dataclass(frozen=True)
@@ -39,11 +39,14 @@ class Parameter:
     default: float
     low: float  # both ends are excluded
     high: float
+    several: bool = False  # it may be a list, with an output for each
 
 
 class Metric(ABC):
     """Predictions are [row] in the target's own units, or probabilities: [row] of the second of two
-    classes, or [row, class]. A loss is lower when better; a score is what the user sees.
+    classes, or [row, class]. Several quantiles are [row, level].
+
+    A loss is lower when better; a score is what the user sees.
     """
 
     title: ClassVar[str]  # as a table's heading
@@ -79,6 +82,8 @@ class Metric(ABC):
 
     @property
     def label(self) -> str:
+        if self.spec.levels:
+            return f"mean {self.title}"
         parameter = self.spec.parameter
         return self.title if parameter is None else f"{self.title} ({parameter:g})"
 
@@ -86,6 +91,15 @@ class Metric(ABC):
     def shape(self) -> tuple[int, ...]:
         """Of one row's prediction."""
         return ()
+
+    @property
+    def central(self) -> "Metric":
+        """The metric of `central_values`."""
+        return self
+
+    def central_values(self, predicted: Array) -> Array:
+        """For where one amount must stand for a row: of several quantiles, the nearest to the median."""
+        return predicted
 
     def outside_domain(self, target: Array) -> Array:
         return np.zeros(len(target), bool)

@@ -30,14 +30,14 @@ class Decoder:
 class Objective:
     """Its arrays are in single precision. Outputs are shaped like the labels, and start at 0."""
 
-    labels: Array  # [row], or [row, class]
+    labels: Array  # [row], or [row, output]
     weights: Array | None  # [row], with a mean of 1; None if they are all equal
     decoder: Decoder
     loss: Derivatives | None  # None leaves them to the learner's own library
     limits: tuple[float, float] | None = None  # of a sensible output; by default, the labels' range
     plain_shape: tuple[int, ...] = ()  # of a row's outputs, where the labels are classes' numbers
-    level: float | None = None  # of the quantile that it aims at; None for the mean
-    offsets: Array | None = None  # [row] that are added to the outputs
+    level: Array | None = None  # of the quantile that each output aims at; None for the mean
+    offsets: Array | None = None  # [row(, output)] that are added to the outputs
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -16,7 +16,7 @@ class Transform:
     power: float
     shift: float
     knee: float | None = None  # mirrored transforms are about linear within this of -shift
-    centre: float = 0.0
+    centre: float | list[float] = 0.0  # with a list, a target has an output for each
     scale: float = 1.0
 
     def forward(self, target: Array) -> Array:
@@ -25,7 +25,7 @@ class Transform:
             bent = self._bend(moved)
         else:
             bent = np.sign(moved) * (self._bend(1 + np.abs(moved) / self.knee) - self._bend(1.0))
-        return np.asarray((bent - self.centre) / self.scale)
+        return np.asarray(np.subtract.outer(bent, self.centre) / self.scale)
 
     def backward(self, output: Array) -> Array:
         bent = output.astype(np.float64) * self.scale + self.centre
@@ -34,10 +34,10 @@ class Transform:
         size = self._unbend(np.abs(bent) + self._bend(1.0)) - 1
         return np.asarray(np.sign(bent) * size * self.knee - self.shift)
 
-    def standardised(self, target: Array, level: float = 0.5) -> "Transform":
-        """With the quantile at `level` as 0."""
+    def standardised(self, target: Array, level: Array | float = 0.5) -> "Transform":
+        """With the quantile at `level`, or at each of several, as 0."""
         bent = self.forward(target)
-        return replace(self, centre=float(np.quantile(bent, level)), scale=float(bent.std()) or 1)
+        return replace(self, centre=np.quantile(bent, level).tolist(), scale=float(bent.std()) or 1)
 
     def _bend(self, values: Array | float) -> Array:
         return np.asarray(np.power(values, self.power) if self.power else np.log(values))

@@ -51,7 +51,7 @@ class MetaFeatures:
 
     def with_trends(self, model: ModelSpec) -> dict[str, ModelSpec]:
         """By a word for each: growing by a share of the target, and by an amount."""
-        if self.time is None or self.metric.shape:
+        if self.time is None or self.metric.spec.classes > 2:
             return {}
         straight = replace(model.using("trend", self.time), transform="none")
         if self.robust and self.positive:

@@ -35,7 +35,7 @@ def _descend(
     problem: Deviations, rules: Constraints, weights: Array, residuals: Array, crossing: int
 ) -> tuple[Array, Array]:
     """Also each residual as it was last seen."""
-    rows, leverage, tilt = problem.predictions, problem.leverage, problem.tilt
+    rows, leverage = problem.predictions, problem.leverage
     seen, index = residuals.copy(), np.arange(problem.rows)
     settled, fewest = np.zeros(problem.models), MIN_ROUNDED * problem.models
     rounded = max(fewest, crossing)
@@ -46,7 +46,7 @@ def _descend(
         if not edge:  # that many are exactly 0
             break
         widths = edge * leverage
-        pulls = (residuals / widths).clip(-1, 1) + tilt
+        pulls = (residuals / widths).clip(-1, 1) + problem.tilts(index)
         pull = settled + pulls @ rows
         bending = np.flatnonzero(safety <= edge)
         stride = 1 + len(bending) // (MAX_BENDING * problem.models)
@@ -58,7 +58,8 @@ def _descend(
             settled = pull - pulls[kept] @ rows
         move = Quadratic(roots.T @ roots, rules).minimum(weights, -pull) - weights
         change = rows @ move
-        length = _length(residuals / widths, change, widths, settled @ move + tilt * change.sum())
+        constant = float(settled @ move + problem.tilted_sum(change, index))
+        length = _length(residuals / widths, change, widths, constant)
         weights, before, residuals = weights + length * move, residuals, residuals - length * change
         seen[index], crossed = residuals, int(np.count_nonzero(before * residuals < 0))
         if rounded == fewest and crossed <= problem.models:

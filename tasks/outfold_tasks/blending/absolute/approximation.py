@@ -17,8 +17,8 @@ def posterior_for(problem: Deviations, centre: Array) -> tuple[Posterior, Array]
     sample = problem.thinned(max(ENOUGH_ROWS, 300 * problem.models))
     curvature, relative_error = _curvature(sample, centre)
     curvature *= problem.rows / sample.rows
-    noise = sample.predictions.T @ sample.predictions
-    noise *= (1 - problem.tilt**2) * problem.rows / sample.rows
+    noise = _gram(sample, np.ones(sample.rows) - sample.tilt**2)
+    noise *= problem.design_effect * problem.rows / sample.rows
     return learn(centre, slope, noise, curvature, relative_error), curvature
 
 
@@ -83,7 +83,7 @@ def _step_length(
     residuals: Array,
     change: Array,
     widths: Array,
-    tilt: float,
+    tilt: Array | float,
 ) -> float:
     """Halve the step while it would climb the far side of the valley."""
 

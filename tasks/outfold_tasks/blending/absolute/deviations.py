@@ -1,10 +1,11 @@
 """Least absolute deviations: weights w that minimise the mean of |r| + tilt r, r = target - predictions @ w.
 
-The tilt is 0 for absolute error, and 2 level - 1 for twice a quantile's pinball loss.
+The tilt is 0 for absolute error, and 2 level - 1 for twice a quantile's pinball loss. Several
+quantiles have a row for each level, and so a tilt for each row.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -21,7 +22,8 @@ class Deviations:
 
     predictions: Array  # [row, model]
     target: Array
-    tilt: float = 0.0
+    tilt: Array | float = 0.0
+    design_effect: float = 1.0  # rows that tell as much as one independent row
 
     @property
     def rows(self) -> int:
@@ -32,9 +34,16 @@ class Deviations:
         return int(self.predictions.shape[1])
 
     def take(self, rows: Array | slice) -> "Deviations":
-        return Deviations(
-            np.ascontiguousarray(self.predictions[rows]), self.target[rows], self.tilt
-        )
+        predictions = np.ascontiguousarray(self.predictions[rows])
+        return Deviations(predictions, self.target[rows], self.tilts(rows), self.design_effect)
+
+    def tilts(self, rows: Array | slice) -> Array | float:
+        return self.tilt[rows] if isinstance(self.tilt, np.ndarray) else self.tilt
+
+    def tilted_sum(self, values: Array, rows: Array | slice = slice(None)) -> Array:
+        """The sum of [row(, model)] values, each times its row's tilt."""
+        tilt = self.tilts(rows)
+        return np.asarray(tilt @ values if isinstance(tilt, np.ndarray) else tilt * values.sum(0))
 
     def residuals(self, weights: Array) -> Array:
         return np.asarray(self.target - self.predictions @ weights)
@@ -43,7 +52,7 @@ class Deviations:
         return self.loss_of(self.residuals(weights))
 
     def loss_of(self, residuals: Array) -> float:
-        return float(np.abs(residuals).mean() + self.tilt * residuals.mean())
+        return float(np.abs(residuals).mean() + self.tilted_sum(residuals) / self.rows)
 
     def projected(self, basis: Array) -> Iterator[tuple[slice, Array, Array]]:
         """`predictions @ basis`, a block at a time: its place, its rows, and their lengths."""
@@ -60,8 +69,13 @@ class Deviations:
 
     def thinned(self, rows: int) -> "Deviations":
         """At least so many rows, evenly spread."""
-        stride = max(1, self.rows // rows)
-        return Deviations(self.predictions[::stride], self.target[::stride], self.tilt)
+        kept = slice(None, None, max(1, self.rows // rows))
+        return replace(
+            self,
+            predictions=self.predictions[kept],
+            target=self.target[kept],
+            tilt=self.tilts(kept),
+        )
 
     @cached_property
     def leverage(self) -> Array:

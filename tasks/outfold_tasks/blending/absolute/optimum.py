@@ -81,11 +81,12 @@ def _solve(
     x: Array, y: Array, problem: Deviations, rules: Constraints, tolerance: float
 ) -> tuple[Array, float]:
     """The tilt is linear in the weights, as is the absolute value of a row that cannot reach zero."""
-    if not (tilt := problem.tilt):
+    if not (tilt := float(np.abs(problem.tilt).max())):
         return solve(x, y, rules, tolerance)
     # No weights that beat equal ones have residuals which add up to more than this.
     equal = np.full(problem.models, 1 / problem.models)
-    reach = 2 * problem.rows * problem.loss(equal) / (1 - abs(tilt))
-    x, y = np.vstack([x, tilt * x.sum(0)]), np.append(y, tilt * y.sum() + reach)
-    weights, bound = solve(x, y, rules, tolerance * (1 - abs(tilt)) / 3)
+    reach = 2 * problem.rows * problem.loss(equal) / (1 - tilt)
+    x = np.vstack([x, problem.tilted_sum(problem.predictions)])
+    y = np.append(y, problem.tilted_sum(problem.target) + reach)
+    weights, bound = solve(x, y, rules, tolerance * (1 - tilt) / 3)
     return weights, bound - reach

@@ -53,7 +53,7 @@ def screen(problem: Deviations, posterior: Posterior, mean: Array, basis: Array)
         rows=np.concatenate(blocks)[order],
         margins=margins[near[order]].astype(np.float32),
         linear=-((signs + problem.tilt) @ problem.predictions) @ basis / posterior.scale,
-        total_at_mean=float(np.abs(residuals).sum() + problem.tilt * residuals.sum()),
+        total_at_mean=float(np.abs(residuals).sum() + problem.tilted_sum(residuals)),
     )
 
 

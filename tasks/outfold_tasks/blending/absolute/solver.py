@@ -24,28 +24,36 @@ class AbsoluteSolver(Solver):
 
     @cached_property
     def deviations(self) -> Deviations:
-        predictions = self.problem.predictions
         rates = self.metric.per_exposure(self.problem.observed)
-        tilt = 2 * self.metric.level - 1
+        predictions, target, levels = self.problem.predictions, rates.target, self.metric.levels
         weights = rates.weights / self.problem.observed.weights.mean()
-        if (weights == 1).all():
-            return Deviations(predictions, rates.target, tilt)
-        return Deviations(predictions * weights[:, None], rates.target * weights, tilt)
+        if not (weights == 1).all():
+            predictions, target = (predictions.T * weights).T, target * weights
+        if not self.metric.shape:
+            return Deviations(predictions, target, 2 * self.metric.level - 1)
+        # Whether a target lies below one of its quantiles says much about the others.
+        covariance = np.minimum.outer(levels, levels) - np.outer(levels, levels)
+        return Deviations(
+            predictions.swapaxes(0, 1).reshape(-1, self.models),
+            np.tile(target, len(levels)),
+            np.repeat(2 * levels - 1, self.rows),
+            design_effect=float(covariance.sum() / covariance.trace()),
+        )
 
     @cached_property
     def _unit(self) -> float:
         """The metric's loss for one of the deviations'."""
-        return float(self.metric.row_losses(np.array([0.0, 2]), np.ones(2)).mean())
+        return float(self.metric.central.row_losses(np.array([0.0, 2]), np.ones(2)).mean())
 
     @property
     def terms(self) -> Array:
-        return self.deviations.errors
+        return self.deviations.errors.reshape(self.models, *self.metric.shape, self.rows)
 
     def total_losses(self, sums: Array, count: int, rows: slice) -> Array:
-        ones, tilt = np.ones(sums.shape[1], np.float32), self.deviations.tilt
-        leaning = tilt * (sums @ ones) if tilt else 0
-        totals = np.abs(sums, out=sums) @ ones
-        return np.asarray((totals.astype(float) - leaning) / count)
+        ones, tilts = np.ones(sums.shape[-1], np.float32), 2 * self.metric.levels - 1
+        leaning = tilts.astype(np.float32) * (sums @ ones) if tilts.any() else 0
+        totals = (np.abs(sums, out=sums) @ ones).astype(float) - leaning
+        return np.asarray(totals.reshape(len(sums), -1).sum(1) / count)
 
     def optimum(self, rules: Constraints) -> Weights:
         from outfold_tasks.blending.absolute.optimum import optimum  # imports SciPy, which is slow
@@ -55,7 +63,8 @@ class AbsoluteSolver(Solver):
 
     def _rebased(self) -> tuple[Deviations, Rebased]:
         rebased = rebase(self.deviations.predictions, self.deviations.target)
-        return Deviations(rebased.predictions, rebased.target, self.deviations.tilt), rebased
+        moved = replace(self.deviations, predictions=rebased.predictions, target=rebased.target)
+        return moved, rebased
 
     def chain_target(self, walk: Walk | None) -> ChainTarget:
         problem, _ = self._rebased()

@@ -47,7 +47,12 @@ REFUSED = {
     "a step has no files of its own.": {"save_snapshot", "input_borders", "output_borders"},
 }
 # For the metrics that it has no loss of its own for.
-NEAREST_LOSSES = {"mae": "MAE", "rmsle": "RMSE", "gamma": "Tweedie:variance_power=1.99"}
+NEAREST_LOSSES = {
+    "mae": "MAE",
+    "rmsle": "RMSE",
+    "gamma": "Tweedie:variance_power=1.99",
+    "quantile": "Quantile",
+}
 MAX_LABEL = 100  # under a log link
 
 

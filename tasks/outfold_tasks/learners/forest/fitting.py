@@ -90,8 +90,8 @@ class ForestFit:
         self._by_label = np.argsort(self._labels[:, 0], kind="stable").astype(np.uint32)
         self._tries = int(np.clip(params["features"] * len(self._columns), 1, MAX_TRIES))
         self._min_leaf_rows = max(int(params["leaf_rows"]), len(fold.index) // (2 * MAX_LEAVES))
-        if self._level:  # a leaf must have rows past its quantile
-            tail = min(self._level, 1 - self._level)
+        if self._level is not None:  # a leaf must have rows past its quantile
+            tail = float(np.minimum(self._level, 1 - self._level).min())
             self._min_leaf_rows = max(self._min_leaf_rows, round(1 / tail) - 1)
         self._held_out, self._by_tree = self._saved.inputs(held_out), list[Array]()
 
@@ -118,8 +118,9 @@ class ForestFit:
             sums = np.vstack([0 * sums[0], sums])
             return np.asarray((sums[end] - sums[first]) / totals[:, None], np.float32)
         # Either side of the level, so that a median of two rows lies between them.
-        sides = (before[first] + (self._level + nudge) * totals for nudge in (-1e-4, 1e-4))
-        low, high = (labels[(np.searchsorted(before, s) - 1).clip(first, end - 1)] for s in sides)
+        sides = (before[first] + np.outer(self._level + nudge, totals) for nudge in (-1e-4, 1e-4))
+        places = ((np.searchsorted(before, side) - 1).clip(first, end - 1).T for side in sides)
+        low, high = (np.take_along_axis(labels, at, axis=0) for at in places)
         return np.asarray((low + high) / 2)
 
     def checkpoint(self) -> Array:

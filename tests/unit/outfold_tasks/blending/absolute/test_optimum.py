@@ -145,3 +145,23 @@ def test_trying_only_the_likeliest_models_changes_no_greedy_choice(metric):
     trying_all.contenders = lambda *_: np.arange(40)
     assert len(ranking.contenders(np.ones(40), ranking.terms.sum(0))) == 6
     assert ranking.greedy == pytest.approx(trying_all.greedy)
+
+
+@pytest.mark.parametrize("approaching", [0, np.inf])
+def test_several_quantiles_share_the_weights_of_least_mean_pinball_loss(approaching):
+    rng, levels = np.random.default_rng(0), np.array([0.2, 0.5, 0.95])
+    x, y = awkward(1, 700, 3, ())
+    x, weights = x[:, None] * rng.uniform(0.4, 2, (3, 3)), rng.uniform(0.5, 1.5, len(y))
+    spec = MetricSpec("quantile", levels=tuple(levels))
+    solver = solver_for(Problem(spec, x, observed := Observed(y, weights)))
+    with patch(f"{optimum.__module__}.WORTH_APPROACHING", approaching):
+        found = solver.optimum(RULES[1]).weights
+    identity = sparse.eye(3 * len(y))
+    equations = sparse.hstack([x.reshape(-1, 3), identity, -identity])
+    costs = np.r_[np.zeros(3), np.outer(weights, levels).flat, np.outer(weights, 1 - levels).flat]
+    least = linprog(costs, A_eq=equations, b_eq=y.repeat(3)).fun / 3 / weights.sum()
+    assert solver.metric.loss(x @ found, observed) == pytest.approx(least, rel=1e-8)
+    alone = [solver.metric.loss(x[..., model], observed) for model in range(3)]
+    assert solver.select(steps=1).argmax() == np.argmin(alone)
+    chain = solver.sample(solver.chain_target(None), 20, rng, None)
+    assert chain.best_loss == pytest.approx(solver.metric.loss(x @ chain.best, observed), rel=1e-4)
