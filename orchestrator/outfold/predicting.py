@@ -64,6 +64,11 @@ class Engine(ABC):
         """Of the classes, if it gives probabilities."""
         return []
 
+    @property
+    def quantiles(self) -> list[str]:
+        """The columns that stand in place of `answer`, if it gives several quantiles."""
+        return []
+
     @abstractmethod
     def table(self, table: Table, oddities: Oddities, explain: bool = False) -> pa.Table:
         """What `outfold predict` writes."""
@@ -117,8 +122,11 @@ class Predicts(ABC):
         """When it was trained, by what and on what, and the score that it claimed."""
 
     def predict(self, rows: Any, **options: Unpack[Reading]) -> Array:
-        """Amounts, labels or arms."""
-        return np.array(self._table(rows, options)[self.engine.answer])
+        """Amounts, labels or arms. Several quantiles are [row, level], the lowest first."""
+        table = self._table(rows, options)
+        if names := self.engine.quantiles:
+            return np.column_stack(table.select(names).columns)
+        return np.array(table[self.engine.answer])
 
     def predict_proba(self, rows: Any, **options: Unpack[Reading]) -> Array:
         """[row, class], in the order of `classes`."""

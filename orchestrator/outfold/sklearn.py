@@ -169,7 +169,9 @@ class OutfoldRegressor(RegressorMixin, Estimator):  # type: ignore[misc]
     __doc__ = f"""A cross-validated blend that predicts amounts.\n{PARAMETERS}"""
 
     def predict(self, X: Any) -> Array:
-        return self._predict(X)[:, 0]
+        """[row], or with several quantiles [row, level]."""
+        amounts = self._predict(X)
+        return amounts if self.predictor_.quantiles else amounts[:, 0]
 
     def _prepare(self, y: Array, weights: Array) -> tuple[Array, str | None]:
         two_values = len(np.unique(y[weights > 0])) == 2  # the job would take those for classes

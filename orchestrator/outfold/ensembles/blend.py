@@ -93,11 +93,8 @@ def _missed_by_all(rows: Rows, oof: dict[str, Array]) -> Array:
         return rows.outliers
     missed, target = rows.outliers.copy(), rows.target[rows.outliers]
     distance = np.abs(target - rows.winsorised.target[rows.outliers])
-    near = [
-        np.abs(rows.observed.expected(values)[rows.outliers] - target) < 0.9 * distance
-        for values in oof.values()
-    ]
-    missed[rows.outliers] = ~np.any(near, axis=0)
+    predicted = np.vstack([rows.observed.expected(v)[rows.outliers].T for v in oof.values()])
+    missed[rows.outliers] = ~np.any(np.abs(predicted - target) < 0.9 * distance, axis=0)
     return missed
 
 

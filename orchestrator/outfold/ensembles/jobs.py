@@ -73,7 +73,7 @@ class BlendingJob(JobWithDates):
         None,
         "NAME",
         "mae, rmse, rmsle, quantile:0.9, poisson, gamma, tweedie:1.5, logloss or auc; "
-        "default, to suit the target",
+        "quantile:0.1,0.5,0.9 for several; default, to suit the target",
     )
     exposure: str | None = option(
         None, "COL", "time at risk: the target is expected in proportion to it"

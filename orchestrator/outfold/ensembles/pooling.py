@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from outfold.ensembles.inputs.model_columns import column_names
+from outfold.ensembles.inputs.targets import shared_metric
 from outfold.ensembles.jobs import BlendJob
 from outfold.ensembles.model.saved_model import SavedModel
 from outfold.runs.finished import open_finished
@@ -25,7 +26,7 @@ class RunPredictions:
     test: pd.DataFrame | None
 
     def columns(self, model: str) -> list[str]:
-        return column_names(model, self.model.labels)
+        return column_names(model, self.model.labels, self.model.metric.levels)
 
     def renamed(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Its models' columns, each after the run's name."""
@@ -70,6 +71,8 @@ def pooled(job: BlendJob, notes: list[str]) -> BlendJob:
     """The same job, with its run folders as one wide table, and their test predictions as another."""
     runs = read_runs(list(filter(is_run, job.oof)), notes)
     first, model = runs[0], runs[0].model
+    if any(run.model.metric.levels for run in runs):
+        shared_metric([run.model.metric for run in runs], job.metric, model.target, [])
     if job.truth is not None:
         raise InputError("A run folder has its own target. Leave out --truth.")
     roles = {role: f"the {role}" for role in ROLES if role in first.details}

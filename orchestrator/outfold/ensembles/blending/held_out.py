@@ -10,6 +10,7 @@ from outfold.ensembles.blending.scores import Gain
 from outfold.ensembles.blending.weighing import judged_folds
 from outfold.ensembles.inputs.rows import Rows
 from outfold.ensembles.model.postprocessing.base import Prediction
+from outfold_tasks.blending.methods import CONSTANT
 from outfold_tasks.blending.picking import paired_gain
 from outfold_tasks.values import Array
 
@@ -32,6 +33,8 @@ class HeldOut:
             adjust = ensemble.without_additions().post_process
             blends = weighing.predictions((fold,), index)
             parts.append({name: adjust(blends[name], batch).values for name in blends})
+            if blend.by_fold[fold].method != CONSTANT:  # what corrects models would spoil it
+                parts[-1][CONSTANT] = blends[CONSTANT]
         bounds = None
         if predictions[0].bounds:
             low, high = np.hstack([np.array(prediction.bounds) for prediction in predictions])
@@ -66,10 +69,10 @@ class HeldOut:
         return Gain(name, mean, (mean - margin, mean + margin), self.score(rival))
 
     def total_ratio(self) -> float | None:
-        """Predicted over actual. None for classes, and where gains and losses cancel."""
+        """Predicted over actual. None for classes or several quantiles, and where gains and losses cancel."""
         observed = self.rows.observed
         total = float(observed.target @ observed.weights)
         cancels = abs(total) <= 0.05 * float(np.abs(observed.target) @ observed.weights)
-        if self.rows.metric.classifies or cancels:
+        if self.rows.metric.classifies or self.rows.metric.shape or cancels:
             return None
         return float(observed.expected(self.values) @ observed.weights) / total

@@ -41,6 +41,36 @@ class ChainsSummary:
 
 
 @dataclass(frozen=True)
+class HitRate:
+    """Of one predicted quantile, on held-out or new rows."""
+
+    level: float
+    rate: float  # the share of targets at or below it
+    tied: float  # the share exactly at it
+    interval: tuple[float, float]  # of the rate, at 95%
+
+    @property
+    def is_off(self) -> bool:
+        """By more than chance and ties explain, and by enough to matter."""
+        (low, high), enough = self.interval, min(0.02, self.level / 2, (1 - self.level) / 2)
+        too_few = self.level > max(high, self.rate + enough)
+        return too_few or self.level < min(low, self.rate - enough) - self.tied
+
+    def __str__(self) -> str:
+        tied = f" ({self.tied:.1%} exactly at it)" if self.tied >= 0.005 else ""
+        return f"{self.rate:.1%} for q{self.level}{tied}"
+
+
+def hit_rates_sentence(hit_rates: list[HitRate], which: str) -> str:
+    """`which` says whose targets they are."""
+    text = f"Hit rates, the shares of {which} targets at or below each quantile: "
+    text += f"{', '.join(map(str, hit_rates))}."
+    if off := [f"q{each.level}" for each in hit_rates if each.is_off]:
+        text += f" That is clearly off for {', '.join(off)}."
+    return text
+
+
+@dataclass(frozen=True)
 class Coverage:
     """Of the prediction intervals, on held-out or new rows."""
 

@@ -140,8 +140,8 @@ def _within_reach(oof: dict[str, Array], rows: Rows) -> Observed:
     if not outliers.any():
         return observed
     target, winsorised = observed.target.copy(), rows.winsorised.target
-    predicted = (observed.expected(values)[outliers] for values in oof.values())
-    nearby, margin = np.array([winsorised[outliers], *predicted]), np.ptp(winsorised[rows.live])
+    predicted = (observed.expected(values)[outliers].T for values in oof.values())
+    nearby, margin = np.vstack([winsorised[outliers], *predicted]), np.ptp(winsorised[rows.live])
     low, high = np.nanmin(nearby, 0) - margin, np.nanmax(nearby, 0) + margin
     target[outliers] = target[outliers].clip(low, high)
     return Observed(target, observed.weights, observed.exposure)

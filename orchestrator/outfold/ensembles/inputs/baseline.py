@@ -8,6 +8,8 @@ import numpy as np
 from outfold.ensembles.inputs.model_columns import (
     FORM_WORDS,
     Form,
+    Levels,
+    column_names,
     converted,
     find_models,
     likely_form,
@@ -15,7 +17,7 @@ from outfold.ensembles.inputs.model_columns import (
 )
 from outfold.ensembles.inputs.targets import Label, as_number, class_named
 from outfold.tables.table import Table
-from outfold_tasks.errors import InputError
+from outfold_tasks.errors import InputError, some
 from outfold_tasks.metrics.base import Metric, Observed
 from outfold_tasks.values import Array, mid_ranks
 
@@ -63,8 +65,17 @@ class Baseline:
         return replace(self, values=self.values[index])
 
 
-def baseline_columns(table: Table, name: str, labels: list[Label], option: str) -> list[str]:
-    """The column of that name, or one for each class: `old` may stand for `old p_cat` and the like."""
+def baseline_columns(
+    table: Table, name: str, labels: list[Label], option: str, levels: Levels = None
+) -> list[str]:
+    """The column of that name, or one for each class or quantile: `old` may stand for `old p_cat`."""
+    if levels:
+        if model := named(find_models(table, list(table.columns), labels, levels), name):
+            return model.names
+        raise InputError(
+            f"With several quantiles, {option} needs a column for each, and {table.name} lacks some "
+            f"of {some(column_names(name, labels, levels))}. Name the start that they share."
+        )
     has_several = labels and not table.lookup(name)
     model = named(find_models(table, list(table.columns), labels), name) if has_several else None
     return model.names if model else [table.find(name, option)]
@@ -79,12 +90,12 @@ def baseline_values(
     option: str = "--baseline",
 ) -> Array:
     """[row(, class)] as written, for a table or a piece of one. Each of `rows` must have a value."""
-    role, columns = option.removeprefix("--"), baseline_columns(table, name, labels, option)
-    if len(columns) > 1:
-        chances = np.column_stack([table.required_numbers(c, role, rows) for c in columns])
-        return np.asarray(
-            chances / chances.sum(1, keepdims=True) if metric.shape else chances[:, 1]
-        )
+    role, levels = option.removeprefix("--"), metric.spec.levels
+    if len(columns := baseline_columns(table, name, labels, option, levels)) > 1:
+        values = np.column_stack([table.required_numbers(c, role, rows) for c in columns])
+        if levels:
+            return values
+        return np.asarray(values / values.sum(1, keepdims=True) if metric.shape else values[:, 1])
     (column,) = columns
     if labels and (codes := _class_codes(table, column, labels, rows, role)) is not None:
         return np.eye(len(labels))[codes] if metric.shape else codes.astype(float)

@@ -31,7 +31,7 @@ class Batch:
 
     def amounts(self, rates: Array) -> Array:
         """From predictions for one unit of exposure."""
-        return rates if self.exposure is None else rates * self.exposure
+        return rates if self.exposure is None else (rates.T * self.exposure).T
 
 
 def ids_of(table: Table, id_name: str | None) -> pa.ChunkedArray | None:

@@ -19,12 +19,15 @@ FORM_WORDS = {
     "complement": "the probability of the first class",
     "margin": "log-odds",
 }
+Levels = tuple[float, ...] | None  # of a metric of several quantiles
+QUANTILE_COLUMN = r"(?:(.*)[ _.-])?q(\d*\.?\d+(?:e-\d+)?)"
 
 
 @dataclass(frozen=True)
 class ModelColumns:
     table: Table
-    names: list[str]  # one, or one a class
+    names: list[str]  # one, or one for each class or quantile
+    are_quantiles: bool = False
 
     def values(self, required: bool = False) -> Array:
         table = self.table
@@ -32,14 +35,20 @@ class ModelColumns:
             table.required_numbers(name, "prediction") if required else table.numbers(name).values
             for name in self.names
         ]
+        if self.are_quantiles:
+            return np.column_stack(columns)
         if len(columns) <= 2:
             return columns[-1]
         stacked = np.column_stack(columns)
         return np.asarray(stacked / stacked.sum(1, keepdims=True))  # they may have been rounded
 
 
-def find_models(table: Table, names: list[str], labels: list[Label]) -> dict[str, ModelColumns]:
+def find_models(
+    table: Table, names: list[str], labels: list[Label], levels: Levels = None
+) -> dict[str, ModelColumns]:
     """By name. `xgb p_cat` and `xgb p_dog`, if they add up to 1, are the model `xgb`."""
+    if levels:
+        return _find_quantiles(table, names, levels)
     by_prefix: dict[str, dict[int, str]] = {}
     differ_in_case = len({str(label).casefold() for label in labels}) < len(labels)
     flags = re.NOFLAG if differ_in_case else re.IGNORECASE
@@ -60,8 +69,25 @@ def find_models(table: Table, names: list[str], labels: list[Label]) -> dict[str
     return models
 
 
-def column_names(model: str, labels: list[Label]) -> list[str]:
-    """As Outfold writes them: one, or one for each of several classes."""
+def _find_quantiles(
+    table: Table, names: list[str], levels: tuple[float, ...]
+) -> dict[str, ModelColumns]:
+    """`xgb_q0.1` and `xgb_q0.9` are the model `xgb`, if it has every level."""
+    by_prefix: dict[str, dict[float, str]] = {}
+    for name in names:
+        if match := re.fullmatch(QUANTILE_COLUMN, name, re.IGNORECASE):
+            by_prefix.setdefault(match[1] or "quantiles", {})[float(match[2])] = name
+    return {
+        prefix: ModelColumns(table, [by_level[level] for level in levels], are_quantiles=True)
+        for prefix, by_level in by_prefix.items()
+        if by_level.keys() >= set(levels)
+    }
+
+
+def column_names(model: str, labels: list[Label], levels: Levels = None) -> list[str]:
+    """As Outfold writes them: one, or one for each of several classes or quantiles."""
+    if levels:
+        return [f"{model}_q{level}" for level in levels]
     return [f"{model} p_{label}" for label in labels] if len(labels) > 2 else [model]
 
 
@@ -74,7 +100,7 @@ def converted(values: Array, form: Form, exposure: Array | None) -> Array:
     """As Outfold has predictions: for one unit of exposure, and of the second of two classes."""
     if form == "exposed":
         assert exposure is not None
-        return np.asarray(values / np.where(exposure > 0, exposure, 1))
+        return np.asarray(values.T / np.where(exposure > 0, exposure, 1)).T
     return 1 - values if form == "complement" else logistic(values) if form == "margin" else values
 
 

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from outfold.ensembles.inputs.model_columns import (
     FORM_WORDS,
     Form,
+    column_names,
     converted,
     find_models,
     likely_form,
@@ -59,7 +60,7 @@ def read_outside(
         # In a model's own file, the prediction often bears the target's name.
         if table is not truth and (namesake := table.lookup(rows.roles.target)):
             columns.append(namesake)
-        usable, models = {}, find_models(table, columns, rows.labels)
+        usable, models = {}, find_models(table, columns, rows.labels, rows.metric.spec.levels)
         if any(len(model.names) > 1 for model in models.values()):  # then it is the likeliest label
             models.pop(table.lookup(rows.roles.target) or "", None)
         for column, model in models.items():
@@ -104,6 +105,8 @@ def read_outside(
 
 
 def _wanted(rows: Rows) -> str:
+    if levels := rows.metric.spec.levels:
+        return f"each with a column for every quantile, named like {column_names('MODEL', [], levels)[0]}"
     if rows.metric.shape:
         return f"each with a column of probabilities for every class, named like p_{rows.labels[0]}"
     return (
@@ -155,7 +158,7 @@ def read_test_predictions(
     for test in tests:
         others = {test.lookup(name) for name in (rows.roles.id, rows.roles.exposure) if name}
         offered[id(test)] = find_models(
-            test, [c for c in test.columns if c not in others], rows.labels
+            test, [c for c in test.columns if c not in others], rows.labels, rows.metric.spec.levels
         )
     for name, model in models.items():
         table = partners.get(id(model.table)) or next(
@@ -252,7 +255,7 @@ def _fault(predicted: Array, metric: Metric, observed: Observed) -> str | None:
             return f"it is not probabilities: it runs from {predicted.min():.4g} to {predicted.max():.4g}"
         is_copy = metric.row_losses(predicted, observed.target).max() < 1e-9
         return "it is a copy of the target" if is_copy else None
-    amounts, target = observed.expected(predicted), observed.target
+    amounts, target = observed.expected(metric.central_values(predicted)), observed.target
     error, baseline = (
         metric.loss(guess, observed) for guess in (predicted, metric.constant_predictions(observed))
     )

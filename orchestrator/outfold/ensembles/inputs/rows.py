@@ -147,12 +147,15 @@ def read_rows(
     for option, given in (("--baseline", job.baseline), ("--offset", job.offset_name)):
         if not given:
             continue
-        reserved |= _own_columns(table, given, target.labels, names, option)
-        if (name := table.lookup(given) or given) not in baselines:
-            values = baseline_values(table, name, metric, target.labels, live, option)
-            baselines[name] = Baseline.of(name, values, metric, observed, notes)
+        # An offset is one amount a row, which is no rival to several quantiles.
+        own = metric.central if option == "--offset" else metric
+        read = baselines if own is metric else {}
+        reserved |= _own_columns(table, given, target.labels, own, names, option)
+        if (name := table.lookup(given) or given) not in read:
+            values = baseline_values(table, name, own, target.labels, live, option)
+            read[name] = Baseline.of(name, values, own, observed, notes)
         if option == "--offset":
-            offset = OffsetColumn.learn(table, baselines[name], metric, observed, notes)
+            offset = OffsetColumn.learn(table, read[name], own, observed, notes)
     by = dict.fromkeys(table.find(name, "--by") for name in job.by)
     if target_name in by:
         raise InputError(f"{target_name!r} cannot be both the target and --by.")
@@ -238,10 +241,10 @@ def read_weights(table: Table, name: str, required: Array | bool = True) -> Arra
 
 
 def _own_columns(
-    table: Table, name: str, labels: list[Label], names: dict[str, str], option: str
+    table: Table, name: str, labels: list[Label], metric: Metric, names: dict[str, str], option: str
 ) -> set[str]:
     """Those of an incumbent's predictions. They may have none of the roles in `names`."""
-    columns = set(baseline_columns(table, name, labels, option))
+    columns = set(baseline_columns(table, name, labels, option, metric.spec.levels))
     if clash := [role for role, column in names.items() if column in columns]:
         raise InputError(
             f"{names[clash[0]]!r} cannot be both --{clash[0]} and {option}. Give {option} a column "
@@ -263,6 +266,11 @@ def _check_options(job: BlendingJob, metric: Metric) -> None:
         raise InputError(
             f"--offset is for amounts or two classes, and the target has {metric.spec.classes} classes. "
             "Leave the earlier model's probabilities as features, or blend them in by --oof."
+        )
+    if job.interval and metric.spec.levels:
+        raise InputError(
+            "--interval is for one prediction a row, and any two of several quantiles already give "
+            "an interval. Leave it out."
         )
     if job.sampler == "walk" and metric.spec.name != "mae":
         raise InputError(

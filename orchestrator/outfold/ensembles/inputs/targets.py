@@ -1,6 +1,7 @@
 """The target: amounts or classes, and the metric that suits it."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +19,7 @@ from outfold_tasks.values import Array
 Label = str | int | float | bool
 
 MAX_CLASSES = 100
+MAX_LEVELS = 25  # of several quantiles; each takes its own trees
 FEW_CODES = 12  # so many values or fewer, with a recurring word among them, are classes
 MIN_ROWS = 3
 LARGEST_COUNT = 20  # whole numbers that are typically larger are amounts
@@ -40,16 +42,22 @@ def parse_metric(text: str) -> MetricSpec:
         if given:
             raise InputError(f"The metric {name} takes no number. Write it as {name}.")
         return MetricSpec(name)
-    try:
-        value = float(given or parameter.default)
-    except ValueError:
-        value = np.nan
-    if not parameter.low < value < parameter.high:
+    written = given.split(",") if parameter.several else [given]
+    numbers = map(as_number, written) if given else [parameter.default]
+    values = sorted(n for n in numbers if n is not None and parameter.low < n < parameter.high)
+    if len(values) < len(written):
+        several = f", or several, as in {name}:0.1,0.5,0.9" if parameter.several else ""
         raise InputError(
             f"The metric {name} cannot take {given!r}. Write it as {name}:{parameter.default}, with "
-            f"a number above {parameter.low:g} and below {parameter.high:g}."
+            f"a number above {parameter.low:g} and below {parameter.high:g}{several}."
         )
-    return MetricSpec(name, value)
+    if twice := [value for value, after in pairwise(values) if value == after]:
+        raise InputError(f"The metric {name} has {twice[0]} twice. Name each level once.")
+    if len(values) > MAX_LEVELS:
+        raise InputError(
+            f"The metric {name} has {len(values):,} levels. Name at most {MAX_LEVELS}."
+        )
+    return MetricSpec(name, levels=tuple(values)) if values[1:] else MetricSpec(name, values[0])
 
 
 def read_target(
@@ -118,13 +126,19 @@ def shared_metric(
 ) -> Metric:
     """That by which models of those metrics are compared: the one named, or else the first's."""
     first = specs[0]
-    if not name:
+    asked = [parse_metric(name)] if name else []
+    if other := next((spec for spec in specs + asked if spec.levels != first.levels), None):
+        raise InputError(
+            f"{first} and {other} score different columns of predictions. Compare several "
+            "quantiles only with models of the same quantiles, and by that metric."
+        )
+    if not asked:
         if len(set(map(str, specs))) > 1:
             notes.append(
                 f"The models have different metrics, and are compared by {first}. --metric chooses."
             )
         return metric_for(first)
-    metric = metric_for(replace(parse_metric(name), classes=first.classes))
+    metric = metric_for(replace(asked[0], classes=first.classes))
     if metric.classifies != bool(first.classes):
         raise InputError(f"{metric.spec} cannot score {target!r}. Choose another --metric.")
     return metric

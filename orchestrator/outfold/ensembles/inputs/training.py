@@ -216,7 +216,7 @@ def _check_monotone(job: EnsembleJob, rows: Rows) -> None:
     for conflict, what in (
         (job.oof, "--oof, whose models it cannot bind"),
         (job.method == "free", "--method free, whose weights may be negative"),
-        (rows.metric.shape, "more than two classes"),
+        (len(rows.labels) > 2, "more than two classes"),
     ):
         if job.monotone and conflict:
             raise InputError(f"--monotone does not go with {what}. Leave one of them out.")

@@ -27,7 +27,9 @@ def error_correlation(blend: Blend) -> Correlation:
 
 
 def calibration(rows: ScoredRows, values: Array) -> Calibration:
-    metric, observed = rows.metric, rows.observed
+    """Of several quantiles, the central one's."""
+    worst, values = worst_rows(rows, values), rows.metric.central_values(values)
+    metric, observed = rows.metric.central, rows.observed
     sample = slice(None, None, 1 + len(values) // 200_000)
     predicted, actual, weights = _beside_target(metric, values[sample], observed.take(sample))
     order = np.argsort(predicted, kind="stable")
@@ -45,7 +47,7 @@ def calibration(rows: ScoredRows, values: Array) -> Calibration:
             bands.append([mean - Z_95 * error, mean, mean + Z_95 * error])
     if metric.classifies or np.mean(actual == 0) > 0.5:  # such points would only flatten the curve
         return Calibration(centres, bands, [])
-    points, worst = order[:: 1 + len(order) // 1200], worst_rows(rows, values)
+    points = order[:: 1 + len(order) // 1200]
     return Calibration(
         centres,
         bands,
@@ -58,8 +60,12 @@ def _beside_target(
     metric: Metric, predicted: Array, observed: Observed
 ) -> tuple[Array, Array, Array]:
     """Flat predictions, outcomes and weights. With several classes, each is a row of its own."""
-    if not metric.shape:
-        return observed.expected(predicted), observed.target, observed.weights
+    if not metric.central.shape:
+        return (
+            observed.expected(metric.central_values(predicted)),
+            observed.target,
+            observed.weights,
+        )
     classes = metric.spec.classes
     occurred = observed.target[:, None] == np.arange(classes)
     return predicted.ravel(), occurred.ravel().astype(float), observed.weights.repeat(classes)

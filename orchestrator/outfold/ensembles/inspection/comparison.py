@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from outfold.ensembles.inputs.model_columns import converted
 from outfold.ensembles.inputs.rows import lacking
 from outfold.ensembles.inputs.targets import shared_metric, with_floor
 from outfold.ensembles.pooling import RunPredictions, read_runs
@@ -116,12 +117,8 @@ def _observed(run: RunPredictions) -> Observed:
 
 def _held_out(run: RunPredictions, observed: Observed) -> Array:
     values = run.details[run.columns("held_out")].to_numpy(float)
-    if values.shape[1] > 1:
-        return values
-    exposure = (
-        1 if observed.exposure is None else np.where(observed.exposure > 0, observed.exposure, 1)
-    )
-    return np.asarray(values[:, 0] / exposure)
+    values = values if values.shape[1] > 1 else values[:, 0]
+    return converted(values, "plain" if observed.exposure is None else "exposed", observed.exposure)
 
 
 def _metric(

@@ -10,7 +10,7 @@ from outfold.ensembles.inspection.diagnostics import Errors, Miss
 from outfold.ensembles.inspection.scoring import ScoredRows
 from outfold.ensembles.inspection.segments import by_prediction, segment, segments
 from outfold.ensembles.model.labelling import by_class, predicted_classes
-from outfold.reports.wording import amount
+from outfold.reports.wording import amount, span
 from outfold_tasks.values import Array
 
 LEVELS, BANDS = 8, 5
@@ -51,8 +51,11 @@ def _miss(held_out: HeldOut, at: int, columns: list[Cells]) -> Miss:
     name = f"row {row + 1:,}" if rows.roles.ids is None else str(rows.roles.ids[row].as_py())
     cells = [column.label(column.values[at]) for column in columns]
     if not rows.labels:
-        expected = rows.observed.take(np.array([at])).expected(predicted)[0]
-        return Miss(name, amount(rows.target[at], 4), amount(expected, 4), cells)
+        expected = rows.observed.take(np.array([at])).expected(predicted).ravel()
+        ends = (expected[0], expected[-1]) if rows.metric.shape else None
+        return Miss(
+            name, amount(rows.target[at], 4), span(ends, 4) or amount(expected[0], 4), cells
+        )
     (chosen,) = predicted_classes(predicted, rows.costs)
     guess = f"{rows.labels[chosen]} ({by_class(predicted)[0, chosen]:.1%})"
     return Miss(name, str(rows.labels[int(rows.target[at])]), guess, cells)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from outfold.ensembles.blending.scores import Coverage
+from outfold.ensembles.blending.scores import Coverage, HitRate
 from outfold.ensembles.inspection.uncertainty import Interval, mean_interval
 from outfold.ensembles.model.labelling import predicted_classes
 from outfold.reports.wording import amount, span
@@ -155,6 +155,20 @@ class ScoredRows:
         inside = self.mean_influence((low <= target) & (target <= high))
         width = float(np.average(high - low, weights=self.observed.weights))
         return Coverage(level, float(inside.mean()), width, self.score_interval("coverage", inside))
+
+    def hit_rates(self, predicted: Array) -> list[HitRate] | None:
+        """One for each quantile, if the metric is the pinball loss."""
+        spec, target = self.metric.spec, self.observed.target
+        if spec.name != "quantile":
+            return None
+        columns, rates = self.observed.expected(predicted).reshape(len(self), -1).T, []
+        for level, column in zip(map(float, spec.numbers), columns, strict=True):
+            hits, ties = (
+                self.mean_influence(marks) for marks in (target <= column, target == column)
+            )
+            interval = self.score_interval("coverage", hits)
+            rates.append(HitRate(level, float(hits.mean()), float(ties.mean()), interval))
+        return rates
 
     def paired(self, name: str, ours: Array, theirs: Array) -> Paired:
         """From a model's and a baseline's influences on the score of that name."""

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from outfold.ensembles.blending.scores import HitRate
 from outfold.ensembles.inspection.scoring import Paired, ScoredRows
 from outfold.ensembles.model.labelling import predicted_classes
 from outfold.reports.wording import TextTable, amount, span
@@ -33,6 +34,7 @@ class Segment:
     label: str
     rows: int
     # Means, per unit of exposure. For several classes: the predicted one's probability, and its being right.
+    # Of several quantiles, the central one is `predicted`.
     predicted: float
     actual: float
     score: float | None  # None for the AUC of one class
@@ -40,6 +42,7 @@ class Segment:
     interval: tuple[float, float] | None = None  # of that, at 95%, given enough events
     cost: float | None = None  # per row, if classes have costs
     baselines: dict[str, BaselineSegment] = field(default_factory=dict)
+    hit_rates: list[HitRate] | None = None
 
 
 def segments(
@@ -57,7 +60,8 @@ def segments(
 
 def by_prediction(rows: ScoredRows, predicted: Array) -> list[Segment]:
     """Equal groups of rows, from the lowest predictions up."""
-    ordered = np.argsort(predicted.max(1) if rows.metric.shape else predicted)
+    sizes = rows.metric.central_values(predicted)
+    ordered = np.argsort(sizes.max(1) if sizes.ndim > 1 else sizes)
     parts = np.array_split(ordered, max(1, min(PARTS, len(rows) // ROWS_A_PART)))
     numbered = [(str(number), part) for number, part in enumerate(parts, 1)]
     return segments(rows.with_steady_metric(), predicted, numbered)
@@ -70,14 +74,16 @@ def segment_table(column: str, found: list[Segment], label: str) -> TextTable:
         name if not b.score or b.score.label == label else f"{b.score.label} of {name}"
         for name, b in largest[0].baselines.items()
     ]
-    header = [column, "rows", label, *baselines, "actual / expected", "95% interval"]
-    table = TextTable(header, [])
+    quantiles = [f"hit rate of q{hit.level}" for hit in largest[0].hit_rates or ()]
+    checks = quantiles or ["actual / expected", "95% interval"]
+    table = TextTable([column, "rows", label, *baselines, *checks], [])
     for each in filter(largest.__contains__, found):
         scores = [each.score]
         scores += [b.score.baseline if b.score else None for b in each.baselines.values()]
         cells = ["" if score is None else amount(score, 4) for score in scores]
         ratio = "" if each.actual_over_expected is None else f"{each.actual_over_expected:.3f}"
-        table.rows.append([each.label, f"{each.rows:,}", *cells, ratio, span(each.interval)])
+        cells += [f"{hit.rate:.1%}" for hit in each.hit_rates or ()] or [ratio, span(each.interval)]
+        table.rows.append([each.label, f"{each.rows:,}", *cells])
     if len(found) > len(largest):
         table.rows.append([f"and {len(found) - len(largest):,} smaller, in the report"])
     return table
@@ -93,6 +99,7 @@ def segment_cells(by: dict[str, list[Segment]], metric: str) -> list[list[object
             row |= {metric: each.score, "predicted": each.predicted, "actual": each.actual}
             row |= {"actual_over_expected": each.actual_over_expected, "low": low, "high": high}
             row |= {} if each.cost is None else {"cost": each.cost}
+            row |= {f"hit_rate_q{hit.level}": hit.rate for hit in each.hit_rates or ()}
             for name, baseline in each.baselines.items():
                 row[f"{name} score"] = baseline.score.baseline if baseline.score else None
                 row[f"{name} actual_over_expected"] = baseline.actual_over_expected
@@ -130,6 +137,7 @@ def segment(
         interval=interval,
         cost=float(ours["cost"].mean()) if rows.costs else None,
         baselines={baseline.name: beside(baseline) for baseline in baselines},
+        hit_rates=rows.hit_rates(predicted),
     )
 
 
@@ -138,12 +146,13 @@ def _totals(
 ) -> tuple[float, float, float | None, tuple[float, float] | None]:
     """The mean prediction, the mean target, the second over the first, and its interval."""
     outcomes, at_risk = rows.observed.target, rows.at_risk
-    if rows.metric.shape:
+    predicted = rows.metric.central_values(predicted)
+    if predicted.ndim > 1:
         chosen = predicted_classes(predicted, rows.costs)
         predicted, outcomes = predicted[np.arange(len(rows)), chosen], chosen == outcomes
     expected, actual = at_risk * predicted, rows.observed.weights * outcomes
     means = float(expected.sum() / at_risk.sum()), float(actual.sum() / at_risk.sum())
-    if means[0] <= 0 or actual.sum() < 0.5 * np.abs(actual).sum():
+    if rows.metric.spec.levels or means[0] <= 0 or actual.sum() < 0.5 * np.abs(actual).sum():
         return *means, None, None
     ratio = means[1] / means[0]
     if not (reliable and ratio):

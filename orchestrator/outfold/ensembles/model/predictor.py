@@ -78,6 +78,10 @@ class Predictor(Engine):
     def labels(self) -> list[Label]:
         return self.model.labels
 
+    @property
+    def quantiles(self) -> list[str]:
+        return self.model.quantiles
+
     def contents(self) -> tuple[Json, dict[str, object]]:
         processors = {f"post-processor-{n}": p for n, p in enumerate(self.post_processors)}
         model = replace(self.model, post_processors=list(processors))
@@ -145,7 +149,9 @@ class Predictor(Engine):
         return Batch(len(table), features, outside, exposure, ids_of(table, model.id))
 
     def _read_outside(self, table: Table, name: str, exposure: Array | None) -> Array:
-        offered = find_models(table, list(table.columns), self.model.labels)
+        offered = find_models(
+            table, list(table.columns), self.model.labels, self.model.metric.levels
+        )
         if not (columns := named(offered, name)):
             raise InputError(
                 f"{table.name} has no column {name!r} (a model of the blend). {suggest(name, offered)}"
@@ -155,7 +161,10 @@ class Predictor(Engine):
         )
 
     def _explain(self, batch: Batch, predicted: Array) -> dict[str, Array]:
-        """Parts that add up to the amount, the second class's probability, or the predicted of several's."""
+        """Parts that add up to the amount, the second class's probability, or the predicted of several's.
+
+        Of several quantiles, they add up to the central one.
+        """
         if not (typical := self.model.typical):
             raise InputError(
                 "This run is from a release that could not explain. Run `outfold resume` on it."
@@ -169,7 +178,8 @@ class Predictor(Engine):
         parts |= {f"{FROM}{name}": values for name, values in by_column.items()}
         if any(processor.adjusts for processor in self.post_processors):
             parts[ADJUSTMENT] = predicted - sum(parts.values())
-        if predicted.ndim > 1:
+        parts = {name: self.ensemble.metric.central_values(part) for name, part in parts.items()}
+        if len(self.labels) > 2:
             chosen = np.arange(batch.count), predicted_classes(predicted, self.model.costs)
             return {name: values[chosen] for name, values in parts.items()}
         return {name: batch.amounts(values) for name, values in parts.items()}

@@ -8,7 +8,7 @@ import pyarrow as pa
 from outfold.columns.kinds import Column
 from outfold.ensembles.cross_validation import Member
 from outfold.ensembles.inputs.batch import Batch
-from outfold.ensembles.inputs.model_columns import Form
+from outfold.ensembles.inputs.model_columns import Form, column_names
 from outfold.ensembles.inputs.offset import OffsetColumn
 from outfold.ensembles.inputs.targets import Label
 from outfold.ensembles.model import format_2
@@ -69,6 +69,11 @@ class SavedModel:
             self, weights=weights, members=members, stackers=stackers, forms=forms, typical=typical
         )
 
+    @property
+    def quantiles(self) -> list[str]:
+        """The columns of its predictions, if it gives several quantiles."""
+        return column_names(self.target, [], self.metric.levels) if self.metric.levels else []
+
     def table(self, batch: Batch, prediction: Prediction) -> pa.Table:
         """What predictions.csv holds."""
         columns = {self.id: batch.ids} if self.id and batch.ids is not None else {}
@@ -77,6 +82,8 @@ class SavedModel:
             columns[self.target] = pa.array(self.labels).take(predicted_classes(values, self.costs))
             chances = zip(self.labels, by_class(values).T, strict=True)
             columns |= {f"p_{label}": p for label, p in chances}
+        elif names := self.quantiles:
+            columns |= dict(zip(names, values.T, strict=True))
         else:
             columns[self.target] = values
         if prediction.bounds:

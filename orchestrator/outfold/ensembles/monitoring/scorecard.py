@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from outfold.ensembles.blending.scores import hit_rates_sentence
 from outfold.ensembles.inspection.segments import segment_table
 from outfold.ensembles.monitoring.drift import Drift
 from outfold.ensembles.monitoring.performance import Performance, Score
@@ -160,6 +161,8 @@ class Scorecard:
                 f"(95% interval {low:.1%} to {high:.1%}), and are {amount(held.mean_width, 4)} wide "
                 "on average."
             )
+        if overall.hit_rates:
+            sentences.append(hit_rates_sentence(overall.hit_rates, "these"))
         if model.decisions and model.decisions.costs:
             sentences.append(model.decisions.sentence())
         return sentences + [incumbent.sentence() for incumbent in model.baselines.values()]

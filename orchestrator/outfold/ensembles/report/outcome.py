@@ -99,6 +99,7 @@ def _summary(
         held_out_rows=len(held_out.rows),
         metric=metric.spec.name,
         metric_parameter=metric.spec.parameter,
+        quantiles=metric.spec.levels,
         classes=blend.rows.labels or None,
         method=shipped.method,
         reason=_reason(blend),
@@ -113,6 +114,7 @@ def _summary(
         other_scores=_other_scores(weighing.rows, in_sample)
         | {f"held_out_{name}": score for name, score in other_scores.items()},
         interval=scored.coverage(job.interval, bounds) if job.interval and bounds else None,
+        hit_rates=scored.hit_rates(held_out.values),
         total_ratio=held_out.total_ratio(),
         gain=held_out.gain_over(blend.best_single, held_out.by_method["best_single"], searched),
         gain_over_constant=held_out.gain_over("the best constant", constant, tries),

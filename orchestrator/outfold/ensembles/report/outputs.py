@@ -108,6 +108,6 @@ def write_tables_of(folder: Path, summary: BlendSummary) -> None:
 def _model_columns(rows: Rows, batch: Batch, predictions: dict[str, Array]) -> dict[str, pa.Array]:
     columns: dict[str, Array] = {}
     for name, values in predictions.items():
-        by_class = values.T if rows.metric.shape else [batch.amounts(values)]
-        columns |= dict(zip(column_names(name, rows.labels), by_class, strict=True))
+        names = column_names(name, rows.labels, rows.metric.spec.levels)
+        columns |= dict(zip(names, np.atleast_2d(batch.amounts(values).T), strict=True))
     return {title: pa.array(column, from_pandas=True) for title, column in columns.items()}

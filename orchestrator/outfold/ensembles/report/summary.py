@@ -1,9 +1,16 @@
 """The result.json and charts.json of an ensemble or a blend."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Self
 
-from outfold.ensembles.blending.scores import ChainsSummary, Coverage, Gain, MethodScore
+from outfold.ensembles.blending.scores import (
+    ChainsSummary,
+    Coverage,
+    Gain,
+    HitRate,
+    MethodScore,
+    hit_rates_sentence,
+)
 from outfold.ensembles.inspection.decisions import Decisions
 from outfold.ensembles.inspection.diagnostics import Calibration, Correlation, Diagnostics
 from outfold.ensembles.inspection.incumbent import Incumbent
@@ -51,12 +58,14 @@ class BlendSummary(Summary):
     reason: str | None = None  # for the method
     weight_intervals: dict[str, tuple[float, float]] | None = None  # of `weights`, at 95%
     metric_parameter: float | None = None
+    quantiles: tuple[float, ...] | None = None  # the levels, if there are several
     classes: list[str | int | float | bool] | None = None
     # By other metrics, and held out. In the file these stand beside the main score.
     other_scores: dict[str, float] = field(default_factory=dict)
     intercept: list[float] | None = None
     rounded: bool | None = None  # to targets that occur
     interval: Coverage | None = None
+    hit_rates: list[HitRate] | None = None  # of each quantile, on held-out rows
     gain: Gain
     gain_over_constant: Gain | None = None
     intervals: dict[str, tuple[float, float]]
@@ -71,7 +80,8 @@ class BlendSummary(Summary):
 
     @property
     def measure(self) -> Metric:
-        return metric_for(MetricSpec(self.metric, self.metric_parameter, len(self.classes or ())))
+        spec = MetricSpec(self.metric, self.metric_parameter, len(self.classes or ()))
+        return metric_for(replace(spec, levels=self.quantiles))
 
     @property
     def label(self) -> str:
@@ -129,6 +139,8 @@ class BlendSummary(Summary):
             )
         if decisions := self.decisions:
             sentences.append(f"The model {decisions.caught()}.")
+        if self.hit_rates:
+            sentences.append(hit_rates_sentence(self.hit_rates, "held-out"))
         if intervals := self.interval:
             sentences.append(
                 f"The {intervals.level * 100:g}% prediction intervals hold {intervals.coverage:.1%} of "

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 POST_PROCESSORS: "Registry[type[PostProcessor]]" = Registry(
     {
         "duplicates": "outfold.ensembles.model.postprocessing.duplicates:DuplicateLookup",
+        "quantiles": "outfold.ensembles.model.postprocessing.quantiles:QuantileCalibration",
         "rounding": "outfold.ensembles.model.postprocessing.rounding:Rounding",
         "intervals": "outfold.ensembles.model.postprocessing.intervals:PredictionIntervals",
     }

@@ -30,6 +30,8 @@ class DuplicateLookup(PostProcessor):
         rows, metric = data.rows, data.rows.metric
         if not rows.has_duplicates or data.job.is_monotone:
             return None
+        if metric.spec.levels:  # they would all lean towards one value, and miss their hit rates
+            return None
         assert data.batch.features
         hashes, groups = np.unique(data.batch.features.hashes(), return_inverse=True)
         rates = metric.per_exposure(rows.winsorised)

@@ -28,6 +28,8 @@ class Rounding(PostProcessor):
             return None
         if not metric.ignores_distance or observed.exposure is not None:
             return None
+        if metric.spec.levels:  # ties would take them off their hit rates
+            return None
         values, counts = np.unique(observed.target, return_counts=True)
         units = counts
         if (groups := data.rows.splitter.groups) is not None:  # copies do not make a value common
