@@ -1,8 +1,11 @@
 """Several quantiles in one job: hit rates on test rows, and the cost over one quantile's job.
 
-python benchmarks/quantiles.py DATA [--only TABLE...]
+    python benchmarks/quantiles.py DATA [--only TABLE...]
+
+TRAINING_ROWS in the environment limits the rows that are trained on.
 """
 
+import os
 import resource
 
 import numpy as np
@@ -12,6 +15,7 @@ from common import OUTFOLD, arguments, figure, scratch, timed
 from tables import TABLES, split
 
 LEVELS = np.array([0.1, 0.5, 0.9])
+MAX_ROWS = int(os.environ.get("TRAINING_ROWS", 10**9))
 USUAL = ("diamonds", "california", "hotels", "bike", "flights", "wages")
 
 
@@ -37,6 +41,7 @@ def pinball(predicted, actual) -> float:
 
 def compare(table, data, folder) -> None:
     train, test = split(table, data, folder)
+    pd.read_parquet(train)[:MAX_ROWS].to_parquet(train)
     actual = pd.read_parquet(test)[[table.target]].to_numpy()
     together, seconds = predictions(LEVELS, table, train, test, folder)
     runs = [predictions([level], table, train, test, folder) for level in LEVELS]

@@ -43,7 +43,7 @@ def verify_on_trial_rows(model: ModelSpec, trial: Fold) -> None:
         raise InputError(
             f"A model predicts {scored[0].size} values a row, and this blend takes "
             f"{max(trial.objective.shape, default=1)}. Leave out any number of classes, and use an "
-            "objective with one output. For several quantiles, make a model of each."
+            "objective with one output. For several quantiles, give --metric quantile:0.1,0.9."
         )
     saved = FoldModel(model.learner, trial.objective.decoder, pack(fit.save([1])))
     try:
