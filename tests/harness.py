@@ -15,6 +15,7 @@ import urllib.request
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from io import StringIO
 from pathlib import Path
+from unittest.mock import patch
 
 import psutil
 import redis
@@ -84,7 +85,11 @@ def outfold(*words, status=0, cwd=None, **environment):
 def outfold_in_process(*words, status=0):
     """A command in this process, where only its words, its output and its status matter."""
     assert not {"--broker", "--detach", "cancel"} & set(words), "this needs a process of its own"
-    with redirect_stdout(StringIO()) as stdout, redirect_stderr(StringIO()) as stderr:
+    with (
+        patch("outfold.cli.commands.IMPORTED_AT", time.time()),  # --time-limit counts from it
+        redirect_stdout(StringIO()) as stdout,
+        redirect_stderr(StringIO()) as stderr,
+    ):
         try:
             main.run(list(map(str, words)))
         except SystemExit as end:

@@ -6,13 +6,13 @@ import pandas as pd
 import pytest
 
 import outfold
-from harness import ROOT, read_json
+from harness import ROOT, outfold_in_process, read_json
 from harness import outfold as cli
 from outfold import InputError
 
 
 def test_the_default_study_compares_four_policies():
-    done = cli(
+    done = outfold_in_process(
         "bandit", "--means", "0.1,0.2", "--horizon", 2000, "--replications", 500, "--out", "run"
     )
     result, curves = read_json("run/result.json"), pd.read_csv("run/regret.csv")
@@ -43,9 +43,9 @@ def test_the_original_recipe_on_a_table_in_file_order():
         pulls[arm] += 1
         clicks[arm] += row[arm]
     words = "--policy", "ucb", "--order", "file", "--ties", "first", "--replications", 1, "--json"
-    found = json.loads(cli("bandit", "--table", ROOT / "data/clicks.csv", *words).stdout)[
-        "policies"
-    ]["ucb"]
+    found = json.loads(
+        outfold_in_process("bandit", "--table", ROOT / "data/clicks.csv", *words).stdout
+    )["policies"]["ucb"]
     assert (found["reward"]["mean"], found["pulls"]) == (clicks.sum(), pulls.tolist())
 
 
@@ -67,8 +67,10 @@ def test_more_replications_reuse_the_earlier_ones():
 
 def test_a_finished_study_gives_its_replications_and_its_figure_with_no_more_work():
     words = "bandit", "--means", "0.1,0.3,0.2", "--horizon", 400, "--replications", 250, "--json"
-    first = json.loads(cli(*words).stdout)
-    again = json.loads(cli(*words, "--raw", "raw.csv", "--plot", "regret.svg", "--log-x").stdout)
+    first = json.loads(outfold_in_process(*words).stdout)
+    again = json.loads(
+        outfold_in_process(*words, "--raw", "raw.csv", "--plot", "regret.svg", "--log-x").stdout
+    )
     assert (again["run"], again["steps"]["computed"]) == (first["run"], 0)
     assert not Path(first["run"], "earlier").exists()
     raw = pd.read_csv("raw.csv")
@@ -83,7 +85,7 @@ def test_a_finished_study_gives_its_replications_and_its_figure_with_no_more_wor
         assert f">{name}</text>" in Path("regret.svg").read_text()
     outfold.load(first["run"]).plot("later.svg", log_x=True)
     assert Path("later.svg").read_bytes() == Path("regret.svg").read_bytes()
-    cli("resume", first["run"], "--raw", "raw.parquet")
+    outfold_in_process("resume", first["run"], "--raw", "raw.parquet")
     pd.testing.assert_frame_equal(pd.read_parquet("raw.parquet"), raw)
 
 

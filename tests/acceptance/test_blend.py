@@ -5,8 +5,7 @@ import pandas as pd
 import pytest
 
 import outfold
-from harness import outfold as cli
-from harness import read_json
+from harness import outfold_in_process, read_json
 from outfold import InputError
 from outfold.ensembles.inputs.cautions import about_outside
 
@@ -37,7 +36,7 @@ def test_a_file_a_model_is_joined_by_id_and_its_traps_are_reported(wide):
         )
     tests = [word for name in "cab" for word in ("--test", f"{name}_test.csv")]
     files = sorted(Path().glob("*_train.csv.gz"))
-    notes = cli(
+    notes = outfold_in_process(
         "blend", *files, "--truth", "truth.csv", "--target", "loss", *tests, "--out", "run"
     ).stderr
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import outfold
-from harness import outfold as cli
+from harness import outfold_in_process
 from outfold import InputError, OutfoldWarning
 
 QUICK = {"folds": 3, "chains": 4, "quiet": True}
@@ -177,7 +177,7 @@ def test_predict_says_when_rows_are_later_than_a_shuffled_score_speaks_for(daily
     daily[400:].to_csv("later.csv", index=False)
     assert (
         "later than any in training"
-        in cli("predict", shuffled.path, "later.csv", "--out", "p.csv").stderr
+        in outfold_in_process("predict", shuffled.path, "later.csv", "--out", "p.csv").stderr
     )
     with warnings.catch_warnings():
         warnings.simplefilter("error", OutfoldWarning)

@@ -8,8 +8,7 @@ import pytest
 from sklearn import metrics as reference
 
 import outfold
-from harness import outfold as cli
-from harness import read_json
+from harness import outfold_in_process, read_json
 from policies import SMALL, TREES, notes_of, only, policies
 
 
@@ -17,7 +16,7 @@ def test_churn_gets_calibrated_probabilities_and_its_own_labels(page):
     train, new = policies(5000), policies(20_000, 1)
     only(train, "id", "churn").to_csv("train.csv", index=False)
     only(new, "id").to_csv("new.csv", index=False)
-    done = cli(
+    done = outfold_in_process(
         "ensemble",
         "train.csv",
         "--target",

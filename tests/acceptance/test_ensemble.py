@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import xgboost
 
-from harness import ROOT, outfold, read_json, wait_for
+from harness import ROOT, outfold, outfold_in_process, read_json, wait_for
 
 
 def test_a_job_writes_what_it_promises_and_predict_repeats_it(tmp_path, job, claims):
@@ -64,7 +64,7 @@ def test_the_recipe_equals_the_same_folds_trained_straight_on_xgboost():
     train, test = frame[:2500], frame[2500:].drop(columns="loss").replace({"cat1": {"C": "new"}})
     train.to_parquet("train.parquet")
     test.to_csv("test.csv", index=False)
-    outfold(
+    outfold_in_process(
         "ensemble",
         "train.parquet",
         "--test",
@@ -114,7 +114,7 @@ def test_the_recipe_equals_the_same_folds_trained_straight_on_xgboost():
 
 def test_running_again_computes_only_what_is_missing(tmp_path, job, claims):
     def run():
-        return json.loads(outfold(*job, "--json").stdout)
+        return json.loads(outfold_in_process(*job, "--json").stdout)
 
     first, again = run(), run()
     assert again["steps"] == {"computed": 0, "reused": first["steps"]["computed"], "retried": 0}
@@ -136,14 +136,14 @@ def test_a_detached_job_checks_its_input_and_goes_on_alone(job):
 
 def test_a_folder_that_is_not_a_run_is_left_alone(tmp_path, job):
     before = sorted(tmp_path.iterdir())
-    assert "not a run folder" in outfold(*job, "--out", tmp_path, status=2).stderr
+    assert "not a run folder" in outfold_in_process(*job, "--out", tmp_path, status=2).stderr
     assert sorted(tmp_path.iterdir()) == before
 
 
 def test_a_run_from_a_later_release_is_refused(job):
     Path("run").mkdir()
     Path("run/run.json").write_text('{"outfold_format": 4, "kind": "ensemble"}')
-    assert "newer Outfold" in outfold("resume", "run", status=2).stderr
+    assert "newer Outfold" in outfold_in_process("resume", "run", status=2).stderr
 
 
 @pytest.mark.parametrize(
@@ -160,7 +160,7 @@ def test_a_run_from_a_later_release_is_refused(job):
     ],
 )
 def test_bad_input_is_one_message_and_leaves_no_trace(job, words, message):
-    refusal = outfold(*words, status=2)
+    refusal = outfold_in_process(*words, status=2)
     assert message in refusal.stderr
     assert (refusal.stdout, refusal.stderr.count("\n")) == ("", 1)
     assert not Path("runs").exists()
@@ -168,5 +168,5 @@ def test_bad_input_is_one_message_and_leaves_no_trace(job, words, message):
 
 def test_every_column_that_the_test_file_lacks_is_named_at_once(job, claims):
     claims.drop(columns=["loss", "filed"]).rename(columns={"region": "area"}).to_csv("test.csv")
-    refusal = outfold(*job, "--test", "test.csv", status=2).stderr
+    refusal = outfold_in_process(*job, "--test", "test.csv", status=2).stderr
     assert all(word in refusal for word in ("'filed'", "'region'", "'area'", "--drop"))

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import outfold
-from harness import outfold as cli
+from harness import outfold_in_process
 from logs import even_log, simulated_log, visitors_log
 
 ROLES = {"arm": "arm", "reward": "click", "propensity": "p", "quiet": True, "folds": 3}
@@ -34,7 +34,7 @@ def test_a_log_gives_values_that_hold_the_truth_and_a_policy_for_new_visitors(pa
     chances[::-1].to_csv("oracle.csv", index=False)
     policies = [f"--policy={name}" for name in ("uniform", "arm:2", "learned", "oracle.csv")]
     summary = json.loads(
-        cli(
+        outfold_in_process(
             *WORDS, *policies, "--context", "x*", "--id", "visitor", "--out", "run", "--json"
         ).stdout
     )
@@ -59,9 +59,11 @@ def test_a_log_gives_values_that_hold_the_truth_and_a_policy_for_new_visitors(pa
 
     new, truth = simulated_log(500, 4, seed=1)
     new[["x2", "x1", "x0"]].to_csv("new.csv", index=False)
-    cli("predict", "run", "new.csv", "--out", "arms.csv")
+    outfold_in_process("predict", "run", "new.csv", "--out", "arms.csv")
     assert truth[new.index, pd.read_csv("arms.csv").arm].mean() > 0.97 * truth.max(1).mean()
-    assert json.loads(cli("resume", "run", "--json").stdout)["steps"]["computed"] == 0
+    assert (
+        json.loads(outfold_in_process("resume", "run", "--json").stdout)["steps"]["computed"] == 0
+    )
     page.goto(Path("run/report.html").absolute().as_uri())
     assert "clearly beats the best single arm" in page.inner_text("h1")
     assert page.locator("#policies tr").count() == 6
@@ -92,7 +94,7 @@ def test_what_the_log_cannot_answer_is_said_in_words():
     log.loc[log.index[~young & (log.arm == 0)][0], "p"] = 1e-6
     log.to_csv("log.csv", index=False)
     Path("new.csv").write_text("0,1,fresh\n0.5,0.3,0.2\n")
-    done = cli(
+    done = outfold_in_process(
         *WORDS, "--policy", "arm:0", "--policy", "arm:1", "--policy", "new.csv", "--out", "run"
     )
     assert len(re.findall(r"(arm:.|new.csv) +cannot say", done.stdout)) == 3
@@ -148,7 +150,10 @@ def test_a_context_that_follows_from_the_arm_stops_the_command_before_any_work()
     log["opened"] = np.random.default_rng(1).random(2000) < 0.2 + 0.3 * log.arm
     log.drop(columns="p").to_csv("log.csv", index=False)
     words = "evaluate", "log.csv", "--arm", "arm", "--reward", "click", "--context", "*"
-    assert "goes with 'opened' more" in cli(*words, "--propensity", 0.5, status=2).stderr
+    assert (
+        "goes with 'opened' more"
+        in outfold_in_process(*words, "--propensity", 0.5, status=2).stderr
+    )
     assert not Path("runs").exists()
 
 

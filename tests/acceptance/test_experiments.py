@@ -11,7 +11,7 @@ from scipy import stats
 
 import outfold
 from ab_tables import by_date, counts, ramp, visits
-from harness import OUTFOLD, read_json, wait_for
+from harness import OUTFOLD, outfold_in_process, read_json, wait_for
 from harness import outfold as cli
 from outfold import InputError
 
@@ -91,11 +91,11 @@ def test_events_and_daily_counts_of_the_same_test_agree():
     daily.to_csv("daily.csv")
     words = "--policy", "thompson", "--replications", 200, "--json"
     by_event = json.loads(
-        cli(
+        outfold_in_process(
             "bandit", "--events", "events.csv", "--arm", "variant", "--reward", "bought", *words
         ).stdout
     )
-    by_day = json.loads(cli("bandit", "--counts", "daily.csv", *words).stdout)
+    by_day = json.loads(outfold_in_process("bandit", "--counts", "daily.csv", *words).stdout)
     assert (by_event["saving"], by_event["horizon"]) == (by_day["saving"], 9000)
 
 
@@ -156,7 +156,9 @@ def test_no_winner_is_named_among_equal_arms_or_from_one_replication():
 
 def test_allocate_gives_chances_losses_intervals_and_shares_with_a_floor():
     counts([5000, 5000, 5000], [200, 230, 100]).to_csv("counts.csv", index=False)
-    found = json.loads(cli("allocate", "--counts", "counts.csv", "--floor", 0.05, "--json").stdout)
+    found = json.loads(
+        outfold_in_process("allocate", "--counts", "counts.csv", "--floor", 0.05, "--json").stdout
+    )
     a, b, c = found["arms"].values()
     gap = stats.norm(30 / 5000, math.sqrt((200 * 0.96 + 230 * 0.954) / 5000**2))
     assert b["chance_best"] == pytest.approx(gap.sf(0), abs=0.01)
@@ -167,7 +169,7 @@ def test_allocate_gives_chances_losses_intervals_and_shares_with_a_floor():
     assert found["winner"] is None
     assert (
         "C is clearly best for clicks"
-        in cli("allocate", "--counts", "counts.csv", "--lower-is-better").stdout
+        in outfold_in_process("allocate", "--counts", "counts.csv", "--lower-is-better").stdout
     )
     assert not Path("runs").exists()
 
@@ -204,7 +206,7 @@ def test_allocate_takes_a_job_file_and_prints_the_contracted_json():
         'covariate = "before"\nguardrail = ["revenue:up"]\nout = "page"\n'
     )
     words = "allocate", "--config", "job.toml", "--control", "B", "--mde", 0.02, "--json"
-    printed = json.loads(cli(*words).stdout)
+    printed = json.loads(outfold_in_process(*words).stdout)
     assert printed == read_json("page/result.json")
     assert (printed["control"], printed["mismatch"], printed["winner"]) == ("B", False, None)
     assert printed["visitors_needed"] > 20_000
@@ -237,7 +239,7 @@ def test_phases_a_delay_and_a_sweep_from_a_job_file(page):
     Path("job.toml").write_text(
         f'policy = ["sw-klucb:window=5,60,1000", "random"]\nreplications = 200\n{phases}'
     )
-    cli("bandit", "--config", "job.toml", "--out", "run")
+    outfold_in_process("bandit", "--config", "job.toml", "--out", "run")
     result = outfold.load("run")
     assert result.policies.regret["random"] == pytest.approx(300, rel=0.01)
     assert result.policies.regret.idxmin() == "sw-klucb:window=60"

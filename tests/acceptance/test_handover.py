@@ -12,6 +12,7 @@ import pytest
 
 import outfold
 from harness import outfold as cli
+from harness import outfold_in_process
 from outfold.cli.parser import parse
 from outfold.tables import reading
 from outfold.tables.options import NO_OPTIONS
@@ -40,7 +41,7 @@ def test_contributions_add_up_and_go_to_the_columns_that_earned_them(quick):
         {"a": 0.78, "kind": 0.22, "idle": 0}, abs=0.04
     )
     frame[7:9].to_csv("new.csv", index=False)
-    cli("predict", "run", "new.csv", "--out", "why.csv", "--explain")
+    outfold_in_process("predict", "run", "new.csv", "--out", "why.csv", "--explain")
     assert pd.read_csv("why.csv").from_a.to_numpy() == pytest.approx(parts.a[7:9])
 
 
@@ -106,11 +107,11 @@ def test_an_export_is_small_alone_and_takes_rows_in_any_form(claims, quick):
 def test_prune_keeps_all_that_answers_need(claims, quick):
     first = outfold.ensemble(claims, "loss", out="run", **quick).predict(claims)
     second = outfold.ensemble(claims, "loss", out="run", seed=1, **quick).predict(claims)
-    assert "freed" in cli("prune", "run").stdout
+    assert "freed" in outfold_in_process("prune", "run").stdout
     assert len(list(Path("run/artifacts").iterdir())) == 6
     assert (outfold.load("run").predict(claims) == second).all()
     assert (outfold.load("run/earlier/1").predict(claims) == first).all()
-    cli("report", "run")
+    outfold_in_process("report", "run")
 
 
 @pytest.mark.parametrize("name", ["new.csv", "new.csv.gz", "new.parquet"])

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import outfold
-from harness import ROOT
+from harness import ROOT, outfold_in_process
 from harness import outfold as cli
 from outfold_tasks.learners import library
 
@@ -63,7 +63,10 @@ def test_an_option_that_would_be_dropped_is_refused(claims, model, monotone, cau
 
 def test_export_says_what_a_gp_remembers(claims, quick):
     result = outfold.ensemble(claims, "loss", id="id", **quick | {"models": [{"learner": "gp"}]})
-    assert "means of three similar rows" in cli("export", result.path, "--out", "gp.outfold").stderr
+    assert (
+        "means of three similar rows"
+        in outfold_in_process("export", result.path, "--out", "gp.outfold").stderr
+    )
     exported, run = (outfold.load(path).predict(claims) for path in ("gp.outfold", result.path))
     assert np.array_equal(exported, run)
 

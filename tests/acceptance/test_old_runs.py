@@ -9,8 +9,7 @@ import pandas as pd
 import pytest
 
 import outfold
-from harness import TESTS
-from harness import outfold as cli
+from harness import TESTS, outfold_in_process
 
 FORMAT_1 = TESTS / "fixtures" / "format-1"
 FORMAT_2 = TESTS / "fixtures" / "format-2"
@@ -22,8 +21,8 @@ PLUGIN = FORMAT_2 / "extras" / "ridge.py"
 @pytest.mark.parametrize("kind", ["ensemble", "bandit"])
 def test_format_1_opens(kind):
     shutil.copytree(FORMAT_1 / kind, "run")
-    assert "finished" in cli("status", "run").stdout
-    cli("report", "run")
+    assert "finished" in outfold_in_process("status", "run").stdout
+    outfold_in_process("report", "run")
     assert "<svg" in Path("run/report.html").read_text()
     result = outfold.load("run")
     if kind == "bandit":
@@ -50,7 +49,7 @@ def test_a_format_1_blend_opens_and_is_kept_when_its_folder_is_used_again():
     oof, weights = old.oof, old.weights
     assert old.predict(oof) == pytest.approx(oof.blend.to_numpy())
     outfold.blend(oof.drop(columns="blend"), "y", out="run", quiet=True)
-    cli("report", "run/earlier/1")
+    outfold_in_process("report", "run/earlier/1")
     pd.testing.assert_series_equal(outfold.load("run/earlier/1").weights, weights)
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import outfold
-from harness import ENVIRONMENT, OUTFOLD, read_json, wait_for
+from harness import ENVIRONMENT, OUTFOLD, outfold_in_process, read_json, wait_for
 from harness import outfold as cli
 from outfold.runs.folder import RunFolder
 from outfold.runs.status import Status
@@ -19,25 +19,28 @@ ENDLESS = "[[models]]\nrounds = 100_000\nparams.eta = [0.001, 0.002]"
 
 @pytest.fixture
 def finished(job):
-    cli(*job, "--test", "train.csv", "--out", "run")
+    outfold_in_process(*job, "--test", "train.csv", "--out", "run")
     return Path("run/predictions.csv").read_bytes()
 
 
 def test_each_different_result_is_kept_and_still_predicts(job, claims, finished):
-    assert "earlier" not in cli("resume", "run", "--jobs", 1).stderr
-    assert "Moved the earlier result to run/earlier/1" in cli(*job, "--out", "run").stderr
+    assert "earlier" not in outfold_in_process("resume", "run", "--jobs", 1).stderr
+    assert (
+        "Moved the earlier result to run/earlier/1"
+        in outfold_in_process(*job, "--out", "run").stderr
+    )
     assert not Path("run/predictions.csv").exists()
     assert Path("run/earlier/1/predictions.csv").read_bytes() == finished
 
     second = read_json("run/result.json")
     claims.assign(loss=2 * claims.loss).to_csv("train.csv", index=False)
-    assert "run/earlier/2" in cli(*job, "--out", "run").stderr
+    assert "run/earlier/2" in outfold_in_process(*job, "--out", "run").stderr
     assert outfold.load("run/earlier/2").summary == second
     assert outfold.load("run").mae == pytest.approx(2 * second["mae"], 0.01)
 
     shutil.move("run/earlier/1", "first")
     shutil.rmtree("run")
-    cli("predict", "first", "train.csv", "--out", "again.csv")
+    outfold_in_process("predict", "first", "train.csv", "--out", "again.csv")
     assert Path("again.csv").read_bytes() == finished
 
 
@@ -59,7 +62,7 @@ def test_a_result_that_an_unfinished_attempt_has_not_replaced_says_so(finished):
     RunFolder(Path("run")).save_status(Status("failed"))
     assert (
         "the earlier result, for 'loss'"
-        in cli("predict", "run", "train.csv", "--out", "p.csv").stderr
+        in outfold_in_process("predict", "run", "train.csv", "--out", "p.csv").stderr
     )
     with pytest.warns(outfold.OutfoldWarning, match="has not finished"):
         outfold.load("run")
@@ -78,8 +81,11 @@ def test_predict_never_writes_over_a_runs_files(finished):
     Path("link").symlink_to("run")
     shutil.copy("train.csv", "new.csv")
     for out in ("run/model.json", "link/predictions.csv", "run/artifacts/a", "train.csv"):
-        assert "own files" in cli("predict", "run", "new.csv", "--out", out, status=2).stderr
-    cli("predict", "run", "new.csv", "--out", "run/mine.csv")
+        assert (
+            "own files"
+            in outfold_in_process("predict", "run", "new.csv", "--out", out, status=2).stderr
+        )
+    outfold_in_process("predict", "run", "new.csv", "--out", "run/mine.csv")
     assert Path("run/mine.csv").read_bytes() == finished
 
 
@@ -100,12 +106,15 @@ def test_a_read_only_folder_predicts_and_refuses_to_be_written(finished):
 
 
 def test_only_its_owner_can_read_a_run(job, finished):
-    cli(*job, "--out", "run")
+    outfold_in_process(*job, "--out", "run")
     files = [Path("run"), *(path for path in Path("run").rglob("*") if path.is_file())]
     assert [path for path in files if path.stat().st_mode & 0o077] == []
 
 
 def test_quiet_keeps_warnings_and_they_stand_beside_the_score(job, claims):
     claims.assign(paid=claims.loss).to_csv("train.csv", index=False)
-    assert "Warning: 'paid' gives the target away" in cli(*job, "--quiet", "--json").stderr
-    assert "Warning: 'paid'" in cli(*job).stdout.partition("On held-out rows")[2]
+    assert (
+        "Warning: 'paid' gives the target away"
+        in outfold_in_process(*job, "--quiet", "--json").stderr
+    )
+    assert "Warning: 'paid'" in outfold_in_process(*job).stdout.partition("On held-out rows")[2]

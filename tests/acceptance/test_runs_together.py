@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import outfold
-from harness import outfold as cli
+from harness import outfold_in_process
 
 WEAK = [{"rounds": 2, "params": {"max_depth": 1}}]
 
@@ -17,7 +17,7 @@ def test_compare_pairs_rows_by_id_and_says_who_is_clearly_ahead(claims, quick):
     roles = {"id": "id", "weight": "w"}
     good = outfold.ensemble(claims, "loss", out="good", **roles, **quick)
     outfold.ensemble(claims[::-1], "loss", out="weak", **roles, **quick | {"models": WEAK})
-    found = json.loads(cli("compare", "weak", "good", "--json").stdout)
+    found = json.loads(outfold_in_process("compare", "weak", "good", "--json").stdout)
     weak = found["runs"]["weak"]
     assert (found["best"], found["rows"]) == ("good", 400)
     assert found["runs"]["good"]["held_out_mae"] == pytest.approx(good.held_out_mae)
@@ -25,7 +25,7 @@ def test_compare_pairs_rows_by_id_and_says_who_is_clearly_ahead(claims, quick):
     assert 0 < weak["interval"][0] < weak["behind"] < weak["interval"][1]
     assert "and clearly so" in outfold.compare(good, "weak", metric="rmse").verdict
     outfold.ensemble(claims.assign(loss=claims.loss + 1), "loss", out="other", **roles, **quick)
-    assert "different targets" in cli("compare", "good", "other", status=2).stderr
+    assert "different targets" in outfold_in_process("compare", "good", "other", status=2).stderr
 
 
 @pytest.mark.parametrize("kind", ["ids", "positions", "exposure", "classes", "time"])
@@ -42,7 +42,9 @@ def test_blend_takes_every_model_of_several_runs_with_their_test_predictions(cla
     )
     outfold.ensemble(claims, "loss", out="b", test=claims[:50], **roles, **quick | {"models": WEAK})
     summary = json.loads(
-        cli("blend", "a", "b", "--method", "best_single", "--out", "c", "--json").stdout
+        outfold_in_process(
+            "blend", "a", "b", "--method", "best_single", "--out", "c", "--json"
+        ).stdout
     )
     assert list(summary["weights"]) == [
         "a/xgboost max_depth=2",

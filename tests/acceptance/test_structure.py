@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import outfold
-from harness import outfold as cli
+from harness import outfold_in_process
 from outfold.ensembles.selection import untimed
 
 QUICK = {"folds": 3, "chains": 2, "quiet": True}
@@ -106,4 +106,4 @@ def test_a_copy_of_a_training_row_is_recalled_and_a_new_row_is_not_touched():
 
 
 def test_a_text_cannot_have_another_role(job):
-    assert "another role" in cli(*job, "--text", "id", status=2).stderr
+    assert "another role" in outfold_in_process(*job, "--text", "id", status=2).stderr

@@ -7,8 +7,7 @@ from scipy import sparse
 from sklearn import metrics as reference
 
 import outfold
-from harness import outfold as cli
-from harness import read_json
+from harness import outfold_in_process, read_json
 from outfold import InputError
 from outfold.sklearn import OutfoldClassifier, OutfoldRegressor
 from policies import SMALL, TREES, notes_of, only, policies
@@ -30,7 +29,7 @@ def test_claim_counts_with_an_exposure_through_the_command_line():
         "--test",
         "new.csv",
     )
-    done = cli("ensemble", "train.csv", *words, "--out", "run")
+    done = outfold_in_process("ensemble", "train.csv", *words, "--out", "run")
     assert "Metric: poisson, because there is an exposure" in done.stderr
     assert "Poisson deviance for claims" in done.stdout
     result, oof = read_json("run/result.json"), pd.read_parquet("run/oof.parquet")
@@ -50,12 +49,12 @@ def test_claim_counts_with_an_exposure_through_the_command_line():
     assert np.abs(predicted / (new.rate * new.years) - 1).median() < 0.1
 
     only(new, "id").assign(years=2 * new.years).to_csv("double.csv", index=False)
-    cli("predict", "run", "double.csv", "--out", "p.csv")
+    outfold_in_process("predict", "run", "double.csv", "--out", "p.csv")
     assert pd.read_csv("p.csv").claims.to_numpy() == pytest.approx(2 * predicted)
     only(new).to_csv("bare.csv", index=False)
     assert (
         "no column 'years' (--exposure)"
-        in cli("predict", "run", "bare.csv", "--out", "p.csv", status=2).stderr
+        in outfold_in_process("predict", "run", "bare.csv", "--out", "p.csv", status=2).stderr
     )
 
 
