@@ -1,5 +1,7 @@
 """One HTML file that works offline: no script, and nothing fetched."""
 
+from functools import cache
+
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from outfold.reports import wording
@@ -9,6 +11,11 @@ from outfold.runs.progress import duration
 
 def render_page(package: str, template: str, **values: object) -> str:
     """`template` is among the package's own, and extends base.html."""
+    return _templates(package).get_template(template).render(**values)
+
+
+@cache  # compiling them takes as long as all the rest of a page
+def _templates(package: str) -> Environment:
     templates = Environment(
         loader=ChoiceLoader([PackageLoader(package), PackageLoader("outfold.reports")]),
         autoescape=True,
@@ -24,4 +31,4 @@ def render_page(package: str, template: str, **values: object) -> str:
         enumerate=enumerate,
     )
     templates.globals["colour"] = colour
-    return templates.get_template(template).render(**values)
+    return templates
