@@ -152,6 +152,11 @@ class Metric(ABC):
         """The intercept under which predictions add up to what happened."""
         return np.zeros(self.shape)
 
+    def rescaled(self, predicted: Array, observed: Observed) -> Array:
+        """With that intercept added."""
+        margins = self.margins(predicted)
+        return self.from_margins(margins + self.intercept(margins, observed))
+
     def per_exposure(self, observed: Observed) -> Observed:
         """The same losses with no exposure: for an offset, fit the rate, and weigh it by a power."""
         if (exposure := observed.exposure) is None:

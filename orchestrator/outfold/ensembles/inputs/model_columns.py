@@ -118,15 +118,9 @@ def likely_form(values: Array, metric: Metric, observed: Observed) -> Form:
     comparisons = [readings]
     # A loaded tariff is too high, and would seem to fit as a rate, so its level is judged last.
     if metric.link == "log" and np.ptp(observed.expected(np.ones(len(observed)))):
-        comparisons.insert(0, [levelled(reading, metric, observed) for reading in readings])
+        comparisons.insert(0, [metric.rescaled(reading, observed) for reading in readings])
     for usual, other in comparisons:
         gains = metric.influence(usual, observed) - metric.influence(other, observed)
         if abs(gains.mean()) > 3 * gains.std() / len(gains) ** 0.5:
             return forms[int(gains.mean() > 0)]
     return forms[0]
-
-
-def levelled(predicted: Array, metric: Metric, observed: Observed) -> Array:
-    """With the intercept under which they add up to what happened."""
-    margins = metric.margins(predicted)
-    return metric.from_margins(margins + metric.intercept(margins, observed))

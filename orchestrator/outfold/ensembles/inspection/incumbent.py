@@ -86,9 +86,7 @@ def compare_with(rows: ScoredRows, predicted: Array, baseline: "Baseline") -> In
 
 def _rescaled(rows: ScoredRows, predicted: Array, baseline: "Baseline") -> Paired:
     """The gain that is left once the baseline's level is right: a tariff's loading is no error of its."""
-    metric, name = rows.metric, rows.metric.spec.name
-    margins = metric.margins(baseline.values)
-    rescaled = metric.from_margins(margins + metric.intercept(margins, rows.observed))
+    name, rescaled = rows.metric.spec.name, rows.metric.rescaled(baseline.values, rows.observed)
     score = rows.paired(name, *(rows.influences(v, [name])[name] for v in (predicted, rescaled)))
     return replace(score, label=f"{score.label}, with {baseline.name} scaled to the actual total")
 
