@@ -121,3 +121,4 @@ def test_a_categorys_effect_shows_its_highest_and_lowest_levels_though_they_are_
     open_report(page, outfold.ensemble(frame, "pay", metric="rmse", **quick))
     shown = [int(text[4:]) for text in page.locator("#effects td:first-child").all_inner_texts()]
     assert (sorted(shown[:6]), sorted(shown[6:])) == (list(range(22, 28)), list(range(6)))
+    assert "12 highest and lowest of its 28 levels" in page.inner_text("#effects")
