@@ -83,8 +83,13 @@ class Shift:
             return True
         if self.psi < MIN_PSI:
             return False
-        more_are_new = self.after[NEW] > self.before[NEW] and self._chance_of(NEW) < level / 4
-        return bool(more_are_new or self._chance(self.before, self.after) < level / 2)
+        before, after = self.before, self.after
+        if after[NEW] <= before[NEW]:
+            # Training's lone values only stand for unseen ones, of which there may be none.
+            before, after = _new_in_last_bin(before), _new_in_last_bin(after)
+        elif self._chance_of(NEW) < level / 4:
+            return True
+        return self._chance(before, after) < level / 2
 
     def mean_has_moved(self, level: float) -> bool:
         """Of predictions. Averaging the folds' models narrows their spread, but keeps their mean."""
@@ -115,3 +120,7 @@ class Shift:
             return 1.0
         expected = np.outer(table.sum(1), table.sum(0)) / table.sum()
         return float(chdtrc(table.shape[1] - 1, max(0, 2 * xlogy(table, table / expected).sum())))
+
+
+def _new_in_last_bin(shares: Array) -> Array:
+    return np.array([*shares[: NEW - 1], shares[NEW - 1] + shares[NEW], shares[MISSING]])
