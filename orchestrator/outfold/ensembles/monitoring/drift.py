@@ -130,7 +130,7 @@ class DriftCounter:
             drifted=bool(clear),
             trained_blank=0.0,
             importance=self._summary.importance[name] if name else None,
-            change=f"{subject}: {amount(before, 3)} -> {amount(after, 3)}",
+            change=f"{subject}: {amount(after, 3)}, was {amount(before, 3)}",
             trained_shares=main.before.round(5).tolist(),
             shares=main.after.round(5).tolist(),
         )
@@ -146,7 +146,7 @@ def _add(counts: list[Counts], values: list[Array]) -> None:
 
 
 def _change(column: Column, shift: Shift, is_vocabulary: bool) -> str:
-    """Such as "above 29.5: 50% -> 76%"."""
+    """Such as "under 29.5: 76%, was 50%"."""
     terms, edges = shift.terms, shift.histogram.edges
     rest = terms[:NEW].sum() if len(terms) > 3 else 0
     if not terms.any():
@@ -170,7 +170,8 @@ def _change(column: Column, shift: Shift, is_vocabulary: bool) -> str:
         words = " words" if column.kind == "text" else ""
         subject = f"under {Cells(column, terms).label(edges[last])}{words}"
         places = list(range(last + 1))
-    return f"{subject}: {_percent(shift.before[places].sum())} -> {_percent(shift.after[places].sum())}"
+    now, then = (_percent(shares[places].sum()) for shares in (shift.after, shift.before))
+    return f"{subject}: {now}, was {then}"
 
 
 def _percent(share: float) -> str:

@@ -120,8 +120,9 @@ class Judge:
         """By the shared metric, then by the model's own, and by all others that apply."""
         rows, predicted = self.rows, self.labelled.predictions[contender.name].values
         names = rows.score_names()[1:]
-        if rows.metric.classifies and not np.ptp(rows.observed.target):
-            names = [name for name in names if name not in ("auc", "gini")]
+        if rows.metric.classifies:  # Gini would repeat the AUC, which needs two classes
+            left_out = ["gini"] if np.ptp(rows.observed.target) else ["gini", "auc"]
+            names = [name for name in names if name not in left_out]
         influences = rows.influences(predicted, [name for name in names if name not in OF_LABELS])
         influences |= {n: self._label_influence(contender, n) for n in names if n in OF_LABELS}
         main = self._main[contender.name]

@@ -42,9 +42,8 @@ class Labelled:
     """The rows that can be scored."""
 
     observed: Observed
-    predictions: dict[
-        str, Prediction
-    ]  # by model, of the shared classes or for one unit of exposure
+    # By model: of the shared classes, or for one unit of exposure.
+    predictions: dict[str, Prediction]
     baselines: list[Baseline]
     by: list[Grouping]
     marks: Array  # of these, among the rows that have weight

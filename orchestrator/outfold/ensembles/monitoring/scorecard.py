@@ -119,7 +119,8 @@ class Scorecard:
             return "" if self.models else "Drift cannot be measured."
         if self.drifted:
             return f"Drifted since training: {some(self.drifted, 8)}."
-        return f"Nothing has drifted in {counted(self.rows, 'row')}."
+        rows = "" if self.rows == self.scored_rows else f" in {counted(self.rows, 'row')}"
+        return f"Nothing has drifted{rows}."
 
     def for_terminal(self) -> list[TextTable | str]:
         parts: list[TextTable | str] = [self.scores_text()] if self.models else []
