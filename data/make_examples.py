@@ -38,3 +38,27 @@ models = {
 oof = {name: cross_val_predict(it, features, stones.price, cv=folds) for name, it in models.items()}
 stones[["price"]].assign(**oof).round().astype(int).to_csv(HERE / "oof.csv", index=False)
 stones.drop(columns="price")[:2].to_csv(HERE / "new_diamonds.csv", index=False)
+
+
+def subscribers(first, count, rival=0.0):
+    """`rival` adds to the log-odds that a customer on fibre leaves."""
+    months, calls = rng.integers(1, 73, count), rng.poisson(0.8, count)
+    contract = rng.choice(["monthly", "yearly"], count, p=[0.6, 0.4])
+    line = rng.choice(["fibre", "dsl"], count)
+    bill = (np.where(line == "fibre", 60, 35) * rng.lognormal(0, 0.2, count)).round(2)
+    odds = 1.5 * (contract == "monthly") - months / 30 + 0.5 * calls + bill / 40 - 2.8
+    leaves = rng.logistic(size=count) < odds + rival * (line == "fibre")
+    columns = {"months": months, "contract": contract, "line": line, "bill": bill, "calls": calls}
+    ids = pd.RangeIndex(first, first + count, name="id")
+    return pd.DataFrame(columns | {"churn": np.where(leaves, "yes", "no")}, ids)
+
+
+CHURN = HERE / "churn"
+subscribers(0, 2000).to_csv(CHURN / "january.csv")
+subscribers(2000, 600).to_csv(CHURN / "march.csv")
+may = subscribers(3000, 600).drop(columns="churn")
+may["bill"] = (100 * may.bill).round().astype(int)
+may["calls"] = may.calls.astype("Int64").mask(rng.random(len(may)) < 0.2)
+may.to_csv(CHURN / "may.csv")
+subscribers(4000, 1500, rival=1.5).to_csv(CHURN / "september.csv")
+subscribers(6000, 600, rival=1.5).to_csv(CHURN / "november.csv")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, outfold
+from harness import ROOT, outfold, outfold_in_process
 
 NUMBER = r"-?\d[\d,]*(?:\.\d+)?"
 JOB_PAGES = "ensemble", "targets", "blend", "handover", "experiments", "bandit", "evaluate"
@@ -55,3 +55,12 @@ def test_each_page_opens_with_a_true_example(pages):
             else:
                 done = outfold(*words)
                 check(shown, done.stderr + done.stdout)
+
+
+def test_the_year_in_production_goes_as_told():
+    Path("data").symlink_to(ROOT / "data")
+    year = examples("docs/production.md")
+    assert len(year) == 9
+    for command, shown in year:
+        done = outfold_in_process(*shlex.split(command)[1:])
+        check(shown, done.stderr + done.stdout)
