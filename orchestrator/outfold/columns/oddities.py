@@ -78,7 +78,7 @@ class Oddities:
                 f"{blank}. Fill in what is missing. If it is not known when you predict, train with "
                 "--drop for it."
             )
-        return self._later_than_training() + notes + self.unusual_values()
+        return self.later_than_training() + notes + self.unusual_values()
 
     def conclude_reading(self) -> list[str]:
         """Refuses a column that cannot be read, and otherwise returns the notes on cells that could not."""
@@ -120,7 +120,7 @@ class Oddities:
         }
         return _listed(notes)
 
-    def _later_than_training(self) -> list[str]:
+    def later_than_training(self) -> list[str]:
         """For a batch only, so that a row that is served alone stays quiet."""
         dates = [tally for tally in self.tallies.values() if tally.column.kind == "date"]
         if not (self.scored_shuffled and dates):

@@ -69,7 +69,7 @@ def _drift(
     for contender in contenders:
         name, summary = contender.name, contender.model.training
         oddities = reader.oddities[name]
-        notes += oddities.conclude_reading()
+        notes += oddities.conclude_reading() + oddities.later_than_training()
         if blank := oddities.wholly_blank():
             notes.append(f"{WARNING}{blank}. `outfold predict` refuses such a file.")
         if not summary:
