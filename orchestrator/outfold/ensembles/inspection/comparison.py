@@ -85,7 +85,7 @@ class Comparison:
         level = [
             name for name, run in self.runs.items() if name != self.best and run.interval[0] <= 0
         ]
-        how = f"but not clearly ahead of {', '.join(level)}" if level else "and clearly so"
+        how = how_clearly(level)
         return (
             f"On {self.rows:,} held-out rows, {self.best} has the best {self.metric.label}, {how}."
         )
@@ -105,6 +105,11 @@ class Comparison:
 
     def __repr__(self) -> str:
         return f"<Comparison: {self.verdict}>"
+
+
+def how_clearly(level: list[str]) -> str:
+    """Ends a sentence that names the best. `level` are those that are not clearly behind it."""
+    return f"but not clearly ahead of {', '.join(level)}" if level else "and clearly so"
 
 
 def _observed(run: RunPredictions) -> Observed:

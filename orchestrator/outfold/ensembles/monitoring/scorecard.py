@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from outfold.ensembles.blending.scores import hit_rates_sentence
+from outfold.ensembles.inspection.comparison import how_clearly
 from outfold.ensembles.inspection.segments import segment_table
 from outfold.ensembles.monitoring.drift import Drift
 from outfold.ensembles.monitoring.performance import Performance, Score
@@ -95,16 +96,15 @@ class Scorecard:
 
     @property
     def verdict(self) -> str:
-        return " ".join(filter(None, (self.score_verdict(), self.drift_verdict())))
+        return " ".join(filter(None, (self._score_verdict(), self._drift_verdict())))
 
-    def score_verdict(self) -> str:
+    def _score_verdict(self) -> str:
         if not self.best:
             return ""
         best, start = self.models[self.best], f"On {counted(self.scored_rows, 'row')},"
         score = amount(best.score, 4)
         if len(self.models) > 1:
-            level = self.level_with_best
-            how = f"but not clearly ahead of {some(level)}" if level else "and clearly so"
+            how = how_clearly(self.level_with_best)
             return f"{start} {self.best} has the best {best.label}, {score}, {how}."
         text = f"{start} the {best.label} of {self.best} is {score}"
         if best.interval:
@@ -114,7 +114,7 @@ class Scorecard:
             text += f", {relation} the {amount(best.claimed, 4)} that it claimed"
         return f"{text}."
 
-    def drift_verdict(self) -> str:
+    def _drift_verdict(self) -> str:
         if not self.drift_by_model:
             return "" if self.models else "Drift cannot be measured."
         if self.drifted:
@@ -123,7 +123,7 @@ class Scorecard:
         return f"Nothing has drifted{rows}."
 
     def for_terminal(self) -> list[TextTable | str]:
-        parts: list[TextTable | str] = [self.scores_text()] if self.models else []
+        parts: list[TextTable | str] = [self._scores_text()] if self.models else []
         sentences = []
         for name, model in self.models.items():
             whose = f"{name}: " if len(self.models) > 1 else ""
@@ -135,7 +135,7 @@ class Scorecard:
             sentences += [f"{whose}{sentence}" for sentence in self.details(model)]
         return [*parts, *([self._drift_text()] if self.drift else []), *sentences, self.verdict]
 
-    def scores_text(self) -> TextTable:
+    def _scores_text(self) -> TextTable:
         """A line for each score of each model."""
         table = TextTable(["model", "", "score", "95% interval", "claimed", ""], [])
         if has_rivals := len(self.models) > 1:
