@@ -85,6 +85,7 @@ class Case:
     rows: int  # of training
     options: dict = field(default_factory=dict)
     later: dict = field(default_factory=dict)  # how new rows are drawn
+    large: int = TRAININGS  # how many of its models score the large file too
 
     def model(self, rng, folder, **options):
         options = QUICK | self.options | options
@@ -97,21 +98,22 @@ class Case:
 CASES = (
     Case("plain", customers, 3000),
     Case("small", customers, 100),
-    Case("tickets", tickets, 1000, {"id": "id"}),
-    Case("wide", wide, 500),
+    Case("tickets", tickets, 1000, {"id": "id"}, large=3),
+    Case("wide", wide, 500, large=3),
     Case("groups", visits, 1000, {"group": "patient"}),
     Case("time", sales, 2000, {"time": "date"}, {"start": 200}),
 )
 # A model that has fitted noise in the last days of training really does predict otherwise for later ones.
-LATER = Case("later tickets", tickets, 1000, {"id": "id"}, {"start": 365})
+LATER = Case("later tickets", tickets, 1000, {"id": "id"}, {"start": 365}, large=3)
 
 
 def alarms(case, seed, large, folder):
-    """Of one model: whether each small file raises an alarm, and whether the large one does."""
+    """Of one model: whether each small file raises an alarm, and then the large one."""
     rng = np.random.default_rng(seed)
     model = case.model(rng, folder / f"{case.name}-{seed}")
-    small = (case.new(rng, FEW).drop(columns="y") for _ in range(FILES))
-    return [bool(outfold.score(model, file).drifted) for file in (*small, large)]
+    files = [case.new(rng, FEW).drop(columns="y") for _ in range(FILES)]
+    files += [large] if seed < case.large else []
+    return [bool(outfold.score(model, file).drifted) for file in files]
 
 
 def false_alarms(options, folder):
@@ -119,8 +121,9 @@ def false_alarms(options, folder):
     totals, large = [], folder / "large.parquet"
     for case in (*CASES, LATER):
         case.new(np.random.default_rng(TRAININGS), MANY).drop(columns="y").to_parquet(large)
-        found = np.array([alarms(case, seed, large, folder) for seed in range(TRAININGS)])
-        few, many = found[:, :-1].ravel(), found[:, -1].tolist()
+        found = [alarms(case, seed, large, folder) for seed in range(TRAININGS)]
+        few = [alarm for own in found for alarm in own[:FILES]]
+        many = [alarm for own in found for alarm in own[FILES:]]
         most = None if case is LATER else 5
         figure(f"{case.name}: {len(few)} files of {FEW} rows", 100 * np.mean(few), most=most)
         figure(f"{case.name}: {len(many)} models on {MANY:,} rows", 100 * np.mean(many))
