@@ -38,7 +38,10 @@ class ScoreJob(Question):
 
     def check_given(self) -> None:
         super().check_given()
-        if not self.models or self.file is None:
+        is_model = isinstance(self.file, Path) and (
+            self.file.suffix == ".outfold" or (self.file / "run.json").is_file()
+        )
+        if not self.models or self.file is None or is_model:
             raise InputError(
                 "Name one or more models, and then the file: outfold score MODEL... FILE."
             )
