@@ -157,9 +157,10 @@ class Scorecard:
             )
         if (held := model.coverage) and held.interval:
             low, high = held.interval
+            interval = f" (95% interval {low:.1%} to {high:.1%})" if low < high else ""
             sentences.append(
-                f"The {held.level * 100:g}% prediction intervals hold {held.coverage:.1%} of the targets "
-                f"(95% interval {low:.1%} to {high:.1%}), and are {amount(held.mean_width, 4)} wide "
+                f"The {held.level * 100:g}% prediction intervals hold {held.coverage:.1%} of the targets"
+                f"{interval}, and are {amount(held.mean_width, 4)} wide "
                 "on average."
             )
         if overall.hit_rates:
