@@ -116,6 +116,20 @@ def test_a_changed_outcome_is_worse_than_claimed_with_no_drift(runs):
     assert card.models["challenger"].overall.interval[0] > 1
 
 
+def test_a_model_that_knows_a_new_class_is_judged_on_its_rows_too(runs):
+    train, new = (customers(300, seed) for seed in (0, 1))
+    for frame in (train, new):
+        frame.loc[frame.spend > 50, "churn"] = "paused"
+    wider = outfold.ensemble(train, "churn", models=FEW, **QUICK)
+    with pytest.warns(outfold.OutfoldWarning, match="old never learned 'paused'"):
+        card = outfold.score({"old": runs / "challenger", "new": wider}, new)
+    assert (card.best, card.level_with_best) == ("new", [])
+    loss = metrics.log_loss(new.churn, wider.predict_proba(new))
+    assert card.models["new"].score == pytest.approx(loss)
+    with pytest.warns(outfold.OutfoldWarning, match="a class that no model has learned"):
+        assert outfold.score(runs / "challenger", new).scored_rows == (new.spend <= 50).sum()
+
+
 def test_a_file_in_pieces_scores_as_it_does_whole(runs, monkeypatch):
     new = customers(900, 4).sort_values("churn")
     new.iloc[::9, -1] = None
@@ -206,6 +220,11 @@ def test_bad_input_gets_one_error_and_no_report(runs, change, words, cause):
     assert cause in done.stderr
     assert len(done.stderr.splitlines()) == 1
     assert not Path("report").exists()
+
+
+@pytest.mark.parametrize("last", ["weak", "champion.outfold"])
+def test_a_model_in_place_of_the_file_is_refused(runs, last):
+    assert "and then the file" in cli("score", runs / "challenger", runs / last, status=2).stderr
 
 
 def test_the_report_fits_a_phone_and_keeps_text_as_text(runs, page):

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -85,10 +84,9 @@ class Classes:
                 )
         return cls(labels, places)
 
-    @cached_property
-    def shared(self) -> list[int]:
-        """Those that every model can predict."""
-        return sorted(set.intersection(*map(set, self.places.values())))
+    def unknown_to(self, name: str) -> list[int]:
+        """Those that only other models have learned."""
+        return [place for place in range(len(self.labels)) if place not in self.places[name]]
 
     def aligned(self, name: str, predicted: Array) -> Array:
         """A model's predictions, for `labels`. A class that it does not know has no chance."""

@@ -40,19 +40,25 @@ class TargetReader:
         notes, target = [], self.model.target
         if self.blank:
             notes.append(f"Not scored: {counted(self.blank, 'row')} with no {target}.")
+        for name in self.classes.places:
+            if missed := [place for place in self.classes.unknown_to(name) if self.known[place]]:
+                labels = some(repr(self.classes.labels[place]) for place in missed)
+                notes.append(
+                    f"{WARNING}{name} never learned {labels}, and is scored as giving that no chance."
+                )
         if not (count := self.unknown.total()):
             return notes
         listed = some(f"{label!r} ({rows:,})" for label, rows in self.unknown.most_common())
         if count > self.known.total() or len(self.known) < 2:
-            labels = some((repr(self.classes.labels[place]) for place in self.classes.shared), 10)
+            labels = some(map(repr, self.classes.labels), 10)
             raise InputError(
                 f"The target {target!r} of {source} holds {listed}, but the classes in training were "
                 f"{labels}. Write them as in the training table."
             )
         return [
             *notes,
-            f"{WARNING}{source} has {counted(count, 'row')} of a class that a model never learned, and "
-            f"always gets wrong: {listed}. The scores leave them out. Refit on rows that have it.",
+            f"{WARNING}{source} has {counted(count, 'row')} of a class that no model has learned: "
+            f"{listed}. The scores leave them out. Refit on rows that have it.",
         ]
 
     def _classes(self, table: Table, name: str) -> Array:
@@ -68,7 +74,6 @@ class TargetReader:
             for label in self.classes.labels
         ]
         places = [class_named(text, labels) for text in texts]
-        places = [place if place in self.classes.shared else None for place in places]
         codes = np.array([*places, None], float)[written.codes]
         is_blank = written.codes < 0
         if None in places:  # a word such as n/a is a blank, unless it was a class
