@@ -17,6 +17,8 @@ from outfold_tasks.portfolio.base import (
 
 # Pairs of categories pay where at least so many columns have so many levels.
 CROSSED_COLUMNS, CROSSED_LEVELS = 3, 30
+# Several quantiles take a tree each in every round, so they learn this much faster, in fewer rounds.
+QUANTILES_SPEED_UP = 1.5
 
 
 class Boosting(SearchSpace):
@@ -69,7 +71,7 @@ class XgBoostTrees(Boosting):
         rounds = int(np.clip(min(meta.rows / 2, 50_000 / (meta.columns + 20)), 300, 1000))
         if not meta.robust and meta.rows >= MEDIUM:  # a time limit raises it again
             rounds //= 2
-        return replace(model, params=params, max_rounds=rounds)
+        return replace(model, params=params, max_rounds=round(rounds / _speed_up(meta)))
 
     def structured(self, meta: MetaFeatures) -> dict[str, ModelSpec]:
         def trees(categories: Categories, **params: float) -> ModelSpec:
@@ -115,14 +117,19 @@ class ExtraTrees(Boosting):
         return model.using(derived) if derived else model
 
     def sized(self, model: ModelSpec, meta: MetaFeatures) -> ModelSpec:
-        return replace(model, params={"eta": _eta(meta)} | model.params, max_rounds=2000)
+        rounds = round(2000 / _speed_up(meta))
+        return replace(model, params={"eta": _eta(meta)} | model.params, max_rounds=rounds)
 
 
 def _eta(meta: MetaFeatures) -> float:
     """The folds' models are averaged, which removes most of the noise of a high learning rate."""
     if meta.robust:
-        return 0.1 if meta.rows < 5000 else 0.2
+        return round(_speed_up(meta) * (0.1 if meta.rows < 5000 else 0.2), 4)
     return 0.06 if meta.rows < 10_000 else 0.1 if meta.rows < MEDIUM else 0.2
+
+
+def _speed_up(meta: MetaFeatures) -> float:
+    return QUANTILES_SPEED_UP if meta.metric.spec.levels else 1
 
 
 XGBOOST_TREES, EXTRA_TREES = XgBoostTrees(), ExtraTrees()
