@@ -105,6 +105,20 @@ def test_a_run_is_refitted_compared_and_blended(run, fresh, tmp_path):
         outfold.compare(run, again, metric="mae")
 
 
+def test_quantiles_from_elsewhere_are_blended_and_uncrossed(fresh, tmp_path):
+    def brought(frame):
+        narrow = (frame["truth_q0.5"] + frame["truth_q0.9"]) / 2
+        columns = {"sold_q0.1": frame["truth_q0.5"], "sold_q0.9": narrow - frame.days}
+        return pd.DataFrame(columns | {"sold": frame.sold, "flat q0.1": 40, "flat q.90": 110})
+
+    options = {"metric": "quantile:0.1,0.9", "chains": 2, "quiet": True, "out": tmp_path}
+    run = outfold.blend(brought(demand(0, 3000)), target="sold", **options)
+    predicted = run.predict(brought(fresh))
+    assert len(run.weights) == 2
+    assert (np.diff(predicted) >= 0).all()
+    assert hit_rates(predicted, fresh) == pytest.approx([0.1, 0.9], abs=0.025)
+
+
 def test_in_time_order_the_quantiles_follow_a_trend(tmp_path):
     rng, day = np.random.default_rng(0), np.arange(3600) // 6
     frame = pd.DataFrame({"day": day, "size": rng.normal(size=len(day))})

@@ -53,6 +53,8 @@ def read_outside(
         _unique_ids(truth, rows.roles.id)
     accepted: dict[str, Outside] = {}
     taken = {rows.roles.target, rows.roles.id, "fold", "blend"}
+    if rows.metric.spec.levels:  # TARGET_q0.1 is not the target's column
+        taken.remove(rows.roles.target)
     reserved = {loosely(name) for name in rows.roles.reserved}
     for table in tables:
         order = None if table is truth else align(table, truth, rows.roles.id, by_position, notes)
@@ -61,8 +63,8 @@ def read_outside(
         if table is not truth and (namesake := table.lookup(rows.roles.target)):
             columns.append(namesake)
         usable, models = {}, find_models(table, columns, rows.labels, rows.metric.spec.levels)
-        if any(len(model.names) > 1 for model in models.values()):  # then it is the likeliest label
-            models.pop(table.lookup(rows.roles.target) or "", None)
+        if rows.labels and any(len(model.names) > 1 for model in models.values()):
+            models.pop(table.lookup(rows.roles.target) or "", None)  # it is the likeliest label
         for column, model in models.items():
             values = model.values()
             if order is not None:
