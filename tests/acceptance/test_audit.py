@@ -11,8 +11,7 @@ import numpy as np
 import pytest
 
 import outfold
-from harness import TESTS
-from harness import outfold as cli
+from harness import TESTS, outfold_in_process
 from outfold.ensembles.jobs import EnsembleJob
 from outfold.runs import audit
 
@@ -27,7 +26,7 @@ def members(path):
 def test_the_record_is_true_and_is_all_that_differs_between_exports(claims, quick, monkeypatch):
     claims.to_csv("train.csv", index=False)
     run = outfold.ensemble("train.csv", "loss", id="id", out="a", **quick)
-    record = json.loads(cli("status", "a", "--json").stdout)["audit"]
+    record = json.loads(outfold_in_process("status", "a", "--json").stdout)["audit"]
     digest = hashlib.sha256(Path("train.csv").read_bytes()).hexdigest()
     assert [(file["name"], file["sha256"]) for file in record["data"]] == [("train.csv", digest)]
     assert (record["rows"], record["versions"]["numpy"]) == (400, np.__version__)
@@ -37,7 +36,7 @@ def test_the_record_is_true_and_is_all_that_differs_between_exports(claims, quic
     assert record["options"]["folds"] == 3
     assert str(Path.cwd()) not in json.dumps(record)
 
-    text = cli("status", run.export("a.outfold")).stdout
+    text = outfold_in_process("status", run.export("a.outfold")).stdout
     assert all(part in text for part in (digest, record["created"], "Rows: 400", "folds=3"))
     assert outfold.load("a.outfold").audit == run.audit
 
@@ -67,6 +66,6 @@ def test_a_table_in_memory_is_known_by_its_cells(claims):
 
 def test_an_earlier_release_gives_what_it_knew():
     claimed = outfold.load(OLD / "run").held_out_score
-    assert "no audit record" in cli("status", OLD / "model.outfold").stdout
+    assert "no audit record" in outfold_in_process("status", OLD / "model.outfold").stdout
     record = outfold.load(outfold.load(OLD / "run").export("again.outfold")).audit
     assert (record.created, record.claimed.score) == (None, claimed)

@@ -14,6 +14,9 @@ from ab_tables import by_date, counts, ramp, visits
 from harness import OUTFOLD, outfold_in_process, read_json, wait_for
 from harness import outfold as cli
 from outfold import InputError
+from outfold.bandits.job import BanditJob
+from outfold.job_file import make_job
+from outfold.launch import run_job
 
 QUICK = {"policy": "thompson", "replications": 300, "quiet": True}
 OWN_POLICY = """
@@ -50,12 +53,8 @@ def test_of_a_hundred_tests_of_equal_arms_at_most_five_show_a_sure_saving():
     for number in range(100):
         arms = 2 + number % 3
         table = counts(600, rng.binomial(600, 0.1, arms))
-        sure += (
-            outfold.bandit(counts=table, **QUICK | {"replications": 100}).summary["saving"][
-                "range"
-            ][0]
-            > 0
-        )
+        job = make_job(BanditJob, QUICK | {"counts": table, "replications": 100})
+        sure += run_job(job, report=False).summary["saving"]["range"][0] > 0
     assert sure <= 5
 
 
@@ -266,15 +265,11 @@ def test_your_own_policy_from_a_file_or_as_a_function():
         outfold.bandit([0.3, 0.5], horizon=500, policy=mine, quiet=True).policies.regret["mine"]
         == regrets["ucb:c=1"]
     )
-    assert "wordy cannot be compiled" in cli(*study, "wordy", status=2).stderr
+    assert "wordy cannot be compiled" in outfold_in_process(*study, "wordy", status=2).stderr
 
     Path("mine.py").write_text(OWN_POLICY.replace("+ z", "- z"))
-    assert (
-        json.loads(cli(*study, "mine", "--out", "run", "--json").stdout)["policies"]["mine"][
-            "regret"
-        ]["mean"]
-        > 30
-    )
+    edited = json.loads(outfold_in_process(*study, "mine", "--out", "run", "--json").stdout)
+    assert edited["policies"]["mine"]["regret"]["mean"] > 30
 
 
 def test_a_study_of_days_says_so_at_once(lab):

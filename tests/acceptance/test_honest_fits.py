@@ -33,14 +33,26 @@ def warnings_of(result):
     return " ".join(note for note in result.summary["notes"] if note.startswith("Warning"))
 
 
+@pytest.fixture(scope="module")
+def fitted_once(tmp_path_factory):
+    """Fits a table that several cases are compared with."""
+    results = {}
+
+    def fit(name, frame, **options):
+        if name not in results:
+            out = tmp_path_factory.mktemp(name)
+            results[name] = outfold.ensemble(frame, "y", out=out, **SMALL, **options)
+        return results[name]
+
+    return fit
+
+
 @settings(max_examples=6)
 @given(st.sampled_from([0, 1.7e9, -4e12]), st.sampled_from([1e-49, 1e-7, 1, 1e40]))
-def test_shifting_or_scaling_a_feature_keeps_the_score(offset, scale):
+def test_shifting_or_scaling_a_feature_keeps_the_score(fitted_once, offset, scale):
     frame = plain(300)
-    usual, moved = (
-        outfold.ensemble(table, "y", models=MIXED, **SMALL)
-        for table in (frame, frame.assign(a=(frame.a + offset) * scale))
-    )
+    usual = fitted_once("usual-feature", frame, models=MIXED)
+    moved = outfold.ensemble(frame.assign(a=(frame.a + offset) * scale), "y", models=MIXED, **SMALL)
     assert moved.leaderboard.mae.to_dict() == pytest.approx(usual.leaderboard.mae.to_dict(), 0.01)
     assert moved.predict(frame.assign(a=(frame.a + offset) * scale)) == pytest.approx(
         usual.predict(frame), abs=0.2
@@ -48,10 +60,12 @@ def test_shifting_or_scaling_a_feature_keeps_the_score(offset, scale):
 
 
 @pytest.mark.parametrize(("offset", "scale"), [(1e9, 1), (-1e12, 1), (0, 1e-49), (1e6, 1e40)])
-def test_shifting_or_scaling_the_target_keeps_the_score_and_the_chains_converge(offset, scale):
+def test_shifting_or_scaling_the_target_keeps_the_score_and_the_chains_converge(
+    fitted_once, offset, scale
+):
     frame = plain(400)
     frame["y"] = np.exp(frame.y / 4 - 25)
-    usual = outfold.ensemble(frame, "y", models=MIXED, **SMALL)
+    usual = fitted_once("usual-target", frame, models=MIXED)
     moved = outfold.ensemble(frame.assign(y=(frame.y + offset) * scale), "y", models=MIXED, **SMALL)
     assert moved.summary["chains"]["converged"]
     assert (moved.leaderboard.mae / scale).to_dict() == pytest.approx(
@@ -69,9 +83,9 @@ def test_timestamps_seconds_apart_are_told_apart():
 
 
 @pytest.mark.parametrize("wild", [[9_999_999], [-999] * 12, [1e4, -1e9, 1e30]])
-def test_a_few_wild_targets_are_named_and_do_not_move_the_fit(wild):
+def test_a_few_wild_targets_are_named_and_do_not_move_the_fit(fitted_once, wild):
     frame, new = plain(600), plain(500, seed=1)
-    clean = error_on(new, outfold.ensemble(frame, "y", **SMALL))
+    clean = error_on(new, fitted_once("clean", frame))
     frame.loc[3 : 2 + len(wild), "y"] = wild
     result = outfold.ensemble(frame, "y", **SMALL)
     assert error_on(new, result) < 1.1 * clean

@@ -5,7 +5,7 @@ import sys
 import pytest
 from celery import Celery
 
-from harness import OUTFOLD, outfold, wait_for
+from harness import OUTFOLD, outfold, outfold_in_process, wait_for
 from outfold_workers import preflight
 from outfold_workers.broker import Broker
 
@@ -75,10 +75,12 @@ def test_another_applications_variables_are_neither_obeyed_nor_taken_from_it(lab
         ([], "~* &* +@all -@scripting", "eval"),
     ],
 )
-def test_a_broker_that_can_never_work_is_refused_with_its_cause(lab, settings, permissions, cause):
+def test_a_broker_that_can_never_work_is_refused_with_its_cause(
+    lab, monkeypatch, settings, permissions, cause
+):
     lab.start_redis(*settings)
-    url = as_user(lab, permissions) if permissions else lab.url
-    assert cause in outfold(*BANDIT, "--out", "run", status=2, OUTFOLD_BROKER=url).stderr
+    monkeypatch.setenv("OUTFOLD_BROKER", as_user(lab, permissions) if permissions else lab.url)
+    assert cause in outfold_in_process(*BANDIT, "--out", "run", status=2).stderr
     assert not (lab.folder / "run").exists()
 
 

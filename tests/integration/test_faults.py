@@ -9,7 +9,7 @@ from functools import partial
 
 import pytest
 
-from harness import PROBED, outfold, read_json, wait_for
+from harness import PROBED, outfold, outfold_in_process, read_json, wait_for
 
 CALM = [n + 0.5 for n in range(8)]
 
@@ -81,7 +81,7 @@ def test_an_orchestrator_that_is_ended_can_be_resumed(lab, local, number, status
     job = lab.hold_probe(4, 2, local=local)
     job.signal_all(number)
     job.finish(status)
-    assert "outfold resume" in outfold("status", lab.folder / "run").stdout
+    assert "outfold resume" in outfold_in_process("status", lab.folder / "run").stdout
     if number == signal.SIGINT:
         wait_for(lambda: not lab.leases())
     resumed = lab.start(*PROBED, "resume", lab.folder / "run")
@@ -92,7 +92,7 @@ def test_an_orchestrator_that_is_ended_can_be_resumed(lab, local, number, status
 
 def test_cancel_stops_running_steps_and_keeps_finished_ones(lab, local):
     job = lab.hold_probe(2, 2, "--steps", 6, local=local)
-    status = json.loads(outfold("status", lab.folder / "run", "--json").stdout)
+    status = json.loads(outfold_in_process("status", lab.folder / "run", "--json").stdout)
     assert (status["state"], len(status["workers"])) == ("running", 1)
     assert "cancelled" in outfold("cancel", lab.folder / "run").stdout
     job.finish(130)

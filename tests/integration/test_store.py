@@ -8,7 +8,16 @@ import pandas as pd
 import pytest
 from pyarrow import fs
 
-from harness import PROBED, free_port, installed, mounted, outfold, read_json, wait_for
+from harness import (
+    PROBED,
+    free_port,
+    installed,
+    mounted,
+    outfold,
+    outfold_in_process,
+    read_json,
+    wait_for,
+)
 from outfold_workers.stores.base import StoreError
 from outfold_workers.stores.in_files import FileStore
 
@@ -86,7 +95,7 @@ def test_a_folder_gives_a_local_runs_bytes_and_is_left_empty(lab, job):
     lab.start_redis("maxmemory 8mb").start_worker()
     lab.start_probe(*LARGE, "--store", "store").finish()
     assert traffic(lab, "input") < 1
-    outfold(*job, "--out", "a")
+    outfold_in_process(*job, "--out", "a")
     outfold(*job, "--out", "b", "--broker", lab.url, OUTFOLD_STORE="store")
     assert Path("a/oof.parquet").read_bytes() == Path("b/oof.parquet").read_bytes()
     assert not list(Path("store").iterdir())
@@ -145,6 +154,6 @@ def test_a_model_predicts_test_rows_on_the_worker_that_trained_it(lab, job, clai
         return uploads - read_json(f"{out}/result.json")["steps"]["computed"]
 
     assert inputs_uploaded("b", "--test", "test.parquet") == inputs_uploaded("untested") + 1
-    outfold(*job, "--test", "test.parquet", "--out", "a")
+    outfold_in_process(*job, "--test", "test.parquet", "--out", "a")
     found = [pd.read_csv(f"{run}/predictions.csv").loss for run in "ab"]
     assert np.allclose(*found, rtol=1e-6)
