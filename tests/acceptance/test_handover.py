@@ -77,8 +77,10 @@ def test_an_export_is_small_alone_and_takes_rows_in_any_form(claims, quick):
     cli("export", "run", "--out", "claims.outfold")
     shutil.rmtree("run")
     with zipfile.ZipFile("claims.outfold") as archive:
-        content = b"".join(map(archive.read, archive.namelist()))
-    assert b"useless" not in content
+        files = {name: archive.read(name) for name in archive.namelist()}
+    # The audit record lists the job's options.
+    assert [name for name in files if b"useless" in files[name]] == ["audit.json"]
+    content = b"".join(files.values())
     assert not any(
         np.float64(loss).tobytes() in content or str(loss).encode() in content
         for loss in claims.loss[:50]
