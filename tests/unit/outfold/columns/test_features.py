@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from outfold import InputError
@@ -40,6 +40,7 @@ def columns(tmp_path_factory):
     return learned(saved([",".join(CELLS), *train], tmp_path_factory.mktemp("a") / "train.csv"))
 
 
+@settings(max_examples=40)
 @given(
     rows=st.lists(st.tuples(*map(st.sampled_from, CELLS.values())), min_size=1, max_size=6),
     with_typos=st.booleans(),

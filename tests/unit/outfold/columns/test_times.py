@@ -37,11 +37,10 @@ def test_new_times_are_read_on_the_clock_of_training(zone, spelling):
     local = NEW.tz_convert(zone)
     naive = local.tz_localize(None)
     assert hours(naive, columns) == pytest.approx(local.hour + local.minute / 60)
+    wanted = matrix(table(naive), columns)
     for times in (local, NEW, NEW.tz_convert("Asia/Tokyo"), naive):
         for written in (times, times.astype(str)):
-            np.testing.assert_array_equal(
-                matrix(table(written), columns), matrix(table(naive), columns)
-            )
+            np.testing.assert_array_equal(matrix(table(written), columns), wanted)
 
 
 @pytest.mark.parametrize(
