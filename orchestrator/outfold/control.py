@@ -40,8 +40,11 @@ def audit(path: str | Path) -> Audit | None:
     if (file := Path(path).expanduser()).is_file():
         return Export(file).audit
     folder = RunFolder.existing(path)
+    if record := folder.audit():
+        return record
     with suppress(InputError):
-        return folder.audit() or KINDS[folder.kind].load_result()(open_finished(folder, [])).audit
+        run = open_finished(folder, [])  # first, as a job that has no result needs no slow import
+        return KINDS[folder.kind].load_result()(run).audit
     return None
 
 
