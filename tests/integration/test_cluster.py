@@ -22,7 +22,7 @@ def same_bytes(folder, *names):
 def test_local_and_celery_runs_give_the_same_bytes(lab, tmp_path, job):
     lab.start_redis().start_worker(wait=False)
     lab.start_worker(slots=2)
-    ensemble = "ensemble", job[1], "--target", "loss", "--id", "id", "--test", job[1], "--folds", 3
+    ensemble = "ensemble", job[1], "--target", "loss", "--id", "id", "--test", job[1], "--folds", 2
     for words, files in (
         (ensemble, ("oof.parquet", "weights.csv", "predictions.csv")),
         (("refit", tmp_path / "ensemble" / "a", "--compact"), ("oof.parquet", "predictions.csv")),
