@@ -26,13 +26,12 @@ class Error:
     """An estimate's variance, which changes with the true mean, as in Wilson's interval."""
 
     variance: float
-    seen_slope: float  # at which it changes, by the skew that was seen
-    reward_slope: float  # and by that of rewards yet to come
+    slopes: list[float]  # at which it may change
 
     def around(self, value: float, inflation: float = 1.0) -> Estimate:
-        """Each end allows for either slope."""
+        """Each end allows for any of the slopes."""
         squared = Z_95**2 * inflation
-        shifts = squared / 2 * np.array([self.seen_slope, self.reward_slope])
+        shifts = squared / 2 * np.array(self.slopes)
         margins = np.sqrt(squared * self.variance + shifts**2)
         low, high = (shifts - margins).min(), (shifts + margins).max()
         return Estimate(value, (value + float(low), value + float(high)))
@@ -77,13 +76,27 @@ class Logged:
         rewards = self.rewards
         return _skew(rewards - self.mean), self.design_effect(rewards), bool(rewards.min() == 0)
 
+    def possible_slopes(self, mean: float) -> list[float]:
+        """`variance_slope`, and for amounts the slopes if more of the least or the largest were to come.
+
+        A sample of skewed amounts seldom shows all of their skew, and one huge amount overstates it.
+        """
+        return [self.variance_slope(mean), *self._extreme_slopes]
+
+    @cached_property
+    def _extreme_slopes(self) -> list[float]:
+        extremes = np.array([self.rewards.min(), self.rewards.max()])
+        if np.isin(self.rewards, extremes).all():
+            return []
+        return list(self.design_effect(self.rewards) * (extremes - self.mean))
+
     def error_of(self, terms: Array, weights: Array, mean: float) -> Error:
         """Of the mean of `terms`, in which rewards of that `mean` have about those `weights`."""
         deviations = self.by_cluster(terms - terms.mean())
+        seen, to_come = _skew(deviations), _skew(weights) * np.array(self.possible_slopes(mean))
         return Error(
             variance=float(deviations @ deviations) / len(terms) ** 2 * self._few_clusters(weights),
-            seen_slope=_skew(deviations) / len(terms),
-            reward_slope=self.variance_slope(mean) * _skew(weights) / len(terms),
+            slopes=[slope / len(terms) for slope in (seen, *to_come)],
         )
 
     def _few_clusters(self, weights: Array) -> float:
@@ -107,7 +120,8 @@ def replayed_value(value: float, rewards: Array, rounds: int, shuffling: float) 
     slope = log.variance_slope(value)
     at_value = rewards.var() + (value - log.mean) * (slope + log.variance_slope(log.mean)) / 2
     variance = max(at_value, rewards.var()) / rounds + shuffling
-    return Error(variance, 0, slope / rounds).around(value).within(*log.bounds)
+    slopes = [0, *(each / rounds for each in log.possible_slopes(value))]
+    return Error(variance, slopes).around(value).within(*log.bounds)
 
 
 def effective_count(weights: Array) -> float:

@@ -45,6 +45,17 @@ def test_95_percent_intervals_cover_the_truth_for_common_and_for_rare_clicks(bas
     assert np.mean(hits, axis=0) == pytest.approx([0.95] * 4, abs=0.03)
 
 
+def test_few_skewed_sales_miss_the_truth_no_more_often_than_claimed_on_either_side():
+    rng, ends = np.random.default_rng(0), []
+    for _ in range(2000):
+        sales = (rng.random(1000) < 0.1) * rng.lognormal(-0.5, 1, 1000)
+        log = Logged(sales, np.ones(1000), np.zeros(1000), None)
+        ends.append(Candidate.as_logged(log).value("dr").interval)
+    lows, highs = np.transpose(ends)
+    assert np.mean(lows > 0.1) < 0.025
+    assert 0.005 < np.mean(highs < 0.1) < 0.03
+
+
 def test_an_arm_with_no_click_gets_a_range_and_a_visitors_rows_count_once():
     log, truth = simulated_log(2000, 5, base=-4, greed=0)
     log.loc[log.arm == 0, "click"] = 0
