@@ -75,7 +75,7 @@ def test_where_context_tells_nothing_the_learned_policy_is_not_flattered():
     log, truth = simulated_log(1500, 6, features=12, personal=0)
     result = outfold.evaluate(log, context="x*", **ROLES)
     assert result.policies.low["learned"] < truth.mean(0).max()
-    assert "does not clearly beat" in repr(result)
+    assert f"shows {truth.mean(0).argmax()} to everyone" in repr(result)
 
 
 def test_with_no_propensity_it_is_estimated_and_that_is_said():

@@ -101,6 +101,12 @@ class EvaluateSummary(Summary):
         if (compared := self.personalising) and (learned := self.policies[LEARNED].best):
             if self.context == []:
                 return self._best_arm(compared.best_arm, learned) + logged
+            if self.policies[LEARNED].shares == {compared.best_arm: 1}:
+                return (
+                    f"Personalising finds no gain: the learned policy shows {compared.best_arm} to "
+                    f"everyone. Its mean {self.reward} would be {amount(learned.value, DIGITS)} (95% "
+                    f"interval {span(learned.interval, DIGITS)}). {logged}"
+                )
             verdict = "clearly beats" if compared.clear else "does not clearly beat"
             return (
                 f"The learned policy {verdict} the best single arm, {compared.best_arm}: its mean "
