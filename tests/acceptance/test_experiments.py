@@ -75,6 +75,7 @@ def test_a_real_winner_gives_a_sure_saving_over_the_split_that_was_run():
     assert result.policies.reward["as-run"] == pytest.approx(570, rel=0.02)
     assert 300 < result.summary["saving"]["range"][0] < 9000 * 0.07
     assert "a sure gain" in repr(result)
+    assert "void" not in repr(outfold.bandit(counts=counts(5000, [250, 600]), **QUICK))
     costs = outfold.bandit(counts=counts([9000, 1000], [450, 120]), lower_is_better=True, **QUICK)
     assert costs.policies.reward["as-run"] == pytest.approx(570, rel=0.02)
     assert costs.policies.reward["thompson"] == pytest.approx(
@@ -196,6 +197,9 @@ def test_a_replay_reads_dates_visitors_strays_and_the_split_as_allocate_does():
     doubted = outfold.bandit(counts=lost, split="50,50", **QUICK)
     assert (doubted.summary["arms"], doubted.summary["saving"]["range"]) == (["A", "B"], None)
     assert "No saving is sure, because there is a sample-ratio mismatch" in repr(doubted)
+    unchecked = repr(outfold.bandit(counts=lost, **QUICK))
+    assert "a sure gain" in unchecked
+    assert "55.2% A, 44.8% B. If you planned an even one, this verdict is void" in unchecked
 
 
 def test_allocate_takes_a_job_file_and_prints_the_contracted_json():
@@ -229,6 +233,13 @@ def test_the_report_opens_with_the_decision_and_fits_a_phone_and_one_sheet(page)
         assert page.locator("svg").count() == 2
         assert page.evaluate("document.documentElement.scrollWidth") == 375
         assert page.pdf(format="A4").count(b"/Type /Page\n") == 1
+
+
+def test_after_a_mismatch_the_report_does_not_vouch_for_its_intervals():
+    for split, is_sound in ("55,45", True), ("50,50", False):
+        outfold.allocate(counts([10_000, 8100], [500, 700]), split=split, out="test")
+        text = Path("test/report.html").read_text()
+        assert ("holds however often" in text, "none is sure" in text) == (is_sound, not is_sound)
 
 
 def test_phases_a_delay_and_a_sweep_from_a_job_file(page):

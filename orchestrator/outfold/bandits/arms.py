@@ -74,6 +74,7 @@ class Past:
     reward_name: str
     chance_equal: float  # that all the arms are
     doubt: str | None = None  # why no saving can be called sure
+    caveat: str | None = None  # to a saving that is
 
 
 @dataclass(frozen=True)
@@ -169,7 +170,7 @@ def _from_past_test(job: BanditJob, notes: list[str]) -> Arms:
         seen, shape = scale.seen(worlds), np.sign(scale.unit) * test.shape
         environment = plausible.PlausibleAmounts(seen.mean(0), seen, sds / abs(scale.unit), shape)
     horizon = job.horizon or int(design.sizes.sum())
-    past = Past(design.sizes, test.reward.name, chance_equal, design.doubt)
+    past = Past(design.sizes, test.reward.name, chance_equal, design.doubt, design.caveat)
     return Arms(test.names, evidence.means, horizon, environment, scale, past)
 
 

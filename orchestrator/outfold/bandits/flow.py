@@ -90,6 +90,7 @@ def _summary(
         saving=saving,
         chance_equal=past.chance_equal,
         doubt=past.doubt,
+        caveat=past.caveat,
     )
 
 

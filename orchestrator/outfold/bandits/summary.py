@@ -79,6 +79,7 @@ class BanditSummary(Summary):
     saving: Saving | None = None
     chance_equal: float | None = None  # that all its arms are
     doubt: str | None = None  # why no saving can be called sure
+    caveat: str | None = None  # to a saving that is
 
     def ranked(self) -> list[tuple[str, PolicyScore]]:
         return sorted(self.policies.items(), key=lambda item: item[1].regret.mean)
@@ -106,6 +107,8 @@ class BanditSummary(Summary):
         if low > 0:
             pulls = self.policies[saving.policy].pulls
             text += f" It shows {self.arms[pulls.index(max(pulls))]} the most."
+        if self.caveat and (low > 0 or high < 0):
+            text += f" {self.caveat}"
         equal = (self.chance_equal or 0) >= PRIOR_CHANCE_EQUAL
         return (
             f"The arms look equal: nothing in the data tells them apart. {text}" if equal else text

@@ -41,6 +41,16 @@ class Design:
         return split.in_words(self.test.names, self.sizes / self.sizes.sum())
 
     @property
+    def caveat(self) -> str | None:
+        """What a sure result must add, if the split is uneven and there is no plan to check it by."""
+        if self.planned is not None or not self.is_uneven:
+            return None
+        return (
+            f"The split seen was {self.split_seen}. If you planned an even one, this verdict is "
+            "void: check with --split."
+        )
+
+    @property
     def doubt(self) -> str | None:
         """Why nothing sure can be said of this test, however large its differences."""
         if self.planned is not None and self.mismatch:

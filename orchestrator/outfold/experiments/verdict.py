@@ -59,12 +59,10 @@ class Wording:
             action, headline, reasons = "wait", "Wait.", self._for_waiting()
         if new := [self._names[arm] for arm in np.flatnonzero(design.new)]:
             reasons.append(f"Too new to be judged: {some(new)}.")
-        if design.planned is None:
+        if action != "wait" and design.caveat:
+            reasons.append(design.caveat)
+        elif design.planned is None:
             reasons.append(f"The split seen was {design.split_seen}.")
-            if action != "wait" and design.is_uneven:
-                reasons.append(
-                    "If you planned an even one, this verdict is void: check with --split."
-                )
         return Verdict(action, headline, reasons)
 
     @property
@@ -130,8 +128,9 @@ class Wording:
             chance = "over 99%" if self.chances[leader] > 0.99 else f"{self.chances[leader]:.0%}"
             reasons.append(
                 f"No arm is clearly best for {self._reward} yet, allowing for repeated looks. "
-                f"{self._names[leader]} is the likeliest, at {chance}; choosing it now would lose "
-                f"{amount(1000 * self.losses[leader], 2)} in 1,000 visitors, on average."
+                f"{self._names[leader]} is the likeliest, at {chance}; choosing it now would be "
+                f"worse by {amount(1000 * self.losses[leader], 2)} in total {self._reward} over 1,000 "
+                "visitors, on average."
             )
         if self.needed:
             reasons.append(
