@@ -97,6 +97,7 @@ def _periods(table: Table, name: str, whole_days: bool) -> Periods:
         column = _without_times(column)
     table, head = _alone(table, name, column), _alone(table, name, column[:HEAD_ROWS])
     numbers = head.likely_numbers(name).values
+    rows: Array | slice = slice(None)  # each row's place in `moments`
     if np.isfinite(numbers).mean() > 0.5:
         moments, size = table.likely_numbers(name).values, np.nanmedian(numbers)
         is_calendar = bool(size > MIN_EPOCH_SECONDS)
@@ -104,6 +105,9 @@ def _periods(table: Table, name: str, whole_days: bool) -> Periods:
             unit = 1000 ** np.floor(np.log(size / MIN_EPOCH_SECONDS) / np.log(1000))
             moments = moments / (unit * SECONDS_A_DAY)
     elif np.isfinite(head.dates(name, None).days).mean() > 0.5:
+        if pa.types.is_string(column.type):  # from here on, each distinct text stands for its rows
+            written = table.written(name)
+            table, rows = _alone(table, name, pa.chunked_array([written.levels])), written.codes
         # If day and month could be swapped, either reading puts the same rows together.
         moments, is_calendar = table.dates(name, None).local, True
     else:
@@ -113,7 +117,7 @@ def _periods(table: Table, name: str, whole_days: bool) -> Periods:
     encoded = pc.dictionary_encode(pa.array(moments, from_pandas=True))
     distinct = encoded.dictionary.to_numpy()
     places = np.append(distinct.argsort().argsort(), -1).astype(np.int32)
-    codes = places[encoded.indices.fill_null(-1).to_numpy()]
+    codes = places[encoded.indices.fill_null(-1).to_numpy()][rows]
     return Periods(name, codes, [_label(moment, is_calendar) for moment in np.sort(distinct)])
 
 

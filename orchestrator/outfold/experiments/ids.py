@@ -1,5 +1,6 @@
 """Numbering millions of ids quickly."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import numpy as np
@@ -21,8 +22,8 @@ def id_codes(ids: pa.ChunkedArray) -> Array:
             ids[:100].cast(pa.int64())  # text fails here, at once
             ids = ids.cast(pa.int64())
     if pa.types.is_string(ids.type):
-        ids = _hashed(ids)
-    elif pa.types.is_signed_integer(ids.type) and not ids.null_count:
+        return _numbered(_hashed(ids))
+    if pa.types.is_signed_integer(ids.type) and not ids.null_count:
         numbers = ids.to_numpy().astype(np.int64, copy=False)
         least = int(numbers.min())
         if (size := int(numbers.max()) - least + 1) <= MAX_SPARSENESS * len(numbers):
@@ -35,17 +36,36 @@ def id_codes(ids: pa.ChunkedArray) -> Array:
     return codes
 
 
-def _hashed(texts: pa.ChunkedArray) -> pa.ChunkedArray:
-    """64 bits for each text. Arrow numbers those three times as fast as it does long texts."""
+def _numbered(hashes: Array) -> Array:
+    """By sorting, which is faster than a hash table too large for the cache."""
+    # Each row's number rides in the low bits, because `sort` is much faster than `argsort`.
+    low_bits = np.uint64(2 ** len(hashes).bit_length() - 1)
+    keys = hashes & ~low_bits
+    keys |= np.arange(len(keys), dtype=np.uint64)
+    keys.sort()
+    keys &= low_bits
+    rows = keys.view(np.int64)
+    ordered = hashes[rows]
+    mended = ordered.argsort(kind="stable")  # fast, as only hashes with equal high bits move
+    rows, ordered = rows[mended], ordered[mended]
+    codes = np.zeros(len(rows), np.int32)
+    codes[rows[1:]] = np.cumsum(ordered[1:] != ordered[:-1], dtype=np.int32)
+    return codes
+
+
+def _hashed(texts: pa.ChunkedArray) -> Array:
+    """64 bits for each text, and other bits for each missing one."""
     pieces = (
         chunk[start : start + ROWS_AT_ONCE]
         for chunk in texts.chunks
         for start in range(0, len(chunk), ROWS_AT_ONCE)
     )
-    return pa.chunked_array(
-        pa.array(_hashes(piece), mask=np.asarray(piece.is_null()) if piece.null_count else None)
-        for piece in pieces
-    )
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        hashes = np.concatenate(list(pool.map(_hashes, pieces)))
+    if texts.null_count:
+        missing = np.flatnonzero(texts.is_null())
+        hashes[missing] = ~(missing.astype(np.uint64) * MULTIPLIER)
+    return hashes
 
 
 def _hashes(texts: pa.StringArray) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from outfold.experiments.dates import looks_dated, words_in
-from outfold.experiments.ids import id_codes
+from outfold.experiments.ids import ROWS_AT_ONCE, id_codes
 from outfold.experiments.job import NONE, PerVisitor
 from outfold.tables.table import Table
 from outfold_tasks.errors import InputError
@@ -66,7 +66,10 @@ class Visitors:
         """[visitor] the first row of the earliest date."""
         count = len(self.codes)
         first = np.full(len(self.rows), np.iinfo(np.int64).max)
-        np.minimum.at(first, self.codes, dates.astype(np.int64) * count + np.arange(count))
+        for start in range(0, count, ROWS_AT_ONCE):  # fresh memory for all rows would cost more
+            rows = slice(start, start + ROWS_AT_ONCE)
+            places = np.arange(*rows.indices(count))
+            np.minimum.at(first, self.codes[rows], dates[rows].astype(np.int64) * count + places)
         return np.asarray(first % count)
 
     def combine(self, values: Array, first_rows: Array, how: PerVisitor) -> Array:

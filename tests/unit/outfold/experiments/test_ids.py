@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from outfold.experiments.ids import id_codes
+from outfold.experiments.ids import _numbered, id_codes
 
 
 def check(ids, column):
@@ -29,6 +29,11 @@ def test_texts_share_a_code_only_if_they_are_equal(ids, cut):
 )
 def test_so_do_numbers(ids):
     check(ids, pa.chunked_array([ids]))
+
+
+def test_hashes_that_differ_only_in_their_low_bits_stay_apart():
+    hashes = np.array([3, 2**63, 1, 3, 2, 1, 2**63 + 1, 2**63], np.uint64)
+    assert _numbered(hashes).tolist() == [2, 3, 0, 2, 1, 0, 4, 3]
 
 
 def test_many_long_ids_that_differ_in_a_digit_or_two_stay_apart():
