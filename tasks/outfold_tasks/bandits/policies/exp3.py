@@ -19,18 +19,22 @@ class Exp3(Study):
     gamma = 0.0  # the share of exploration; 0 for the one that suits the horizon
     floor: float  # the least chance of any arm
     weights: float  # their sum
+    odds: float  # of one arm's exploration against following the weights
+    bonus: float  # added to each weight, it gives that exploration
 
     def start(self, arms: Sequence[Weighted]) -> None:
         suited = math.sqrt(self.arms * math.log(self.arms) / ((math.e - 1) * self.horizon))
         self.gamma = self.gamma or min(1.0, suited)
         self.floor, self.weights = self.gamma / self.arms, _rescale(arms)
+        self.odds = self.floor / max(1 - self.gamma, 1e-100)
 
     def prepare(self, arms: Sequence[Weighted], t: int) -> None:
         if t % 16 == 0 and not 1e-3 < self.weights < 1e3:
             self.weights = _rescale(arms)
+        self.bonus = self.odds * self.weights
 
     def weight(self, arm: Weighted, t: int) -> float:
-        return (1 - self.gamma) * arm.weight + self.floor * self.weights
+        return arm.weight + self.bonus
 
     def update(self, arm: Weighted, reward: float, t: int) -> None:
         growth = min(max(self.floor * reward / arm.chance, -40.0), 40.0)  # amounts have no bounds
