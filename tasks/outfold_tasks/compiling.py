@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, cast
 
 import numba
+from llvmlite import ir
 from numba.core import event, types
 from numba.extending import lower_builtin, register_jitable, type_callable
 
@@ -71,6 +72,31 @@ def compile_as_lookup(function: Callable[..., Any]) -> None:
     _inlinable.add(function)
     type_callable(function)(lambda context: typer)
     lower_builtin(function, types.Array, types.intp, types.intp)(lower)
+
+
+def compile_as_opaque(function: Callable[..., Any]) -> None:
+    """Compiles `function(number)` as that number, hiding from LLVM where it came from on AVX2.
+
+    Its bits are combined with a weak constant of 0, which LLVM may hoist but may not fold.
+    """
+
+    def typer(number: Any) -> Any:
+        return number
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        number, features = values[0], context.codegen().magic_tuple()[2].split(",")
+        if "+avx2" not in features or "+avx512f" in features:
+            return number
+        bits = ir.IntType(signature.args[0].bitwidth)
+        if (zero := builder.module.globals.get(name := f"opaque_zero_{bits}")) is None:
+            zero = ir.GlobalVariable(builder.module, bits, name)
+            zero.linkage, zero.global_constant, zero.initializer = "weak", True, bits(0)
+        hidden = builder.or_(builder.bitcast(number, bits), builder.load(zero))
+        return builder.bitcast(hidden, number.type)
+
+    _inlinable.add(function)
+    type_callable(function)(lambda context: typer)
+    lower_builtin(function, types.Number)(lower)
 
 
 def compiled(function: Callable[..., Any], name: str, *inlined: str) -> Callable[..., Any]:

@@ -1,12 +1,24 @@
 """Compiled pieces that the loops, the environments and the policies share."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 from outfold_tasks.bandits.draws import Bits
 from outfold_tasks.bandits.state import Ledger, State, Tally
 from outfold_tasks.values import Array
 
 FEW_ARMS = 3  # up to so many, a vector pass over every arm beats looking up the one pulled
+
+
+Number = TypeVar("Number")
+
+
+def unmasked(number: Number) -> Number:
+    """Goes around `new if ... else old`, where that is written over `old`.
+
+    LLVM would make it a masked store, which on AMD's processors with AVX2 is several times as slow
+    as the rest of a loop. The loop compiles this by `compile_as_opaque`.
+    """
+    return number
 
 
 def has_few_arms(s: State) -> bool:
@@ -61,15 +73,15 @@ def add_if_chosen(s: State, arm: int, sums: Array, amounts: Array, gathered: Arr
         cell, chosen = Bits(arm * s.lanes) + Bits(lane), s.choice[lane] == Bits(arm)
         old, other = sums[cell], gathered[lane]
         new = old + amounts[lane]
-        sums[cell] = new if chosen else old
-        gathered[lane] = new if chosen else other
+        sums[cell] = unmasked(new if chosen else old)
+        gathered[lane] = unmasked(new if chosen else other)
 
 
 def set_if_chosen(s: State, grid: Array, values: Array) -> None:
     for arm in range(s.arms):
         for lane in range(s.lanes):
             old, new = grid[arm, lane], values[lane]
-            grid[arm, lane] = new if s.choice[lane] == Bits(arm) else old
+            grid[arm, lane] = unmasked(new if s.choice[lane] == Bits(arm) else old)
 
 
 def restart(s: State, arm: int, lane: int, t: int) -> None:

@@ -21,15 +21,17 @@ from outfold_tasks.bandits.bookkeeping import (
     record_at,
     scatter_terms,
     set_if_chosen,
+    unmasked,
 )
 from outfold_tasks.bandits.environments.base import Environment
 from outfold_tasks.bandits.policies.base import Policy, no_terms
 from outfold_tasks.bandits.policies.tables import record_in
 from outfold_tasks.bandits.state import Ledger, State
-from outfold_tasks.compiling import compile_as_lookup, compiled, make_inlinable
+from outfold_tasks.compiling import compile_as_lookup, compile_as_opaque, compiled, make_inlinable
 from outfold_tasks.values import Array
 
 compile_as_lookup(record_in)
+compile_as_opaque(unmasked)
 
 
 class Rounds(NamedTuple):

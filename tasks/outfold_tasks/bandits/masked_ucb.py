@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from outfold_tasks.bandits import draws
-from outfold_tasks.bandits.bookkeeping import regret_by_gaps
+from outfold_tasks.bandits.bookkeeping import regret_by_gaps, unmasked
 from outfold_tasks.bandits.draws import Bits
 from outfold_tasks.bandits.environments.bernoulli import Coins
 from outfold_tasks.bandits.loop import Loop, Rounds
@@ -89,7 +89,8 @@ def update_and_offer(group: Array, first: int, leaders: Array, factor: Single) -
             at = arm * LANES + lane
             old = group[MEAN + at], group[WIDTH + at], group[RECORD + at]
             mean, width, record = new if pulled == arm else old
-            group[MEAN + at], group[WIDTH + at], group[RECORD + at] = mean, width, record
+            group[MEAN + at], group[WIDTH + at] = unmasked(mean), unmasked(width)
+            group[RECORD + at] = unmasked(record)
             index, threshold = single(mean) + factor * single(width), group[THRESHOLD + at]
             # An arm with the leader's own record ties exactly, and loses because it comes later.
             rival = rival if record == top_record else max(rival, min(index, top))

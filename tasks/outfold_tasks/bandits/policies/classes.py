@@ -198,18 +198,14 @@ def _observing(update: Function) -> Any:
     ) -> None:
         slot = due % len(tables.choices)
         gather_pulled(s, tables, slot)
-        for lane in range(s.lanes):
-            tables.counts[lane] = 1.0
-        if due < t or s.stale[0]:
+        selves, pulled = tables.selves, tables.pulled
+        if due < t or s.stale[0]:  # the arm may have been replaced since
             for lane in range(s.lanes):
-                tables.counts[lane] = due >= ledger.born[cells[lane]]
-        for lane in range(s.lanes):
-            if tables.counts[lane]:
-                policy, record = (
-                    record_in(tables.selves, lane, 0),
-                    record_in(tables.pulled, lane, 0),
-                )
-                update(policy, record, rewards[lane], t)
+                if due >= ledger.born[cells[lane]]:
+                    update(record_in(selves, lane, 0), record_in(pulled, lane, 0), rewards[lane], t)
+        else:
+            for lane in range(s.lanes):
+                update(record_in(selves, lane, 0), record_in(pulled, lane, 0), rewards[lane], t)
         scatter_pulled(s, tables)
 
     return update_pulled

@@ -3,6 +3,7 @@
 import math
 
 from outfold_tasks.bandits import draws
+from outfold_tasks.bandits.bookkeeping import unmasked
 from outfold_tasks.bandits.state import State
 
 Terms = tuple[float, float]
@@ -10,7 +11,7 @@ Terms = tuple[float, float]
 
 def offer(s: State, arm: int, lane: int, index: float) -> None:
     best, choice = s.best[lane], s.choice[lane]
-    s.choice[lane] = draws.Bits(arm) if index > best else choice
+    s.choice[lane] = unmasked(draws.Bits(arm) if index > best else choice)
     s.best[lane] = max(best, index)
 
 

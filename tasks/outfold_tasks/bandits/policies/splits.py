@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from outfold_tasks.bandits import draws
+from outfold_tasks.bandits.bookkeeping import unmasked
 from outfold_tasks.bandits.policies.base import Option, Policy
 from outfold_tasks.bandits.policies.indices import (
     Terms,
@@ -25,7 +26,7 @@ def epsilon_greedy(s: State, epsilon: float, t: int) -> None:
     for lane in range(s.lanes):
         explore = draws.uniform(draws.bits(s.keys[lane], t, draws.POLICY + 1)) < epsilon
         anywhere = draws.below(draws.bits(s.keys[lane], t, draws.POLICY), s.arms)
-        s.choice[lane] = anywhere if explore else s.choice[lane]
+        s.choice[lane] = unmasked(anywhere if explore else s.choice[lane])
 
 
 class Trial(NamedTuple):

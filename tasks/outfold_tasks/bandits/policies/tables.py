@@ -53,7 +53,6 @@ class Tables(NamedTuple):
     places: Array  # [lane] of one arm each, in a flat array
     choices: Array  # [slot, lane] each pull, until its feedback
     chances: Array  # [slot, lane] its probability
-    counts: Array  # [lane] 0 if the reward being fed back is from an arm that has been replaced
 
 
 def record_in(table: Array, lane: int, row: int) -> Any:
@@ -124,7 +123,6 @@ def new_tables(declared: Declaration, lanes: int, s: State, **options: float) ->
         aligned(s.lanes, kind=np.uint64),
         aligned(len(s.contexts), s.lanes, kind=np.uint64),
         aligned(len(s.contexts), s.lanes),
-        aligned(s.lanes),
     )
 
 

@@ -1,8 +1,10 @@
+import numba
 import numpy as np
 import pytest
 
 from bandit_games import simulate, steady
 from outfold_tasks.bandits import draws, masked_ucb, simulation
+from outfold_tasks.bandits.bookkeeping import unmasked
 from outfold_tasks.bandits.environments.bernoulli import Bernoulli
 
 
@@ -26,6 +28,20 @@ def test_every_choice_is_the_general_loops(means, c):
 @pytest.mark.parametrize("means", [(0.5, 0.5, 0.49), (1, 0)])
 def test_the_longest_game_whose_records_fit_a_word(means):
     check_against_the_general_loop(means, masked_ucb.MAX_HORIZON, 64, 0.1)
+
+
+@pytest.mark.parametrize("kind", [np.uint32, np.float64])
+def test_an_unmasked_choice_is_the_same_choice_with_no_masked_store(kind):
+    @numba.njit
+    def raise_to(values, floors):
+        for at in range(len(values)):
+            old, new = values[at], floors[at]
+            values[at] = unmasked(new if new > old + 1 else old)
+
+    values = np.arange(99, dtype=kind)
+    raise_to(values, np.full(99, 50, kind))
+    assert values.tolist() == [50] * 49 + list(range(49, 99))
+    assert "maskmov" not in raise_to.inspect_asm(raise_to.signatures[0])
 
 
 @pytest.mark.filterwarnings("ignore:overflow encountered in scalar")  # hashes wrap
