@@ -167,10 +167,10 @@ def test_allocate_gives_chances_losses_intervals_and_shares_with_a_floor():
     assert b["share"] == pytest.approx(0.05 + 0.85 * b["chance_best"])
     assert c["interval"][1] < a["interval"][0] < 0.04 < a["interval"][1]
     assert found["winner"] is None
-    assert (
-        "C is clearly best for clicks"
-        in outfold_in_process("allocate", "--counts", "counts.csv", "--lower-is-better").stdout
-    )
+    words = "allocate", "--counts", "counts.csv", "--lower-is-better", "--out", "page"
+    printed = outfold_in_process(*words).stdout
+    assert "C is clearly best for clicks" in printed
+    assert printed.endswith("Report: page/report.html\n")
     assert not Path("runs").exists()
 
 
