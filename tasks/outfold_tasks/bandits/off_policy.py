@@ -76,15 +76,12 @@ class Logged:
         rewards = self.rewards
         return _skew(rewards - self.mean), self.design_effect(rewards), bool(rewards.min() == 0)
 
-    def possible_slopes(self, mean: float) -> list[float]:
-        """`variance_slope`, and for amounts the slopes if more of the least or the largest were to come.
+    @cached_property
+    def _extreme_slopes(self) -> list[float]:
+        """For amounts: `variance_slope` if more of the least, or of the largest, were to come.
 
         A sample of skewed amounts seldom shows all of their skew, and one huge amount overstates it.
         """
-        return [self.variance_slope(mean), *self._extreme_slopes]
-
-    @cached_property
-    def _extreme_slopes(self) -> list[float]:
         extremes = np.array([self.rewards.min(), self.rewards.max()])
         if np.isin(self.rewards, extremes).all():
             return []
@@ -93,10 +90,13 @@ class Logged:
     def error_of(self, terms: Array, weights: Array, mean: float) -> Error:
         """Of the mean of `terms`, in which rewards of that `mean` have about those `weights`."""
         deviations = self.by_cluster(terms - terms.mean())
-        seen, to_come = _skew(deviations), _skew(weights) * np.array(self.possible_slopes(mean))
+        weight = _skew(weights)
+        slopes = [_skew(deviations), weight * self.variance_slope(mean)]
+        # Weights above 1 pick a part of the log, whose unseen amounts the rest of it shows.
+        slopes += [float(np.clip(weight, -1, 1)) * slope for slope in self._extreme_slopes]
         return Error(
             variance=float(deviations @ deviations) / len(terms) ** 2 * self._few_clusters(weights),
-            slopes=[slope / len(terms) for slope in (seen, *to_come)],
+            slopes=[slope / len(terms) for slope in slopes],
         )
 
     def _few_clusters(self, weights: Array) -> float:
@@ -120,8 +120,7 @@ def replayed_value(value: float, rewards: Array, rounds: int, shuffling: float) 
     slope = log.variance_slope(value)
     at_value = rewards.var() + (value - log.mean) * (slope + log.variance_slope(log.mean)) / 2
     variance = max(at_value, rewards.var()) / rounds + shuffling
-    slopes = [0, *(each / rounds for each in log.possible_slopes(value))]
-    return Error(variance, slopes).around(value).within(*log.bounds)
+    return Error(variance, [0, slope / rounds]).around(value).within(*log.bounds)
 
 
 def effective_count(weights: Array) -> float:
