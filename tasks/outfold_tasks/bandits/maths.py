@@ -15,7 +15,9 @@ LN2_HIGH, LN2_LOW = 0.693145751953125, 1.4286068203094173e-06
 def log(x: float) -> float:
     """Minus infinity at 0, and NaN below it."""
     edge = math.inf if x > 1 else -math.inf if x >= 0 else math.nan
-    return draws.log(x) if (x >= SMALLEST) & (x < math.inf) else edge
+    is_usual = (x >= SMALLEST) & (x < math.inf)
+    # A sum, as a branch around the series would keep it from vectorising on AVX2.
+    return draws.log(x if is_usual else 1.0) + (0.0 if is_usual else edge)
 
 
 def exp(x: float) -> float:
