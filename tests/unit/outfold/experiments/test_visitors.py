@@ -1,8 +1,10 @@
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from ab_tables import visits
 from outfold import InputError, allocate
+from outfold.experiments.visitors import Visitors
 
 
 def run(table, **options):
@@ -70,3 +72,10 @@ def test_a_label_that_was_mangled_in_one_of_a_visitors_rows_is_no_new_arm():
     table = visits([0.2, 0.2])
     table.loc[table.index[table.user_id == table.user_id.mode()[0]][0], "arm"] = "<b>"
     assert run(table).set_aside == {"<b>": 0}
+
+
+def test_a_visitors_first_row_is_found_however_far_down_the_file():
+    rows = np.arange(100_000)
+    twice = Visitors.of("id", pa.chunked_array([rows % 50_000]), np.zeros(len(rows), int))
+    latest_first = (rows < 50_000).astype(int)
+    assert twice.first_rows(latest_first).tolist() == rows[50_000:].tolist()
