@@ -10,7 +10,6 @@ import pandas as pd
 
 import outfold
 from common import OUTFOLD, figure, in_turn, run_parts, timed
-from predicting import trained
 
 FEW, MANY = 200, 1_000_000  # rows of a file
 TRAININGS, FILES = 12, 20  # of each table; and small files for each training
@@ -162,8 +161,8 @@ def found_drift(options, folder):
 def coverage(options, folder):
     """percent of 95% intervals, each from a file of 500 rows, that hold the figure of a very large one"""
     weak = [{"rounds": 30, "params": {"max_depth": 1}}]
-    for number, case in enumerate(CASES[:1] + CASES[-2:]):
-        rng = np.random.default_rng(number)
+    for case in (case for case in CASES if case.name in ("plain", "groups", "time")):
+        rng = np.random.default_rng(0)
         models = {
             "old": case.model(rng, folder / f"{case.name}-old", models=weak),
             "new": case.model(rng, folder / f"{case.name}-new"),
@@ -182,17 +181,23 @@ def holds(interval, value):
     return interval[0] <= value <= interval[1]
 
 
-def speed(options, folder):
-    """a default model on a million labelled rows of CSV, through the command line"""
-    _, files = trained(options, folder, "computers")
-    new, model = folder / "new.csv", folder / "computers"
-    pd.read_parquet(files[1]).sample(MANY, replace=True, random_state=0).to_csv(new, index=False)
+def against_predict(name, model, file):
     score, predict = in_turn(
-        lambda: timed(*OUTFOLD, "score", model, new),
-        lambda: timed(*OUTFOLD, "predict", model, new, "--out", folder / "p.csv"),
+        lambda: timed(*OUTFOLD, "score", model, file),
+        lambda: timed(*OUTFOLD, "predict", model, file, "--out", file.with_name("predicted.csv")),
     )
-    figure("time, over that of predict", score.seconds / predict.seconds, most=1.2)
-    figure("memory, over that of predict", score.megabytes / predict.megabytes)
+    note = f"{score.seconds:.2f} s; memory {score.megabytes / predict.megabytes:.2f} times"
+    figure(name, score.seconds / predict.seconds, most=1.2, note=note)
+
+
+def speed(options, folder):
+    """time over that of predict, on labelled CSV; a small model leaves scoring the largest share"""
+    for name, target in (("diamonds", "price"), ("telco_churn", "Churn")):
+        table, file = pd.read_parquet(options.data / f"{name}.parquet"), folder / "new.csv"
+        outfold.ensemble(table[::2], target, out=folder / name, **QUICK)
+        for rows in (1000, MANY):
+            table[1::2].sample(rows, replace=True, random_state=0).to_csv(file, index=False)
+            against_predict(f"{name}, {rows:,} rows", folder / name, file)
 
 
 if __name__ == "__main__":
