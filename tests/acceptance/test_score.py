@@ -167,6 +167,23 @@ def test_exposure_weights_groups_and_intervals_are_those_of_training():
     assert np.ptp(own.coverage.interval) > 1.2 * np.ptp(independent.coverage.interval)
 
 
+def test_several_quantiles_from_an_offset_get_their_loss_and_hit_rates():
+    options = {"metric": "quantile:0.2,0.8", "offset": "tariff", "drop": "holder"}
+    run = outfold.ensemble(policies(600, 0), "claims", models=FEW, **options, **QUICK)
+    new = policies(400, 1)
+    card, predicted = outfold.score({"m": run}, new, out="report"), run.predict(new).T
+    pairs = zip((0.2, 0.8), predicted, strict=True)
+    losses = [metrics.mean_pinball_loss(new.claims, own, alpha=level) for level, own in pairs]
+    model = card.models["m"]
+    assert (model.score, model.claimed) == pytest.approx((np.mean(losses), run.held_out_score))
+    rates = [hit.rate for hit in model.overall.hit_rates]
+    assert rates == pytest.approx((new.claims.to_numpy() <= predicted).mean(1))
+    assert card.drifted == []
+    moved = outfold.score(run, new.assign(tariff=3 * new.tariff))
+    assert moved.drifted == ["tariff", "prediction"]
+    assert moved.drift["prediction"].change.startswith("mean of q0.")
+
+
 def test_later_dates_are_no_drift_and_rows_of_one_day_count_as_alike():
     def sales(start, days):
         rng, day = np.random.default_rng(start), np.repeat(np.arange(days), 20)

@@ -119,10 +119,11 @@ class DriftCounter:
         ]
         main = max(clear or shifts, key=lambda shift: shift.psi)
         assert main.histogram.moments
-        subject, labels = "mean", self._model.labels
-        if labels:
-            place = [shift is main for shift in shifts].index(True) if len(shifts) > 1 else 1
-            subject = f"mean probability of {labels[place]}"
+        subject, place = "mean", [shift is main for shift in shifts].index(True)
+        if labels := self._model.labels:
+            subject = f"mean probability of {labels[place if len(shifts) > 1 else 1]}"
+        elif levels := self._model.metric.levels:
+            subject = f"mean of q{levels[place]}"
         before, after = main.histogram.moments.mean, float(main.means[0])
         return Drift(
             psi=main.psi,
