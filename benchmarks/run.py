@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 NAMES = "interfaces bandits experiments drift off_policy"
-NAMES += " blending training refitting quantiles monitoring predicting metrics cluster soak ablation accuracy"
+NAMES += " blending training refitting quantiles monitoring predicting metrics cluster soak ablation accuracy arena"
 
 for name in NAMES.split():
     print(f"\n# {name}", flush=True)
