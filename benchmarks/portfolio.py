@@ -6,13 +6,12 @@ replayed in milliseconds. The order is judged leaving one table out.
 
 import json
 from dataclasses import asdict
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
+from scipy.optimize import nnls
 
 from common import ROOT, arguments, figure
-from outfold_tasks.blending.records import Problem
-from outfold_tasks.blending.solver import solver_for
 from outfold_tasks.portfolio import choosing
 from outfold_tasks.portfolio.base import DefaultModel
 from portfolio_candidates import candidates
@@ -24,6 +23,7 @@ SOFTNESS = 0.03  # regrets far above it count by their logarithm, so that no one
 NOISE = 0.002  # regrets below it are not worth paying for
 UNTIMED = "xgb-depth6", "linear"  # a job with no time limit always has these
 UNTIMED_SECONDS = 5.0  # and others, up to so many processor seconds on an average task
+RIDGE = 0.01  # towards equal weights
 BUDGETS = 2, 5, 10, 20, 40
 
 
@@ -47,12 +47,35 @@ class Replay:
         return np.log(self.errors(frozenset(own)) / self.errors(frozenset(self.kept)))
 
     def _errors(self, names):
-        metric, kept = self.rows.metric, [self.kept[name] for name in sorted(names)]
-        oof = np.stack([metric.margins(model.oof) for model in kept], axis=-1)
-        test = np.stack([metric.margins(model.test) for model in kept], axis=-1)
-        weights = solver_for(Problem(metric.spec, oof, self.rows.winsorised)).greedy_on_halves(2)
-        judged = (oof, self.rows.observed), (test, self.task.test_observed)
+        metric, among = self.rows.metric, [name in names for name in self.kept]
+        weights = np.zeros(len(among))
+        weights[among] = least_squares_weights(self._products[np.ix_(among, among)])
+        judged = zip(self._margins, (self.rows.observed, self.task.test_observed), strict=True)
         return np.array([metric.loss(metric.from_margins(m @ weights), seen) for m, seen in judged])
+
+    @cached_property
+    def _margins(self):
+        """Out of fold and on the test rows, each [row, (class,) model]."""
+        sides = zip(*((model.oof, model.test) for model in self.kept.values()), strict=True)
+        return [np.stack(list(map(self.rows.metric.margins, side)), axis=-1) for side in sides]
+
+    @cached_property
+    def _products(self):
+        """[model, model] of their residuals. For MAE, rows are weighed as in reweighted least squares."""
+        target, shape = self.rows.winsorised.target, self.rows.metric.shape
+        target = np.eye(*shape)[target.astype(int)] if shape else target
+        residuals = np.stack([(model.oof - target).ravel() for model in self.kept.values()], axis=1)
+        if self.robust:
+            sizes = np.abs(residuals.mean(axis=1))
+            residuals /= np.sqrt(sizes + sizes.mean() / 2)[:, None]
+        return residuals.T @ residuals
+
+
+def least_squares_weights(products):
+    """Not negative, and adding up to 1. They stand in for a job's own blend, which is far slower."""
+    root = np.linalg.cholesky(products / products.diagonal().min() + RIDGE * np.eye(len(products))).T
+    weights, _ = nnls(np.vstack([root, np.ones(len(root))]), np.eye(len(root) + 1)[-1])
+    return weights / weights.sum()
 
 
 def regret(replays, names):
