@@ -37,7 +37,7 @@ def test_each_learner_serves_each_kind_of_metric(claims, quick, metric):
     ("learner", "params", "cause"),
     [
         ("lightgbm", {"num_leafs": 8}, "no parameter 'num_leafs'"),
-        ("forest", {"features": 3}, "a share"),
+        ("forest", {"features": 3}, "a number from 0 to 1"),
         ("gp", {"scale": 3}, "its own settings"),
         ("lightgmb", {}, "Did you mean 'lightgbm'"),
     ],
