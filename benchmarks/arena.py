@@ -1,4 +1,4 @@
-"""Test error on TabArena's tables over the published errors, by time limit. --only takes limits and tables."""
+"""Test error on TabArena's tables over the published ones, by time limit. --only takes limits and tables."""
 
 import json
 

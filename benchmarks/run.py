@@ -4,8 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-NAMES = "interfaces bandits experiments drift off_policy"
-NAMES += " blending training refitting quantiles monitoring predicting metrics cluster soak ablation accuracy arena"
+NAMES = "interfaces bandits experiments drift off_policy blending training refitting"
+NAMES += " quantiles monitoring predicting metrics cluster soak ablation accuracy arena"
 
 for name in NAMES.split():
     print(f"\n# {name}", flush=True)
