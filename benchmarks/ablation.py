@@ -1,7 +1,7 @@
 """What each mechanism gains: the test error without it, over the error with it. --only takes tables.
 
-Every default model is trained and finished, with no time limit, so the figures do not depend on the
-machine. A mechanism that a table does not bring into play is left out of that table's row.
+The first twelve default models are trained and finished, with no time limit, so the figures do not depend
+on the machine. A mechanism that a table does not bring into play is left out of that table's row.
 """
 
 from collections import defaultdict
@@ -21,6 +21,10 @@ TRAIN_ROWS, TEST_ROWS = 6000, 8000
 OPTIONS = {"folds": 3, "chains": 4, "quiet": True}
 TIMES = {"hotels": "arrival_date", "nlswork": "year", "movielens": "timestamp"}
 DEFAULTS = choosing.defaults
+
+
+def first_defaults(meta):
+    return DEFAULTS(meta)[:12]
 
 
 def without(test):
@@ -66,10 +70,10 @@ def gains(data, table, metric, time, wanted):
 
     def run(out, change=lambda model: model, dropped=None):
         def defaults(meta):
-            models[:] = models or [default.model for default in DEFAULTS(meta)]
+            models[:] = models or [default.model for default in first_defaults(meta)]
             return [
                 replace(default, model=model, on_trial=False, needs_time=False)
-                for default in DEFAULTS(meta)
+                for default in first_defaults(meta)
                 if (model := change(default.model))
             ]
 

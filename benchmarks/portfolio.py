@@ -20,10 +20,11 @@ from predictions_store import tasks
 LEARNED = ROOT / "tasks" / "outfold_tasks" / "portfolio" / "learned.json"
 START_UP = 2.0  # processor seconds that any job costs
 SOFTNESS = 0.03  # regrets far above it count by their logarithm, so that no one task decides
+RIDGE = 0.01  # towards equal weights
 NOISE = 0.002  # regrets below it are not worth paying for
 UNTIMED = "xgb-depth6", "linear"  # a job with no time limit always has these
-UNTIMED_SECONDS = 5.0  # and others, up to so many processor seconds on an average task
-RIDGE = 0.01  # towards equal weights
+UNTIMED_SECONDS = 8.5  # and others, up to so many processor seconds on an average task
+SLOW_TO_PREDICT = ("gp",)  # but none of these learners
 BUDGETS = 2, 5, 10, 20, 40
 
 
@@ -73,7 +74,9 @@ class Replay:
 
 def least_squares_weights(products):
     """Not negative, and adding up to 1. They stand in for a job's own blend, which is far slower."""
-    root = np.linalg.cholesky(products / products.diagonal().min() + RIDGE * np.eye(len(products))).T
+    root = np.linalg.cholesky(
+        products / products.diagonal().min() + RIDGE * np.eye(len(products))
+    ).T
     weights, _ = nnls(np.vstack([root, np.ones(len(root))]), np.eye(len(root) + 1)[-1])
     return weights / weights.sum()
 
@@ -103,9 +106,7 @@ def ordered(replays, names, start=(), most_seconds=np.inf):
     while left := [
         n for n in names if n not in order and seconds(replays, [*order, n]) <= most_seconds
     ]:
-        if slope(best := min(left, key=slope)) >= 0:
-            break
-        order.append(best)
+        order.append(min(left, key=slope))
     return order
 
 
@@ -131,14 +132,20 @@ def judge(replays, names):
 
 def portfolio(replays, models):
     order = ordered(replays, models)
-    untimed = ordered(replays, models, UNTIMED, UNTIMED_SECONDS)
-    order += [name for name in untimed if name not in order]
+    quick = [name for name, model in models.items() if model.learner not in SLOW_TO_PREDICT]
+    untimed = ordered(replays, quick, UNTIMED, UNTIMED_SECONDS)
     left = [SOFTNESS * 2, *(regret(replays, order[: n + 1]) for n in range(len(order)))]
     gains = np.maximum(-np.diff(left), 0).round(4).tolist()
     return [
         asdict(DefaultModel(name, models[name], gain, needs_time=name not in untimed))
         for name, gain in zip(order, gains, strict=True)
     ]
+
+
+def as_text(learned):
+    """JSON with a model on each line."""
+    lists = {kind: ",\n".join(map(json.dumps, models)) for kind, models in learned.items()}
+    return "{" + ",\n".join(f'"{kind}": [\n{lines}\n]' for kind, lines in lists.items()) + "}\n"
 
 
 def main():
@@ -151,7 +158,7 @@ def main():
         print(f"\n## {kind}: {len(models)} candidates on {len(own)} tasks", flush=True)
         learned[kind] = portfolio(own, models)
         judge(own, list(models))
-    LEARNED.write_text(json.dumps(learned, indent=1) + "\n")
+    LEARNED.write_text(as_text(learned))
 
 
 if __name__ == "__main__":

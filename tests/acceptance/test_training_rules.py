@@ -20,7 +20,7 @@ def test_no_model_shows_skill_on_noise():
     target = rng.normal(size=1500)
     result = outfold.ensemble(frame.rename(columns=str), target, categorical="code", quiet=True)
     constant = np.abs(target - np.median(target)).mean()
-    assert len(result.leaderboard) == 7
+    assert len(result.leaderboard) == 6
     assert result.leaderboard.mae.min() > 0.997 * constant
     assert result.held_out_mae > 0.997 * constant
 

@@ -104,7 +104,7 @@ class ExtraTrees(Boosting):
     prefix = "extra"
 
     def draw(self, robust: bool, rng: np.random.Generator) -> ModelSpec:
-        derived = one_of(rng, ("arithmetic", "arithmetic", "ratios", None))
+        derived = one_of(rng, ("arithmetic", "ratios", "ratios", None))
         params: Params = {
             "depth": one_of(rng, (3, 4, 5, 6, 7, 8)),
             "tries": one_of(rng, (32, 64, 128) if derived == "arithmetic" else (4, 12, 32, 64)),

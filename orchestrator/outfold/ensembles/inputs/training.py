@@ -86,7 +86,12 @@ class Training:
             return []
         users = self.user_models()
         return [
-            replace(default, name=self.unused(default.name, users), model=model)
+            replace(
+                default,
+                name=self.unused(default.name, users),
+                model=model,
+                needs_time=default.needs_time and not self.signs,  # few can be made monotone
+            )
             for default in choosing.defaults(self.meta_features)
             if (model := self.bound(default.model))
         ]

@@ -1,7 +1,11 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
+from outfold_tasks.learners import LEARNERS
+from outfold_tasks.metrics.base import metric_for
+from outfold_tasks.metrics.spec import MetricSpec
 from outfold_tasks.portfolio import choosing
 from outfold_tasks.portfolio.base import MetaFeatures
 from small_folds import MAE, defaults, table
@@ -26,3 +30,33 @@ def test_a_model_is_fitted_to_little_time_by_faster_learning_and_then_by_fewer_r
     assert ample == replace(model, max_rounds=None)
     assert (short.params["eta"], short.rows) == (0.3, None)
     assert 2048 <= tiny.rows < 10**5
+
+
+@pytest.mark.parametrize("name", ["mae", "rmse"])
+def test_a_tables_structure_comes_before_the_learned_order(name):
+    plain = MetaFeatures.of(TARGET, [0, 0, 0, 60], metric_for(MetricSpec(name)))
+    learned = [default.name for default in choosing.learned(plain.robust)]
+    assert [default.name for default in choosing.defaults(plain)] == learned
+    panel = [default.name for default in choosing.defaults(replace(plain, entities=[3]))]
+    assert panel == ["xgb-entities", "net-entities", *learned]
+    untimed = {default.name for default in choosing.defaults(plain) if not default.needs_time}
+    assert {"xgb-depth6", "linear"} < untimed < set(learned) - {"gp"}
+
+
+@pytest.mark.parametrize("name", ["mae", "rmse"])
+def test_every_default_model_and_variation_has_settings_that_its_learner_accepts(name):
+    meta = MetaFeatures.of(TARGET, [0, 0, 0, 60], metric_for(MetricSpec(name)))
+    rng = np.random.default_rng(0)
+    parents = [default.model for default in choosing.defaults(meta)]
+    for model in parents + [choosing.variation(meta, parent, rng) for parent in parents]:
+        assert model.loss in meta.metric.losses
+        assert model.transform in ("none", meta.transform)
+        if model.learner in ("extra", "network"):
+            LEARNERS[model.learner].check(model, None)
+
+
+def test_a_model_is_adapted_to_few_numbers_and_to_many_rows():
+    written = {default.name: default.model for default in choosing.learned(robust=True)}
+    two_numbers = MetaFeatures.of(TARGET, [0, 0, 5], MAE)
+    assert choosing.adapted(written["extra-arithmetic4"], two_numbers).transformers == {}
+    assert choosing.adapted(written["gp"], replace(two_numbers, rows=10**6)) is None
