@@ -30,6 +30,11 @@ params = { max_depth = [2, 4] }
 """
 
 
+def pytest_collection_modifyitems(items):
+    # The README's job is by far the longest test, and must not be left to run alone at the end.
+    items.sort(key=lambda item: item.path.name != "test_manual.py")
+
+
 def pytest_collection_finish():
     # Or the collector would walk every imported module again and again, above all while numba compiles.
     gc.freeze()

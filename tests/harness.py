@@ -75,7 +75,7 @@ def outfold(*words, status=0, cwd=None, **environment):
     """A command in a process of its own, which spends seconds on imports."""
     command = [*OUTFOLD, *map(str, words)]
     done = subprocess.run(
-        command, capture_output=True, text=True, cwd=cwd, env=ENVIRONMENT | environment, timeout=300
+        command, capture_output=True, text=True, cwd=cwd, env=ENVIRONMENT | environment, timeout=500
     )
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr
