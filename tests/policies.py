@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 SMALL = {"folds": 3, "chains": 4, "quiet": True}
+HALVES = SMALL | {"folds": 2}  # for the default models, which then train in half the time
 TREES = [{"rounds": 25, "params": {"max_depth": 2}}]
 
 

@@ -9,7 +9,7 @@ from sklearn import metrics as reference
 
 import outfold
 from harness import outfold_in_process, read_json
-from policies import SMALL, TREES, notes_of, only, policies
+from policies import HALVES, SMALL, TREES, notes_of, only, policies
 
 
 def test_churn_gets_calibrated_probabilities_and_its_own_labels(page):
@@ -25,6 +25,8 @@ def test_churn_gets_calibrated_probabilities_and_its_own_labels(page):
         "id",
         "--test",
         "new.csv",
+        "--folds",
+        2,
         "--out",
         "run",
     )
@@ -79,7 +81,7 @@ def test_several_classes_may_be_rare_misspelt_or_missing_from_a_fold(models):
 
 
 def test_auc_ranks_models_and_methods_from_the_highest():
-    result = outfold.ensemble(only(policies(1500), "churn"), "churn", metric="auc", **SMALL)
+    result = outfold.ensemble(only(policies(1500), "churn"), "churn", metric="auc", **HALVES)
     assert result.score == pytest.approx(
         reference.roc_auc_score(result.oof.churn, result.oof.blend)
     )

@@ -41,7 +41,7 @@ def fitted_once(tmp_path_factory):
     def fit(name, frame, **options):
         if name not in results:
             out = tmp_path_factory.mktemp(name)
-            results[name] = outfold.ensemble(frame, "y", out=out, **SMALL, **options)
+            results[name] = outfold.ensemble(frame, "y", out=out, **SMALL | options)
         return results[name]
 
     return fit
@@ -85,9 +85,9 @@ def test_timestamps_seconds_apart_are_told_apart():
 @pytest.mark.parametrize("wild", [[9_999_999], [-999] * 12, [1e4, -1e9, 1e30]])
 def test_a_few_wild_targets_are_named_and_do_not_move_the_fit(fitted_once, wild):
     frame, new = plain(600), plain(500, seed=1)
-    clean = error_on(new, fitted_once("clean", frame))
+    clean = error_on(new, fitted_once("clean", frame, folds=2))
     frame.loc[3 : 2 + len(wild), "y"] = wild
-    result = outfold.ensemble(frame, "y", **SMALL)
+    result = outfold.ensemble(frame, "y", **SMALL | {"folds": 2})
     assert error_on(new, result) < 1.1 * clean
     assert result.mae == pytest.approx((result.oof.blend - frame.y).abs().mean())
     assert f"far from all others in row{'s' * (len(wild) > 1)} 4" in warnings_of(result)

@@ -17,7 +17,9 @@ def test_ranges_cover_and_follow_the_row(metric):
         )
 
     train, new = table(6000, 0), table(30_000, 1)
-    result = outfold.ensemble(train, "y", metric=metric, interval=0.9, test=new, **SMALL)
+    models = [{"rounds": 60, "params": {"max_depth": [2, 3], "eta": 0.15}}]
+    options = SMALL | {"metric": metric, "models": models, "interval": 0.9}
+    result = outfold.ensemble(train, "y", test=new, **options)
     found = result.predictions
     assert list(found.columns) == ["y", "y_low", "y_high"]
     inside = new.y.between(found.y_low, found.y_high)

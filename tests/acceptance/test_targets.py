@@ -10,7 +10,7 @@ import outfold
 from harness import outfold_in_process, read_json
 from outfold import InputError
 from outfold.sklearn import OutfoldClassifier, OutfoldRegressor
-from policies import SMALL, TREES, notes_of, only, policies
+from policies import HALVES, SMALL, TREES, notes_of, only, policies
 
 
 def test_claim_counts_with_an_exposure_through_the_command_line():
@@ -76,7 +76,7 @@ def test_a_metric_of_the_mean_keeps_the_total(metric):
 def test_a_quantile_has_its_share_of_targets_below_it(level):
     new = policies(20_000, 1)
     result = outfold.ensemble(
-        only(policies(4000), "size"), "size", metric=f"quantile:{level}", **SMALL
+        only(policies(4000), "size"), "size", metric=f"quantile:{level}", **HALVES
     )
     below = new["size"] <= result.predict(new)
     assert below.groupby(new.age > 0).mean().to_numpy() == pytest.approx(level, abs=0.025)
@@ -88,9 +88,9 @@ def test_a_quantile_has_its_share_of_targets_below_it(level):
 def test_rmsle_is_rmse_of_the_logarithm():
     train = only(policies(1500), "size")
     logs = outfold.ensemble(
-        train.assign(size=np.log1p(train["size"])), "size", metric="rmse", **SMALL
+        train.assign(size=np.log1p(train["size"])), "size", metric="rmse", **HALVES
     )
-    result = outfold.ensemble(train, "size", metric="rmsle", **SMALL)
+    result = outfold.ensemble(train, "size", metric="rmsle", **HALVES)
     assert result.score == pytest.approx(
         reference.root_mean_squared_log_error(train["size"], result.oof.blend)
     )

@@ -66,7 +66,7 @@ def test_rows_of_weight_0_change_nothing(claims):
     junk = claims[:40].assign(
         id=[f"j{n}" for n in range(40)], w=0.0, loss=-1e9, region="junk", value=1e12
     )
-    options = {"weight": "w", "folds": 3, "chains": 2, "quiet": True}
+    options = {"weight": "w", "folds": 2, "chains": 2, "quiet": True}
     clean, padded = run(weighted, options), run(pd.concat([junk, weighted]), options)
     assert padded.summary["methods"] == clean.summary["methods"]
     assert padded.oof.blend[40:].tolist() == clean.oof.blend.tolist()
