@@ -59,6 +59,7 @@ def test_the_json_has_each_models_score_its_claim_and_the_paired_gap(runs):
     found = json.loads(cli("score", *paths, "new.csv", "--by", "plan", "--json").stdout)
     assert list(found) == ["rows", "metric", "best", "models", "drift"]
     assert (found["rows"], found["metric"], found["best"]) == (600, "logloss", "challenger")
+    assert list(found["drift"])[2:] == ["tenure", "prediction", "prediction (challenger)"]
 
     leaves, losses = (new.churn == "yes").to_numpy(), {}
     for path in paths:

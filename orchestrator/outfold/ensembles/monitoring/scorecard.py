@@ -40,7 +40,7 @@ class Scorecard:
 
     @property
     def drift(self) -> dict[str, Drift]:
-        """The first model's, and what the others add: other columns, their predictions, other alarms."""
+        """The first model's, and the columns and alarms that others add. The predictions come last."""
         merged: dict[str, Drift] = {}
         for model, by_column in self.drift_by_model.items():
             for name, drift in by_column.items():
@@ -48,7 +48,7 @@ class Scorecard:
                     merged[name] = drift
                 elif drift.importance is None or (drift.drifted and not merged[name].drifted):
                     merged[f"{name} ({model})"] = drift
-        return merged
+        return dict(sorted(merged.items(), key=lambda item: item[1].importance is None))
 
     @property
     def drifted(self) -> list[str]:
