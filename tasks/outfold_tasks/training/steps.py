@@ -157,11 +157,11 @@ def fold_of(data: Dataset, model: ModelSpec, metric: Metric, index: Array, name:
 
 
 def _out_of_time(request: Train, seconds: float, set_up: float, done: int) -> bool:
-    """A model of fixed rounds stops as soon as it is plain that they will not fit."""
+    """A slow set-up still leaves half the time. Fixed rounds stop once it is plain that they will not fit."""
     if not request.seconds:
         return False
     projected = (seconds - set_up) * (request.model.rounds or 0) / done
-    return seconds > request.seconds or (
+    return seconds > max(request.seconds, set_up + request.seconds / 2) or (
         done > 20 and seconds > 0.3 and projected > 2 * request.seconds
     )
 

@@ -24,6 +24,7 @@ MIN_GROWTH = 2  # of the multiplier, for a finished model to be trained again
 # Gains. The first three are for a model that makes up the whole blend.
 FINISHING, SMALLER_STEPS, BAGGING = 0.03, 0.008, 0.005
 NEW_VARIATION = 0.0012
+WORTH_SHORTENING = 0.7  # of its cost: where setting up takes most of that, a model keeps its rounds
 LONG_STEP = 1 / 3  # of the time left; such an action cannot wait
 PLANNED = 0.92  # of the time left, since an action that ends late is lost
 PREDICTING = 0.15  # a row, over training on it, until a finished model has been timed
@@ -143,7 +144,7 @@ class BudgetPolicy:
             return whole.action
         affordable = clock.budget / self._finish(best, 0.999).cost
         shortened = self._finish(best, round(max(0.1, affordable), 2))
-        return min(whole, shortened, key=lambda option: option.cost).action
+        return (shortened if shortened.cost < WORTH_SHORTENING * whole.cost else whole).action
 
     def _plan(self, trials: list[Trial], clock: Clock) -> list[tuple[float, Action]]:
         """Each action, after the gain a second of its last part."""
