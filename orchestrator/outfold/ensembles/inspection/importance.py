@@ -147,7 +147,8 @@ class Inspector:
     def _predict(self, index: Array, donors: list[Array], groups: list[list[str]]) -> Array:
         """[version, row(, class)]. In each version, that group of columns comes from those donors."""
         training, metric = self.training, self.training.rows.metric
-        borrowed = np.array([np.isin(training.features.sources, names) for names in groups])
+        sources = np.array(training.features.sources)
+        borrowed = np.array([np.isin(sources, names) for names in groups])
         predictions = np.empty((len(groups), len(index), *metric.shape))
         versions, places = np.indices(predictions.shape[:2]).reshape(2, -1)
         givers, folds = np.concatenate(donors), training.rows.splitter.folds[index][places]

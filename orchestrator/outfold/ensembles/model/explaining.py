@@ -39,7 +39,7 @@ def typical_rows(
         (features.matrix, features.levels) if features else (np.zeros((len(blend), 0)), [])
     )
     return Typical(
-        [list(map(_middle, matrix[group].T, levels)) for group in groups],
+        [_middle_row(matrix[group], levels) for group in groups],
         {
             name: [np.median(values[group], axis=0).tolist() for group in groups]
             for name, values in outside.items()
@@ -86,7 +86,11 @@ def contributions(
     )
 
 
-def _middle(values: Array, levels: int) -> float | None:
-    if len(known := values[~np.isnan(values)]) <= len(values) / 2:
-        return None
-    return float(np.bincount(known.astype(int)).argmax() if levels else np.median(known))
+def _middle_row(rows: Array, levels: list[int]) -> list[float | None]:
+    """Each number's median and each category's commonest level; None where half the rows are blank."""
+    ordered, known = np.sort(rows, axis=0), (~np.isnan(rows)).sum(0)
+    middles = np.take_along_axis(ordered, np.stack([(known - 1) // 2, known // 2]), 0).mean(0)
+    for at in np.flatnonzero(levels):
+        middles[at] = np.bincount(ordered[: known[at], at].astype(int), minlength=1).argmax()
+    pairs = zip(middles.tolist(), known, strict=True)
+    return [middle if count > len(rows) / 2 else None for middle, count in pairs]
