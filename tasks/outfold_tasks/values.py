@@ -34,6 +34,11 @@ def aligned(*shape: int, kind: type = np.float64) -> Array:
     return padded[skip : skip + math.prod(shape)].reshape(shape)
 
 
+def count_distinct(values: Array) -> int:
+    """Asked for counts, NumPy sorts, which on many distinct integers is far quicker than its hashing."""
+    return len(np.unique(values, return_counts=True)[0])
+
+
 def mid_ranks(values: Array) -> Array:
     """From 0 to 1. Equal values share theirs."""
     _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)

@@ -4,7 +4,7 @@ import numpy as np
 
 from outfold.columns.features import Features
 from outfold_tasks.features.additive import additive_fit
-from outfold_tasks.values import Array, mid_ranks
+from outfold_tasks.values import Array, count_distinct, mid_ranks
 
 MIN_ENTITIES, MIN_LEVELS, MIN_RECURRING = 30, 50, 0.3
 MAX_ROWS, MAX_OTHERS = 300_000, 60
@@ -70,5 +70,5 @@ def _effect(values: Array, ranks: Array) -> float:
 def _same(first: Array, second: Array) -> bool:
     """Whether they group the rows alike, as a product's code and its name do."""
     codes = [np.unique(values, return_inverse=True)[1] for values in (first, second)]
-    pairs = len(np.unique(codes[0] * len(first) + codes[1]))
+    pairs = count_distinct(codes[0] * len(first) + codes[1])
     return bool(pairs <= 1.1 * min(column.max() + 1 for column in codes))

@@ -16,7 +16,7 @@ from outfold.tables.table import Table
 from outfold_tasks.errors import InputError, suggest
 from outfold_tasks.splitting import SPLITTERS
 from outfold_tasks.splitting.base import SplitKeys, Splitter
-from outfold_tasks.values import Array, generator_for
+from outfold_tasks.values import Array, count_distinct, generator_for
 
 MAX_FOLDS = 100
 MAX_UNDATED = 0.2  # of the rows, for a date column to order them unasked
@@ -128,10 +128,10 @@ def _check_sizes(table: Table, job: BlendingJob, keys: SplitKeys) -> None:
     if keys.given is None:
         need(job.folds, keys.live.sum(), "rows")
     if keys.times is not None:
-        times = len(np.unique(keys.times[keys.live]))
+        times = count_distinct(keys.times[keys.live])
         need(job.folds + 1, times, f"different times in {job.time!r}")
     elif keys.groups is not None:
-        need(job.folds, len(np.unique(keys.groups[keys.live])), f"groups in {job.group!r}")
+        need(job.folds, count_distinct(keys.groups[keys.live]), f"groups in {job.group!r}")
 
 
 def _ids_as_groups(

@@ -4,7 +4,7 @@ import numpy as np
 
 from outfold.columns.features import Features
 from outfold_tasks.features.rows import Bag, FeatureRows
-from outfold_tasks.values import Array
+from outfold_tasks.values import Array, count_distinct
 
 MIN_SHARE = 0.01  # of the rows; fewer cannot flatter a score by more than that
 BEYOND_CHANCE = 10
@@ -42,7 +42,7 @@ def _duplicates(features: Features, rows: FeatureRows, target: Array) -> Array |
     # A target that follows from a few codes repeats with them, in new rows too.
     noisy = identical.max() > alike.max()
     numbers = (matrix[:SAMPLE, at] for at in places if not features.levels[at])
-    continuous = any(len(np.unique(values)) >= CONTINUOUS for values in numbers)
+    continuous = any(count_distinct(values) >= CONTINUOUS for values in numbers)
     if (noisy or continuous) and _beyond_chance(identical, [*columns, target]):
         return identical
     return None

@@ -22,7 +22,7 @@ from outfold_tasks.blending.methods import NAMES
 from outfold_tasks.errors import InputError, suggest
 from outfold_tasks.metrics.base import Metric, Observed
 from outfold_tasks.splitting.base import NO_FOLD, Splitter
-from outfold_tasks.values import Array
+from outfold_tasks.values import Array, count_distinct
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class Rows:
         scored = self.live
         for values in predictions:
             scored &= ~lacking(values)
-        if len(np.unique(self.splitter.blocks[scored])) < 2:
+        if count_distinct(self.splitter.blocks[scored]) < 2:
             raise InputError(
                 f"Only {scored.sum():,} rows have a prediction from every model, too few to "
                 "cross-validate. Leave out the models that lack rows."

@@ -38,7 +38,7 @@ from outfold_tasks.model_spec import ModelSpec
 from outfold_tasks.portfolio import choosing
 from outfold_tasks.portfolio.base import DefaultModel, MetaFeatures
 from outfold_tasks.training.records import Dataset
-from outfold_tasks.values import Array, generator_for
+from outfold_tasks.values import Array, count_distinct, generator_for
 
 
 @dataclass(frozen=True)
@@ -232,7 +232,7 @@ def _with_repeats_together(
 ) -> Rows:
     if (copies := find_repeats(features, rows.target, rows.live)) is None:
         return rows
-    live, distinct = rows.live, len(np.unique(copies[rows.live]))
+    live, distinct = rows.live, count_distinct(copies[rows.live])
     if (
         job.fold_rule == "auto"
         and rows.splitter.groups is None

@@ -22,7 +22,7 @@ from outfold.ensembles.model.training_summary import (
     variables,
 )
 from outfold_tasks.splitting.forward import PERIODS
-from outfold_tasks.values import Array, generator_for
+from outfold_tasks.values import Array, count_distinct, generator_for
 
 SAMPLE = 20_000  # rows; their noise adds 0.0005 to a PSI
 NUMBER_BINS, LEVEL_BINS, ROWS_A_BIN = 10, 20, 10
@@ -158,7 +158,7 @@ def _group_size(rows: Rows, index: Array) -> float:
     if (groups := rows.splitter.keys.groups) is None:
         return 1.0
     if rows.has_duplicates:  # one very common row is a common value, and not one large unit
-        return len(index) / len(np.unique(groups[index]))
+        return len(index) / count_distinct(groups[index])
     return cluster_size(groups[index])
 
 

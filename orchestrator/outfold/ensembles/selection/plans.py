@@ -13,7 +13,7 @@ from outfold.runs.folder import RunFolder
 from outfold.runs.scheduler import Plan
 from outfold_tasks.portfolio import choosing
 from outfold_tasks.training.records import Split
-from outfold_tasks.values import generator_for
+from outfold_tasks.values import count_distinct, generator_for
 
 MEGABYTES, TIMES_THE_TABLE = 90, 10  # that the kept models may fill
 # Rows. It gains from more folds, since each model then learns from more of them.
@@ -29,7 +29,7 @@ class Plans:
         self._folder, self._training, self.validation = folder, training, validation
         self._reshuffles = rows.splitter.is_random
         live = int(rows.live.sum())
-        units = len(np.unique(rows.splitter.clusters[rows.live]))
+        units = count_distinct(rows.splitter.clusters[rows.live])
         fits = len(validation.fits)
         more = self._reshuffles and live < SMALL_TABLE and 2 * fits <= min(MAX_FOLDS, units)
         self.sizes = Sizes(
