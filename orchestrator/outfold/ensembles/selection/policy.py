@@ -70,9 +70,11 @@ class Clock:
         return PLANNED * self.left * self.slots - self.committed
 
     def fits(self, action: Action) -> bool:
-        """Its last step would end in time."""
-        turns = 1 if action.kind == "try" else math.ceil(action.steps / self.slots)
-        return turns * action.seconds < PLANNED * self.left
+        """Its last step would end in time. One slot is free now, and the others when their steps end."""
+        steps = 1 if action.kind == "try" else action.steps
+        waiting = self.committed / max(1, self.slots - 1)
+        side_by_side = waiting + math.ceil(steps / self.slots) * action.seconds
+        return min(side_by_side, steps * action.seconds) < PLANNED * self.left
 
 
 @dataclass(frozen=True)
