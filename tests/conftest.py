@@ -9,6 +9,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from harness import Lab
+from outfold_tasks.blending import SOLVERS
 from outfold_workers.local import dismiss_lingering
 
 os.environ.pop("OUTFOLD_BROKER", None)
@@ -56,6 +57,13 @@ def _as_root():
     if sys.platform != "linux" or os.geteuid():
         assert not os.environ.get("CI"), "CI must be able to make namespaces"
         pytest.skip("making namespaces needs Linux and root")
+
+
+@pytest.fixture
+def _short_chains(monkeypatch):
+    """Chains start at their least length, and grow until they converge, as a few models' soon do."""
+    for name in SOLVERS:
+        monkeypatch.setattr(SOLVERS[name], "draws", 0)
 
 
 @pytest.fixture

@@ -10,6 +10,8 @@ import outfold
 from harness import outfold_in_process
 from outfold import InputError, OutfoldWarning
 
+pytestmark = pytest.mark.usefixtures("_short_chains")
+
 QUICK = {"folds": 3, "chains": 4, "quiet": True}
 MODELS = [
     {"name": "trees", "rounds": 40, "categories": "target", "params": {"max_depth": 3}},

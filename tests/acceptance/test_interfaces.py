@@ -65,9 +65,10 @@ def test_the_commands_and_job_files_in_the_docs_are_valid():
     ],
 )
 def test_the_api_and_the_reference_have_every_option(job, options, named):
-    assert options.__annotations__.keys() - {"config"} | named == job.model_fields.keys()
+    fields = job.model_fields.keys() - {"refit_columns"}  # which only `refit` sets
+    assert options.__annotations__.keys() - {"config"} | named == fields
     reference = (ROOT / "docs/reference.md").read_text()
-    assert [name for name in job.model_fields if f"`{name}`" not in reference] == []
+    assert [name for name in fields if f"`{name}`" not in reference] == []
 
 
 def test_help_has_an_example_and_loads_no_numerical_library():
@@ -92,6 +93,7 @@ def test_a_terminal_gets_bars_and_a_pipe_gets_plain_lines(job):
     assert re.search(r"train .*━.*%", shown.decode())
 
 
+@pytest.mark.usefixtures("_short_chains")
 @pytest.mark.parametrize("kind", [OutfoldRegressor, OutfoldClassifier])
 def test_the_estimators_pass_scikit_learns_checks(kind):
     models = [{"rounds": 20, "params": {"max_depth": [2, 3]}}]
