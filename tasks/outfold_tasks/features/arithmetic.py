@@ -1,5 +1,6 @@
 """Hundreds of random sums, differences, products and ratios of two or three numbers, as in TabPrep."""
 
+import zlib
 from dataclasses import dataclass
 from typing import Self
 
@@ -27,10 +28,12 @@ class Arithmetic(Transformer):
     def fit(cls, fold: Fold, features: list[int]) -> tuple[Self, Derived]:
         """Each fold draws its own, so that the mean of the folds rests on many more."""
         matrix = fold.features()
-        numbers = _numbers(matrix[:: 1 + len(matrix) // SAMPLE], fold.levels)
+        sample = matrix[:: 1 + len(matrix) // SAMPLE]
+        numbers = _numbers(sample, fold.levels)
         pairs = len(numbers) * (len(numbers) - 1)
         count = min(MAX_FEATURES, MAX_CELLS // len(matrix), 2 * pairs * len(numbers))
-        rng = generator_for("arithmetic", int(fold.index.sum()))
+        # Not by the rows' places in the table, which rows of weight 0 would move.
+        rng = generator_for("arithmetic", zlib.crc32(sample.tobytes()))
         shuffled = numbers[rng.random((count, len(numbers))).argsort(axis=1)]
         operands = np.resize(shuffled.T, (3, count))  # of only two numbers, the first comes again
         operations = rng.integers(NOTHING, size=(2, count))
