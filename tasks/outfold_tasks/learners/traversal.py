@@ -87,15 +87,22 @@ def sweep(nodes: Nodes, first: int, end: int, lanes: Array, at: Array) -> None:
     """Every split looks at every row. That is more work than a walk, but it fills whole vectors."""
     for row in range(len(at)):
         at[row] = 0
+    swept = first
     for node in range(first, end):
         test, threshold = nodes.tests[node], nodes.values[node]
-        if test == LEAF:
+        if test == LEAF or node < swept:
             continue
         here = np.int32(node - first)
         left = np.int32(nodes.lefts[node])
         right = np.int32(nodes.lefts[node] + 1)
         values = lanes[2 * (test >> 2) + (test & 1)]
         if test & 3 != CATEGORY:
+            swept = node + 1
+            while nodes.tests[swept] == test and nodes.values[swept] == threshold:
+                swept += 1
+            if swept > node + 1:
+                sweep_alike(values, threshold, here, np.uint32(swept - node), left, at)
+                continue
             for row in range(len(at)):
                 old, child = at[row], right if values[row] >= threshold else left
                 at[row] = child if old == here else old
@@ -112,6 +119,17 @@ def sweep(nodes: Nodes, first: int, end: int, lanes: Array, at: Array) -> None:
                     np.uint32(bits >> (bit & np.uint32(31))) & np.uint32(1) != 0
                 )
                 at[row] = right if goes & (old == left) else old
+
+
+def sweep_alike(
+    values: Array, threshold: float, first: np.int32, count: np.uint32, left: np.int32, at: Array
+) -> None:
+    """So many nodes in a row have one split, as a symmetric tree's level has. One pass serves them all."""
+    for row in range(len(at)):
+        old = at[row]
+        place = np.int32(old - first)
+        child = np.int32(left + place + place + np.int32(values[row] >= threshold))
+        at[row] = child if np.uint32(place) < count else old
 
 
 def partition(values: Array, threshold: float, rows: Array, spare: Array) -> int:
