@@ -19,6 +19,7 @@ from outfold_tasks.portfolio.base import (
 CROSSED_COLUMNS, CROSSED_LEVELS = 3, 30
 # Several quantiles take a tree each in every round, so they learn this much faster, in fewer rounds.
 QUANTILES_SPEED_UP = 1.5
+EXTRA_WORK = 12_000_000  # rows x rounds of an `extra` model, unless a time limit gives it more
 
 
 class Boosting(SearchSpace):
@@ -63,9 +64,8 @@ class XgBoostTrees(Boosting):
         if meta.rows >= LARGE and params.get("min_child_weight", 1) < 1:
             # Even leaves of noise are then large enough to be split off.
             params |= {"min_child_weight": 1, "reg_lambda": 30}
-        if (
-            meta.columns <= 4
-        ):  # a split that may not look at the column that matters is mostly noise
+        if meta.columns <= 4:
+            # A split that may not look at the column that matters is mostly noise.
             params = {key: value for key, value in params.items() if "colsample" not in key}
             params["subsample"] = 0.8
         rounds = int(np.clip(min(meta.rows / 2, 50_000 / (meta.columns + 20)), 300, 1000))
@@ -117,7 +117,7 @@ class ExtraTrees(Boosting):
         return model.using(derived) if derived else model
 
     def sized(self, model: ModelSpec, meta: MetaFeatures) -> ModelSpec:
-        rounds = round(2000 / _speed_up(meta))
+        rounds = round(min(max(EXTRA_WORK / meta.rows, 500), 2000) / _speed_up(meta))
         return replace(model, params={"eta": _eta(meta)} | model.params, max_rounds=rounds)
 
 
