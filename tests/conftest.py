@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
+from threadpoolctl import threadpool_limits
 
 from harness import Lab
 from outfold_tasks.blending import SOLVERS
@@ -40,6 +41,8 @@ def pytest_collection_finish():
     # Or the collector would walk every imported module again and again, above all while numba compiles.
     gc.freeze()
     gc.set_threshold(100_000)
+    # As in a worker. On busy cores, a network trains several times slower with more threads.
+    threadpool_limits(1)
 
 
 def pytest_sessionfinish():
