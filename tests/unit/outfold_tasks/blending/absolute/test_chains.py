@@ -27,14 +27,16 @@ def table(rows, models, seed=0, scale=1.0):
 def test_the_compiled_walk_follows_the_plain_recipe(models):
     problem = table(1500, models, scale=30).deviations
     settings = {"step": 0.05, "floor": 0.01, "temperature": 0.3, "length": 300}
-    chain = walk.sample(problem, settings, np.random.default_rng(1))
+    chain = walk.sample(problem, settings, np.random.default_rng(2))
 
-    rng = np.random.default_rng(1)
+    rng = np.random.default_rng(2)
     moves, uniforms = 0.05 * rng.standard_normal((300, models)), rng.random(300)
     visited = [np.full(models, 1 / models)]
     for move, uniform in zip(moves, uniforms, strict=True):
         proposal = np.maximum(visited[-1] + move, 0.01)
-        if uniform < np.exp(-(problem.loss(proposal) - problem.loss(visited[-1])) / 0.3):
+        margin = (problem.loss(visited[-1]) - problem.loss(proposal)) / 0.3 - np.log(uniform)
+        assert abs(margin) > 1e-4, "float32 sums could decide this step either way: change the seed"
+        if margin > 0:
             visited.append(proposal)
     assert chain.acceptance == (len(visited) - 1) / 300
     assert chain.draws[-1] == pytest.approx(visited[-1])
