@@ -53,7 +53,9 @@ def refuse_open_quote(file: TextFile, separator: str, skip: int, sample: list[li
                     f"{place} starts a cell of over 2 MB, or opens a quote that never closes. "
                     "Close the quote, shorten the cell, or save the table as Parquet."
                 )
-            if reader.line_num > start and (not row or _holds_rows(row, separator, sample)):
+            has_lines = reader.line_num > start
+            swallows = has_lines and (not row or _holds_rows(row, separator, sample))
+            if swallows or "end of data" in cause:
                 raise InputError(
                     f"{place} opens a quote that it does not close, which would swallow the rows "
                     'after it. Close the quote; inside quotes, write " as "".'

@@ -3,7 +3,7 @@ import io
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from outfold import InputError
@@ -14,6 +14,7 @@ NOTES = st.text(st.sampled_from('ab ,"\n'), max_size=6)
 
 
 @given(st.lists(st.tuples(NOTES, st.booleans()), min_size=2, max_size=12), st.integers(0, 2))
+@example([("", False), (',,"', False)], 0)  # the last line leaves a quote open
 def test_rows_in_equal_rows_out_or_the_file_is_refused(notes, place):
     """Some notes are quoted as they should be, and some are typed straight into the file."""
     lines, sound = [], True
