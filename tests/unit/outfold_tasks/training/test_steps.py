@@ -10,16 +10,18 @@ from small_folds import dataset, defaults, table, train
 TARGET = table().raw_target
 DEFAULTS = defaults(TARGET, [0, 60, 3], entities=[1], time=0)
 DEFAULTS["forest"] = ModelSpec("forest", "fair", "auto-log", max_rounds=30).using("entities", 1)
+# Models that differ only in their parameters take the same path.
+KINDS = list({(m.learner, m.categories, *m.transformers): n for n, m in DEFAULTS.items()}.values())
 
 
-@pytest.mark.parametrize("name", DEFAULTS)
+@pytest.mark.parametrize("name", KINDS)
 def test_a_folds_own_targets_never_reach_its_model(name):
     scrambled = table(np.where(table().splitter.test_rows(0), -1e6, TARGET))
     first, second = (train(data, DEFAULTS[name], rounds=12) for data in (table(), scrambled))
     assert (first.outputs == second.outputs).all()
 
 
-@pytest.mark.parametrize("name", DEFAULTS)
+@pytest.mark.parametrize("name", KINDS)
 def test_a_pilots_checkpoint_is_the_model_trained_for_that_many_rounds(name):
     model, data = DEFAULTS[name], table()
     pilot, held = train(data, model), data.splitter.test_rows(0)
@@ -33,7 +35,7 @@ def test_a_pilots_checkpoint_is_the_model_trained_for_that_many_rounds(name):
     assert pilot.losses[best] < 0.7 * np.abs(TARGET[held] - np.median(TARGET)).mean()
 
 
-@pytest.mark.parametrize("name", DEFAULTS)
+@pytest.mark.parametrize("name", KINDS)
 def test_a_model_is_the_same_at_any_scale_of_target(name):
     small, large = (
         train(table(TARGET * scale), DEFAULTS[name], rounds=10).held_out(10) / scale
@@ -84,7 +86,7 @@ def test_a_robust_loss_aims_near_the_median_and_squared_error_at_the_mean(learne
     assert abs(squared - target.mean()) < 0.15 * gap
 
 
-@pytest.mark.parametrize("name", DEFAULTS)
+@pytest.mark.parametrize("name", KINDS)
 def test_row_weights_decide_where_a_model_aims(name):
     heavy = np.arange(1200) % 4 == 0
     target = np.where(heavy, 10, 0) + np.random.default_rng(0).random(1200)
