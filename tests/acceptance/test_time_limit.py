@@ -16,49 +16,37 @@ from harness import ENVIRONMENT, OUTFOLD
 from harness import outfold as cli
 
 
-def test_running_again_changes_nothing_and_a_higher_limit_goes_on(job, tmp_path):
-    words = (
-        "ensemble",
-        job[1],
-        "--target",
-        "loss",
-        "--id",
-        "id",
-        "--test",
-        job[1],
-        "--folds",
-        3,
-        "--json",
-    )
+def test_a_late_job_says_so_running_again_changes_nothing_and_a_higher_limit_goes_on(job, tmp_path):
+    words = "ensemble", job[1], "--target", "loss", "--id", "id", "--test", job[1], "--folds", 3
 
     def run(limit):
-        summary = json.loads(cli(*words, "--time-limit", limit).stdout)
+        summary = json.loads(cli(*words, "--json", "--time-limit", limit).stdout)
         return summary, (tmp_path / summary["run"] / "predictions.csv").read_bytes()
 
-    (first, answers), (again, same), (longer, _) = run(4), run(4), run(9)
-    if not any("was lost" in note for note in first["notes"]):
-        assert (same, again["steps"]["computed"]) == (answers, 0)
+    began = time.monotonic()
+    first, answers = run(0.01)
+    took = time.monotonic() - began
+    late = re.search(r"which is (\S+) s more than its time limit", " ".join(first["notes"]))
+    assert 0.7 * took < float(late[1]) < took + 0.05  # Python's own start and exit are not seen
+    again, same = run(0.01)
+    assert (same, again["steps"]["computed"]) == (answers, 0)
+    limit = 3 + 2 * took  # leaves time to search, however slow the machine is
+    longer, answers = run(limit)
     assert longer["run"] == first["run"]
     assert longer["steps"]["reused"] >= 3 * len(first["models"])
     assert longer["steps"]["computed"] > 20
     earlier = outfold.load(tmp_path / first["run"] / "earlier" / "1")
     assert earlier.predict(job[1]) == pytest.approx(earlier.predictions.loss, rel=1e-5)
+    if not any("was lost" in note for note in longer["notes"]):
+        again, same = run(limit)
+        assert (same, again["steps"]["computed"]) == (answers, 0)
 
 
 def test_time_lost_to_a_stall_is_reported_and_made_up(job, tmp_path):
-    words = (
-        "ensemble",
-        job[1],
-        "--target",
-        "loss",
-        "--time-limit",
-        6,
-        "--jobs",
-        1,
-        "--out",
-        "run",
-        "--json",
-    )
+    words = "ensemble", job[1], "--target", "loss", "--jobs", 1, "--json", "--time-limit"
+    least = json.loads(cli(*words, 0.01, "--out", "least").stdout)["seconds"]["total"]
+    stall = 3 + least / 2  # on a slow machine, both it and the limit grow
+    words = *words, least + 1.5 * stall, "--out", "run"
     with subprocess.Popen(
         [*OUTFOLD, *map(str, words)], stdout=subprocess.PIPE, env=ENVIRONMENT
     ) as run:
@@ -66,7 +54,7 @@ def test_time_lost_to_a_stall_is_reported_and_made_up(job, tmp_path):
             time.sleep(0.02)
         (child,) = psutil.Process(run.pid).children()
         child.send_signal(signal.SIGSTOP)
-        time.sleep(4)
+        time.sleep(stall)
         child.send_signal(signal.SIGCONT)
         notes = json.load(run.stdout)["notes"]
     assert any("of the time limit was lost" in note for note in notes)
@@ -91,15 +79,6 @@ def test_a_users_model_is_finished_as_written_or_named_as_dropped(claims, quick)
         claims, "loss", time_limit=0.01, **quick | {"models": [models[1] | {"rounds": 700}]}
     )
     assert alone.leaderboard.rounds.to_dict() == {"endless": 700}
-
-
-def test_a_job_that_cannot_keep_its_limit_says_how_late_it_was(job):
-    began = time.monotonic()
-    words = "ensemble", job[1], "--target", "loss", "--time-limit", 0.01, "--json"
-    notes = json.loads(cli(*words).stdout)["notes"]
-    took = time.monotonic() - began
-    late = re.search(r"which is (\S+) s more than its time limit", " ".join(notes))
-    assert 0.7 * took < float(late[1]) < took + 0.05  # Python's own start and exit are not seen
 
 
 def test_many_candidates_on_noise_do_not_flatter_the_held_out_score(quick):
