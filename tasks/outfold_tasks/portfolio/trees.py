@@ -19,6 +19,7 @@ from outfold_tasks.portfolio.base import (
 CROSSED_COLUMNS, CROSSED_LEVELS = 3, 30
 # Several quantiles take a tree each in every round, so they learn this much faster, in fewer rounds.
 QUANTILES_SPEED_UP = 1.5
+MAX_TRIES = 1024
 EXTRA_WORK = 12_000_000  # rows x rounds of an `extra` model, unless a time limit gives it more
 
 
@@ -118,7 +119,10 @@ class ExtraTrees(Boosting):
 
     def sized(self, model: ModelSpec, meta: MetaFeatures) -> ModelSpec:
         rounds = round(min(max(EXTRA_WORK / meta.rows, 500), 2000) / _speed_up(meta))
-        return replace(model, params={"eta": _eta(meta)} | model.params, max_rounds=rounds)
+        # On a wide table, a few tries would seldom meet a column that matters.
+        tries = min(max(model.params["tries"], meta.columns // 3), MAX_TRIES)
+        params = {"eta": _eta(meta)} | model.params | {"tries": tries}
+        return replace(model, params=params, max_rounds=rounds)
 
 
 def _eta(meta: MetaFeatures) -> float:

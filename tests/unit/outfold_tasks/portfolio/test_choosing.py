@@ -8,7 +8,7 @@ from outfold_tasks.metrics.base import metric_for
 from outfold_tasks.metrics.spec import MetricSpec
 from outfold_tasks.portfolio import choosing
 from outfold_tasks.portfolio.base import MetaFeatures
-from small_folds import MAE, defaults, table
+from small_folds import MAE, dataset, defaults, table, train
 
 TARGET = table().raw_target
 DEFAULTS = defaults(TARGET, [0, 60, 3], entities=[1], time=0)
@@ -60,3 +60,11 @@ def test_a_model_is_adapted_to_few_numbers_and_to_many_rows():
     two_numbers = MetaFeatures.of(TARGET, [0, 0, 5], MAE)
     assert choosing.adapted(written["extra-arithmetic4"], two_numbers).transformers == {}
     assert choosing.adapted(written["gp"], replace(two_numbers, rows=10**6)) is None
+
+
+def test_the_first_default_model_finds_the_one_column_that_matters_among_many():
+    features = np.random.default_rng(0).normal(size=(300, 900))
+    target = features[:, 7]
+    first = next(iter(defaults(target, [0] * 900).values()))
+    trained = train(dataset(features, target, [0] * 900), first, rounds=30)
+    assert trained.losses.min() < 0.5 * np.abs(target).mean()
