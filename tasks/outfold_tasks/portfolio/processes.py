@@ -5,7 +5,8 @@ import numpy as np
 from outfold_tasks.model_spec import ModelSpec
 from outfold_tasks.portfolio.base import MetaFeatures, SearchSpace, drawn_model
 
-MAX_ROWS, MAX_CELLS = 50_000, 3_000_000  # since the clock cannot cut its one round short
+# The clock cannot cut its one round short.
+MAX_ROWS, MAX_COLUMNS, MAX_CELLS = 50_000, 1000, 3_000_000
 
 
 class Processes(SearchSpace):
@@ -16,7 +17,8 @@ class Processes(SearchSpace):
         return model.using("ratios") if rng.random() < 0.5 else model
 
     def sized(self, model: ModelSpec, meta: MetaFeatures) -> ModelSpec | None:
-        return model if meta.rows <= MAX_ROWS and meta.rows * meta.columns <= MAX_CELLS else None
+        too_wide = meta.columns > min(MAX_COLUMNS, MAX_CELLS / meta.rows)
+        return None if too_wide or meta.rows > MAX_ROWS else model
 
 
 PROCESSES = Processes()
