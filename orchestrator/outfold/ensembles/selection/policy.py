@@ -25,6 +25,7 @@ MIN_GROWTH = 2  # of the multiplier, for a finished model to be trained again
 FINISHING, SMALLER_STEPS, BAGGING = 0.03, 0.008, 0.005
 NEW_VARIATION = 0.0012
 WORTH_SHORTENING = 0.7  # of its cost: where setting up takes most of that, a model keeps its rounds
+CHEAP = 0.1  # of the budget: a first model that costs less is finished at once
 LONG_STEP = 1 / 3  # of the time left; such an action cannot wait
 PLANNED = 0.92  # of the time left, since an action that ends late is lost
 PREDICTING = 0.15  # a row, over training on it, until a finished model has been timed
@@ -140,7 +141,8 @@ class BudgetPolicy:
             return None
         best = max(piloted, key=lambda trial: trial.share or 0)
         whole = self._finish(best, 1)
-        if whole.cost < clock.budget / 2 and whole.action.seconds < clock.left / 2:
+        is_cheap = whole.cost < CHEAP * clock.budget
+        if not is_cheap and whole.cost < clock.budget / 2 and whole.action.seconds < clock.left / 2:
             return None
         if best.proposal.as_written or whole.cost < 1.2 * clock.budget:
             return whole.action
