@@ -8,6 +8,7 @@ import numpy as np
 
 from outfold.ensembles.inputs.training import Training
 from outfold.ensembles.selection.journal import Journal, Meter, Retired, RetiredPredictions, matters
+from outfold.ensembles.selection.pace import slowness
 from outfold.ensembles.selection.policy import BudgetPolicy, Clock, growth
 from outfold.ensembles.selection.proposals import Proposals
 from outfold.ensembles.selection.search import Search, Selection
@@ -27,6 +28,7 @@ from outfold_workers.process import usable_cores
 OVERRUN = 0.01  # of the limit: by then, actions that are still running are given up
 MAX_MODELS = 14  # of ours in the blend, on a usual budget
 TO_REPORT = 0.55  # seconds, with the fixed cost of the blend's steps
+TO_REPORT_A_COLUMN = 2e-4
 ROWS_WORTH_SENDING = 100_000  # of test rows, for workers to predict them
 
 
@@ -35,7 +37,8 @@ class TimedSearch(Search):
         """`reserved` is seconds for work after the blend."""
         super().__init__(session, training)
         assert training.job.time_limit
-        self._limit, self._reserved = training.job.time_limit, reserved
+        self._reserved = reserved + TO_REPORT + TO_REPORT_A_COLUMN * len(training.features.levels)
+        self._limit, self._slowness = training.job.time_limit, slowness()
         session.time_limit = self._limit
         self._proposals = Proposals(training)
         self._policy = BudgetPolicy(self.plans.sizes, self._proposals)
@@ -124,7 +127,7 @@ class TimedSearch(Search):
         blending = SOLVERS[rows.metric.solver].seconds_a_cell * cells * math.prod(rows.metric.shape)
         sent = self.plans.sizes.test_rows >= ROWS_WORTH_SENDING
         cores = self._slots if sent else min(self._slots, usable_cores())
-        after = TO_REPORT + blending + predicting / cores + self._reserved
+        after = self._slowness * (blending + self._reserved) + predicting / cores
         return min(
             self.session.started + self._limit - after, self._meter.started + self._allowance
         )
