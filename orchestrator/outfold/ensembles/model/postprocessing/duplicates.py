@@ -10,10 +10,12 @@ import numpy as np
 
 from outfold.ensembles.inputs.batch import Batch
 from outfold.ensembles.model.postprocessing.base import FittingRows, PostProcessor, Prediction
+from outfold_tasks.blending.picking import paired_gain
 from outfold_tasks.features.rows import FeatureRows
 from outfold_tasks.values import Array
 
 MODEL_ROWS = (0.1, 0.3, 1, 3, 10, 30)
+CLEARLY = 2  # standard errors; a few large sets of duplicates can show a gain by chance
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class DuplicateLookup(PostProcessor):
 
     @classmethod
     def fit(cls, data: FittingRows, predicted: Array) -> Self | None:
-        """None if duplicates tell nothing that the blend does not know."""
+        """None unless duplicates clearly tell what the blend does not know."""
         rows, metric = data.rows, data.rows.metric
         if not rows.has_duplicates or data.job.is_monotone:
             return None
@@ -47,7 +49,12 @@ class DuplicateLookup(PostProcessor):
             for worth in MODEL_ROWS
         }
         best = min(losses, key=losses.__getitem__)
-        helps = len(hashes) < len(rows) and losses[best] < metric.loss(predicted, rows.winsorised)
+        gain, standard_error = paired_gain(
+            metric.influence(predicted, rows.winsorised),
+            metric.influence(_mix(predicted, best, *others), rows.winsorised),
+            rows.splitter.clusters,
+        )
+        helps = len(hashes) < len(rows) and gain > CLEARLY * standard_error
         return cls(hashes, weights, totals, best) if helps else None
 
     def apply(self, prediction: Prediction, batch: Batch) -> Prediction:
