@@ -1,15 +1,25 @@
 """How slow this machine is, beside the one on which the search's estimates of time were made."""
 
+import math
 import time
+from statistics import median
 
-USUAL_SECONDS = 0.0026  # for one run of the loop below
+USUAL_SECONDS = 0.0013  # for the loop below
+INTERVAL = 0.5  # seconds between readings
 
 
-def slowness() -> float:
-    """At least 1. It takes about a hundredth of a second."""
-    spans = []
-    for _ in range(3):
-        started = time.thread_time()
-        sum(number * number for number in range(100_000))
-        spans.append(time.thread_time() - started)
-    return max(1, min(spans) / USUAL_SECONDS)
+class Pace:
+    """A shared machine's speed varies from moment to moment, so this keeps reading it."""
+
+    def __init__(self) -> None:
+        self._spans: list[float] = []
+        self._read_at = -math.inf
+
+    def slowness(self) -> float:
+        """At least 1."""
+        if time.monotonic() > self._read_at + INTERVAL:
+            started = time.thread_time()
+            sum(number * number for number in range(50_000))
+            self._spans.append(time.thread_time() - started)
+            self._read_at = time.monotonic()
+        return max(1, median(self._spans) / USUAL_SECONDS)

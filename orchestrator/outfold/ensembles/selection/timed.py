@@ -8,7 +8,7 @@ import numpy as np
 
 from outfold.ensembles.inputs.training import Training
 from outfold.ensembles.selection.journal import Journal, Meter, Retired, RetiredPredictions, matters
-from outfold.ensembles.selection.pace import slowness
+from outfold.ensembles.selection.pace import Pace
 from outfold.ensembles.selection.policy import BudgetPolicy, Clock, growth
 from outfold.ensembles.selection.proposals import Proposals
 from outfold.ensembles.selection.search import Search, Selection
@@ -38,7 +38,7 @@ class TimedSearch(Search):
         super().__init__(session, training)
         assert training.job.time_limit
         self._reserved = reserved + TO_REPORT + TO_REPORT_A_COLUMN * len(training.features.levels)
-        self._limit, self._slowness = training.job.time_limit, slowness()
+        self._limit, self._pace = training.job.time_limit, Pace()
         session.time_limit = self._limit
         self._proposals = Proposals(training)
         self._policy = BudgetPolicy(self.plans.sizes, self._proposals)
@@ -127,7 +127,7 @@ class TimedSearch(Search):
         blending = SOLVERS[rows.metric.solver].seconds_a_cell * cells * math.prod(rows.metric.shape)
         sent = self.plans.sizes.test_rows >= ROWS_WORTH_SENDING
         cores = self._slots if sent else min(self._slots, usable_cores())
-        after = self._slowness * (blending + self._reserved) + predicting / cores
+        after = self._pace.slowness() * (blending + self._reserved) + predicting / cores
         return min(
             self.session.started + self._limit - after, self._meter.started + self._allowance
         )

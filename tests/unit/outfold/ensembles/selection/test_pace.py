@@ -1,12 +1,13 @@
-import pytest
+from itertools import count
+from types import SimpleNamespace
 
 from outfold.ensembles.selection import pace
 
 
-def test_slowness_is_the_loops_time_over_the_usual_one_and_at_least_1(monkeypatch):
-    readings = iter([0, 9, 10, 14, 20, 25] * 2)
-    monkeypatch.setattr(pace.time, "thread_time", lambda: next(readings))
+def test_slowness_is_the_median_reading_over_the_usual_one_and_at_least_1(monkeypatch):
+    starts_and_ends = iter([0, 1, 0, 99, 0, 6])
+    clocks = SimpleNamespace(thread_time=starts_and_ends.__next__, monotonic=count().__next__)
+    monkeypatch.setattr(pace, "time", clocks)
     monkeypatch.setattr(pace, "USUAL_SECONDS", 2)
-    assert pace.slowness() == pytest.approx(2)
-    monkeypatch.setattr(pace, "USUAL_SECONDS", 8)
-    assert pace.slowness() == 1
+    machine = pace.Pace()
+    assert [machine.slowness() for _ in range(3)] == [1, 25, 3]
