@@ -9,13 +9,15 @@ import numpy as np
 
 from outfold_tasks.model_spec import ModelSpec
 from outfold_tasks.portfolio import SEARCH_SPACES
-from outfold_tasks.portfolio.base import SUITED, DefaultModel, MetaFeatures
+from outfold_tasks.portfolio.base import LARGE, SUITED, DefaultModel, MetaFeatures
 from outfold_tasks.records import from_json
 
 # Seconds for each training row and column (counting 20 more columns for each row's own cost).
 SECONDS_A_ROUND, SECONDS_TO_SET_UP = 1.5e-9, 5e-8
 OF_NUMBERS = "ratios", "arithmetic"  # transformers
 STRUCTURED_GAIN = 0.03  # the mean for entities, in benchmarks/ablation.py
+# The order was learned on small tables. On large ones, these learn more than `extra` in a short time.
+FIRST_IF_LARGE = "xgb-depth6", "xgb-native", "net-periodic"
 MUTATION = 0.35  # the chance that a variation changes each of its parent's settings
 
 
@@ -26,9 +28,12 @@ def defaults(meta: MetaFeatures) -> list[DefaultModel]:
         for space in SEARCH_SPACES.values()
         for name, model in space.structured(meta).items()
     ]
+    usual = learned(meta.robust)
+    if meta.rows >= LARGE:
+        usual = sorted(usual, key=lambda default: default.name not in FIRST_IF_LARGE)
     return [
         replace(default, model=model)
-        for default in (*structured, *learned(meta.robust))
+        for default in (*structured, *usual)
         if (model := adapted(default.model, meta))
     ]
 

@@ -39,6 +39,8 @@ def test_a_tables_structure_comes_before_the_learned_order(name):
     assert [default.name for default in choosing.defaults(plain)] == learned
     panel = [default.name for default in choosing.defaults(replace(plain, entities=[3]))]
     assert panel == ["xgb-entities", "net-entities", *learned]
+    large = choosing.defaults(replace(plain, rows=10**6))
+    assert {default.model.learner for default in large[:3]} == {"xgboost", "network"}
     untimed = {default.name for default in choosing.defaults(plain) if not default.needs_time}
     assert {"xgb-depth6", "linear"} < untimed < set(learned) - {"gp"}
 
