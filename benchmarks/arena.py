@@ -11,7 +11,7 @@ from common import OUTFOLD, ROOT, arguments, figure, scratch, timed
 from outfold_workers.process import usable_cores
 from tables import arena_tables, score
 
-LIMITS = 6, 30, 300
+LIMITS = 10, 30, 300
 PUBLISHED = {
     "catboost_default": "CatBoost, default",
     "lightgbm_tuned_ens": "LightGBM, tuned and ensembled",
@@ -66,16 +66,15 @@ def play(tables, data, store, limit):
 def plot(tables, by_limit):
     picture = Figure(figsize=(7.5, 4), layout="constrained")
     axes = picture.subplots()
-    for method, label in PUBLISHED.items():
+    for number, (method, label) in enumerate(PUBLISHED.items(), 1):
         ratio = median_over(tables, {t.name: t.published[method] for t in tables}, REFERENCE)
-        axes.axhline(ratio, color="0.6", linewidth=0.8)
-        axes.text(1.01, ratio, label, transform=axes.get_yaxis_transform(), va="center", size=8)
+        axes.axhline(ratio, color=f"C{number}", linestyle="--", linewidth=1, label=label)
     slot_seconds = [limit * usable_cores() for limit in by_limit]
     axes.plot(slot_seconds, list(by_limit.values()), "o-", label="Outfold")
     axes.set(xscale="log", xlabel="Slot-seconds", ylabel="Median test error over AutoGluon's")
     axes.set_xticks(slot_seconds, map(str, slot_seconds))
     axes.minorticks_off()
-    axes.legend()
+    picture.legend(loc="outside right upper", fontsize=8, frameon=False)
     picture.savefig(PLOT, dpi=110)
 
 
