@@ -45,8 +45,8 @@ def test_a_late_job_says_so_running_again_changes_nothing_and_a_higher_limit_goe
 def test_time_lost_to_a_stall_is_reported_and_made_up(job, tmp_path):
     words = "ensemble", job[1], "--target", "loss", "--jobs", 1, "--json", "--time-limit"
     least = json.loads(cli(*words, 0.01, "--out", "least").stdout)["seconds"]["total"]
-    stall = 3 + least / 2  # on a slow machine, both it and the limit grow
-    words = *words, least + 1.5 * stall, "--out", "run"
+    stall = 3 + 2 * least  # long enough to start a worker and train, however slow the machine is
+    words = *words, least + 1.3 * stall, "--out", "run"
     with subprocess.Popen(
         [*OUTFOLD, *map(str, words)], stdout=subprocess.PIPE, env=ENVIRONMENT
     ) as run:
