@@ -13,7 +13,7 @@ from outfold_tasks.bandits.environments.base import Environment
 from outfold_tasks.bandits.environments.bernoulli import Bernoulli
 from outfold_tasks.bandits.environments.normal import Normal
 from outfold_tasks.errors import InputError
-from outfold_tasks.values import Array, generator_for
+from outfold_tasks.values import Array, count_distinct, generator_for
 
 if TYPE_CHECKING:
     from outfold.tables.table import Table
@@ -187,7 +187,7 @@ def _from_table(job: BanditJob, table: "Table", notes: list[str]) -> Arms:
         )
     for name in [name for name in map(table.lookup, ROUND_NAMES) if name and name in names]:
         values = table.likely_numbers(name).values
-        numbered = len(np.unique(values.round())) == len(table) > 2 and not (values % 1).any()
+        numbered = count_distinct(values.round()) == len(table) > 2 and not (values % 1).any()
         if numbered or np.isnan(values).all():
             notes.append(f"The column {name!r} labels the rounds, so it is not an arm.")
             names.remove(name)

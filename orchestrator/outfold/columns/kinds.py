@@ -21,7 +21,7 @@ from outfold.tables.table import Notation, Table
 from outfold.tables.zones import Clock
 from outfold_tasks.errors import InputError, some
 from outfold_tasks.scaling import single_precision_scale
-from outfold_tasks.values import Array
+from outfold_tasks.values import Array, count_distinct
 
 # A column is numbers, or dates, if this share of its filled cells are.
 MOSTLY = 0.8
@@ -195,7 +195,7 @@ def _number(table: Table, name: str) -> Column | str | None:
     if (many_words or is_mixed) and len(table.labels(name).levels) <= MANY_NUMBERS:
         return None  # a few codes, such as 2, 3, 4 and "5 or more"
     if not (values[:1000] % 1 > 0).any():
-        if ID_NAME.fullmatch(name) and len(np.unique(values)) == len(values):
+        if ID_NAME.fullmatch(name) and count_distinct(values) == len(values):
             return "an id"
         if pa.types.is_string(cells.type) and _has_leading_zeros(cells):
             return None  # a code, such as a postcode
@@ -214,7 +214,7 @@ def _only_look_like_numbers(table: Table, name: str, values: Array) -> bool:
     if not pa.types.is_string(cells.type):
         return False
     spellings = len(pc.unique(cells.slice(0, 1000)))
-    if spellings > MAX_CODES or spellings <= len(np.unique(values[:1000])):
+    if spellings > MAX_CODES or spellings <= count_distinct(values[:1000]):
         return False
     labels = labels_without_strays(table, name, [])
     if len(labels.levels) > MAX_CODES:

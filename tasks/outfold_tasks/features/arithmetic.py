@@ -9,7 +9,7 @@ import numpy as np
 from outfold_tasks.features.base import Derived, Transformer
 from outfold_tasks.features.fold import Fold
 from outfold_tasks.features.rows import FeatureRows
-from outfold_tasks.values import Array, generator_for
+from outfold_tasks.values import Array, count_distinct, generator_for
 
 OPERATIONS = np.add, np.subtract, np.multiply, np.divide
 NOTHING = len(OPERATIONS)  # as the second operation, where there are only two numbers
@@ -61,5 +61,5 @@ class Arithmetic(Transformer):
 
 def _numbers(sample: Array, levels: list[int]) -> Array:
     """The features that are neither categories nor flags."""
-    varied = np.array([len(np.unique(values)) > 2 for values in sample.T])
+    varied = np.array([count_distinct(values) > 2 for values in sample.T])
     return np.flatnonzero(varied & (np.array(levels) == 0))

@@ -10,7 +10,7 @@ from outfold_tasks.features.additive import additive_fit
 from outfold_tasks.features.base import Derived, Transformer
 from outfold_tasks.features.fold import Fold
 from outfold_tasks.features.rows import FeatureRows
-from outfold_tasks.values import Array
+from outfold_tasks.values import Array, count_distinct
 
 MAX_NUMBERS, MAX_KEPT = 12, 14
 MIN_VALUES = 10
@@ -49,7 +49,7 @@ class Ratios(Transformer):
         many = [
             at
             for at, v in enumerate(matrix.T)
-            if not levels[at] and len(np.unique(v)) >= MIN_VALUES
+            if not levels[at] and count_distinct(v) >= MIN_VALUES
         ]
         numbers = sorted(many, key=lambda at: -effects[at].var())[:MAX_NUMBERS]
         spreads = np.ones(len(levels), np.float32)

@@ -21,7 +21,7 @@ from outfold.reports.folder import report_folder, write_report
 from outfold_tasks.metrics.base import Metric, metric_for
 from outfold_tasks.splitting.base import SplitKeys
 from outfold_tasks.splitting.forward import time_blocks
-from outfold_tasks.values import Array
+from outfold_tasks.values import Array, count_distinct
 
 # Blocks of time are a score's independent units, if there are enough different times.
 TIME_BLOCKS, MIN_TIMES = 20, 5
@@ -129,7 +129,7 @@ def _clusterings(groups: Array | None, times: Array | None, notes: list[str]) ->
             )
     if times is not None and not np.isnan(times).all():
         times = np.where(np.isnan(times), np.nanmin(times), times)
-        if len(np.unique(times)) >= MIN_TIMES:
+        if count_distinct(times) >= MIN_TIMES:
             keys = SplitKeys(np.ones(len(times), bool), times=times)
             clusterings.append(time_blocks(keys, TIME_BLOCKS))
             notes.append("The intervals allow for rows being alike within blocks of time.")
