@@ -10,6 +10,7 @@ import os
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -18,11 +19,13 @@ from queue import Empty, SimpleQueue
 from outfold_tasks.catalog import STEPS, modules
 from outfold_tasks.progress import COMPILING, Watchdog
 from outfold_tasks.records import to_json
+from outfold_workers.child import CANCEL
 from outfold_workers.executor import Event, Progress, Step
 from outfold_workers.process import usable_memory
 
 # Idle children outlive a job by this long, so that a program's next job skips their imports.
 LINGER_SECONDS = 30
+CANCELLING_SECONDS = 0.25  # to wait for a step to give up, which is quicker than a new process
 
 
 class Child:
@@ -52,11 +55,13 @@ class Child:
             str(folder / step.key),
             plugin,
         )
-        assert self.process.stdin
+        self.send(json.dumps(request) + "\n")
+
+    def send(self, line: str) -> None:
         try:
-            print(json.dumps(request), file=self.process.stdin, flush=True)
+            print(line, end="", file=self.process.stdin, flush=True)
         except OSError:
-            news.put(Event("died", step.key, "its process died"))
+            self.news.put(Event("died", self.key or "", "its process died"))
 
     def stop(self) -> None:
         self.key = None
@@ -138,19 +143,27 @@ class LocalPool:
         return [event]
 
     def abandon(self) -> None:
-        while self._busy:
-            self._busy.popitem()[1].stop()
+        for child in self._busy.values():
+            child.send(CANCEL)
+        deadline = time.monotonic() + CANCELLING_SECONDS
+        while self._busy and (left := deadline - time.monotonic()) > 0:
+            self.wait(left)
+        self._kill_busy()
 
     def workers(self) -> list[str]:
         return [f"{self._jobs} local processes"]
 
     def close(self) -> None:
-        self.abandon()
+        self._kill_busy()
         batch, self._idle = self._idle, []
         _lingering[:] = [*filter(None, _lingering), batch]
         timer = threading.Timer(LINGER_SECONDS, _dismiss, [batch])
         timer.daemon = True
         timer.start()
+
+    def _kill_busy(self) -> None:
+        while self._busy:
+            self._busy.popitem()[1].stop()
 
     def _recruit(self, preload: Sequence[str]) -> Child:
         for batch in _lingering:
