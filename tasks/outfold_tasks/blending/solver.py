@@ -90,6 +90,10 @@ class Solver(ABC):
     def greedy(self) -> Array:
         return self.select(GREEDY_STEPS)
 
+    def rough_greedy(self) -> Array:
+        """Weights like those of `greedy`, for a solver that has a quicker way to them."""
+        return self.greedy
+
     def greedy_on_halves(self, bags: int) -> Array:
         """Greedy selection's choices are noisy on few rows, and their mean over halves is less so."""
         if self.rows < 2:
@@ -97,7 +101,7 @@ class Solver(ABC):
         rng = np.random.default_rng(0)
         orders = [rng.permutation(self.rows) for _ in range(bags // 2)]
         halves = [half for order in orders for half in np.array_split(order, 2)]
-        return np.asarray(np.mean([self.take(half).greedy for half in halves], axis=0))
+        return np.asarray(np.mean([self.take(half).rough_greedy() for half in halves], axis=0))
 
     def prior_centre(self) -> Array:
         return self.greedy if self.rows > 2 * BAG_ROWS else self.greedy_on_halves(CENTRE_BAGS)

@@ -10,12 +10,13 @@ from outfold_tasks.blending.records import Chain, ChainTarget, Walk, Weights
 from outfold_tasks.blending.smooth import independence
 from outfold_tasks.blending.smooth.independence import Approximation
 from outfold_tasks.blending.smooth.surface import Surface
-from outfold_tasks.blending.solver import Constraints, Solver
+from outfold_tasks.blending.solver import GREEDY_STEPS, Constraints, Solver
 from outfold_tasks.metrics.base import SmoothMetric
 from outfold_tasks.records import pack, unpack
 from outfold_tasks.values import Array
 
-CONTENDERS, WORTH_RANKING = 6, 1_000_000  # models, and cells
+CONTENDERS, WORTH_RANKING = 4, 100_000  # models, and cells
+EXPANSIONS = 3  # of the loss, at most, for rough weights
 
 
 class SmoothSolver(Solver):
@@ -38,7 +39,7 @@ class SmoothSolver(Solver):
     def contenders(self, counts: Array, chosen: Array) -> Array:
         """Once a step is small, a quadratic ranks the models almost as the loss does."""
         surface, total = self.surface, counts.sum()
-        if total < 2 or self.models < 3 * CONTENDERS or self.terms.size < WORTH_RANKING:
+        if total < 2 or self.models < 2 * CONTENDERS or self.terms.size < WORTH_RANKING:
             return super().contenders(counts, chosen)
         first, _ = self.metric.margin_slopes(surface.level + chosen / total, surface.labels)
         gradient = self.terms.reshape(self.models, -1) @ (first * surface.row_weights).ravel()
@@ -49,6 +50,16 @@ class SmoothSolver(Solver):
     @cached_property
     def _hessian(self) -> Array:
         return self.surface.derivatives(np.full(self.models, 1 / self.models))[1]
+
+    def rough_greedy(self) -> Array:
+        """Selects by the loss's quadratic expansion, about equal weights and then about what it found."""
+        found = [np.full(self.models, 1 / self.models)]
+        for _ in range(EXPANSIONS if self.metric.has_intercept else 1):  # others are quadratic
+            gradient, hessian = self.surface.derivatives(found[-1])
+            found.append(_select(gradient - hessian @ found[-1], hessian))
+            if np.abs(found[-1] - found[-2]).sum() < 0.25:
+                break
+        return found[1 + int(self.surface.totals(np.array(found[1:])).argmin())]
 
     def optimum(self, rules: Constraints) -> Weights:
         from outfold_tasks.blending.smooth.optimum import optimum  # imports SciPy, which is slow
@@ -100,3 +111,15 @@ class SmoothSolver(Solver):
         margins, observed = self.problem.predictions @ weights, self.problem.observed
         predicted = self.metric.from_margins(margins + self.metric.intercept(margins, observed))
         return self.metric.surrogate_loss(predicted, observed)
+
+
+def _select(linear: Array, hessian: Array) -> Array:
+    """Greedy selection, for the loss `w @ linear + w @ hessian @ w / 2`."""
+    counts, stages = np.zeros(len(linear)), []
+    for step in range(1, GREEDY_STEPS + 1):
+        pulls = hessian @ counts
+        squares = counts @ pulls + 2 * pulls + hessian.diagonal()
+        losses = (counts @ linear + linear) / step + squares / (2 * step**2)
+        counts[losses.argmin()] += 1
+        stages.append((losses.min(), counts / step))
+    return min(stages, key=lambda stage: stage[0])[1]

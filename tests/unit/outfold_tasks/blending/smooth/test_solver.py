@@ -116,3 +116,15 @@ def test_for_a_model_that_is_right_the_gradients_noise_is_twice_its_hessian():
     surface, weights = solver_of(metric, observed, [means]).surface, np.ones(1)
     hessian = surface.derivatives(weights)[1]
     assert surface.gradient_noise(weights) == pytest.approx(2 * hessian, rel=0.15)
+
+
+@pytest.mark.parametrize("name", [name for name in CONVEX if name not in ("mae", "quantile:0.9")])
+def test_the_shortcuts_to_greedy_weights_lose_next_to_nothing_even_beside_a_useless_model(name):
+    metric, observed, predictions = case(name, rows=10_000, models=11)
+    solver = solver_of(metric, observed, [*predictions, predictions[-1][::-1]])
+    rough, ranked = solver.rough_greedy(), solver.select(25)
+    solver.contenders = lambda *_: np.arange(12)
+    exact = blend_loss(solver, solver.select(25))
+    assert blend_loss(solver, np.full(12, 1 / 12)) > 1.02 * exact
+    assert blend_loss(solver, rough) < 1.001 * exact
+    assert blend_loss(solver, ranked) < 1.001 * exact
