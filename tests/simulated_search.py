@@ -22,15 +22,15 @@ class Proposer:
     def __init__(self, opening, varies):
         self.waiting, self.tried, self.varies = deque(opening), 0, varies
 
-    def opening(self):
-        return self.waiting[0] if self.waiting else None
+    def opening(self, max_seconds):
+        return next((p for p in self.waiting if p.min_seconds <= max_seconds), None)
 
     def variation(self, trials):
         return proposal(f"variation-{self.tried}", "variation") if self.varies else None
 
     def taken(self, action):
-        if action.kind == "try" and self.waiting:
-            self.waiting.popleft()
+        if action.proposal in self.waiting:
+            self.waiting.remove(action.proposal)
         elif action.kind == "try":
             self.tried += 1
 

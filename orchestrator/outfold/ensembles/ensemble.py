@@ -7,14 +7,12 @@ from outfold.ensembles.blending.weighing import Candidates
 from outfold.ensembles.compacting import compacted
 from outfold.ensembles.cross_validation import Fitted, predict
 from outfold.ensembles.inputs.batch import Batch
-from outfold.ensembles.inputs.training import Training, read_training
-from outfold.ensembles.inspection.importance import Inspector, most_seconds
+from outfold.ensembles.inputs.training import read_training
+from outfold.ensembles.inspection.importance import Inspector
 from outfold.ensembles.jobs import EnsembleJob
 from outfold.ensembles.model.members import Members
-from outfold.ensembles.model.postprocessing.error_model import SECONDS_A_CELL
 from outfold.ensembles.report.outcome import conclude
 from outfold.ensembles.report.outputs import saved_model, write_predictions
-from outfold.ensembles.selection.search import Search
 from outfold.ensembles.selection.timed import ROWS_WORTH_SENDING, TimedSearch
 from outfold.ensembles.selection.untimed import UntimedSearch
 from outfold.runs.progress import Stage
@@ -33,7 +31,7 @@ def run(job: EnsembleJob, session: Session) -> Outcome:
     if test and test.count >= ROWS_WORTH_SENDING:
         session.executor.keep_results("train")
 
-    search = _search(session, training)
+    search = (TimedSearch if job.time_limit else UntimedSearch)(session, training)
     selection = search.run()
     trained, outside = selection.kept, training.outside
     oof = {name: model.oof for name, model in trained.items()}
@@ -51,16 +49,8 @@ def run(job: EnsembleJob, session: Session) -> Outcome:
         brought = {name: test.predictions[name] for name in forms}
         test = replace(test, predictions=_predict(session, trained, test) | brought)
         write_predictions(session.draft, model, blend, test)
-    return conclude(session, blend, model, trained, Inspector(training, blend, trained))
-
-
-def _search(session: Session, training: Training) -> Search:
-    if not (limit := training.job.time_limit):
-        return UntimedSearch(session, training)
-    reserved = most_seconds(limit) / usable_cores()
-    if training.job.interval:
-        reserved += SECONDS_A_CELL * training.features.matrix.size
-    return TimedSearch(session, training, reserved)
+    inspector = Inspector(training, blend, trained, session.folder, search.reporting_starts())
+    return conclude(session, blend, model, trained, inspector)
 
 
 def _predict(session: Session, trained: dict[str, Fitted], test: Batch) -> dict[str, Array]:

@@ -27,7 +27,6 @@ class Solver(ABC):
     """One blending problem, in the form that suits its metric."""
 
     draws: ClassVar[int]  # that all its chains together usually need
-    seconds_a_cell: ClassVar[float]  # of a whole blend: rows x (models + 10)
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.metric = problem, metric_for(problem.metric)

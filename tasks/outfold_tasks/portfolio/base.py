@@ -90,6 +90,10 @@ class SearchSpace(ABC):
         """By name, models for the table's entities, trend or large categories, if it has any."""
         return {}
 
+    def min_seconds(self, meta: MetaFeatures) -> float:
+        """Roughly, for the part of a fold's training that the clock cannot cut short."""
+        return 0
+
     def quickened(self, model: ModelSpec, rounds: int) -> ModelSpec:
         """Made to learn what it can in about so many rounds."""
         return model

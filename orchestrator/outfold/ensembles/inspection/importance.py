@@ -1,5 +1,6 @@
 """Each column's permutation importance and partial dependence, by each fold's own models."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,22 +15,25 @@ from outfold.ensembles.inspection.cells import Cells
 from outfold.ensembles.inspection.diagnostics import Effect
 from outfold.ensembles.model.ensemble import Ensemble
 from outfold.ensembles.model.members import Members
+from outfold.runs.folder import RunFolder
 from outfold_tasks.metrics.base import Observed
 from outfold_tasks.portfolio import choosing
-from outfold_tasks.values import Array, generator_for
+from outfold_tasks.values import Array, fingerprint, generator_for
 
-# The work is sized from the table and the models, never from the clock, so that its result repeats.
+# With no time limit, the work is sized from the table and the models, so that its result repeats.
 MIN_SECONDS, SHARE_OF_TRAINING = 0.8, 0.05  # on one core
 SECONDS_A_MODEL, SECONDS_A_FEATURE, SECONDS_A_ROUND = 1.5e-6, 1e-8, 1.5e-9  # to predict one row
 MAX_MEASURED = 40  # columns; of more, those that move predictions most
 CURVES, POINTS = 6, 9
 MAX_LEVELS, SHOWN_LEVELS = 60, 12  # of a category: its commonest are measured
 MIN_ROWS, MAX_ROWS = 60, 20_000
+TIMED_ROWS = 500
 MAX_CELLS = 4_000_000  # of mixed rows at once
 
 
-def most_seconds(time_limit: float | None) -> float:
-    return min(max(MIN_SECONDS, 0.04 * time_limit), 0.07 * time_limit) if time_limit else np.inf
+@dataclass(frozen=True)
+class Affordable:
+    predictions: float  # of one row each
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,8 @@ class Inspector:
     training: Training
     blend: Blend
     fitted: dict[str, Fitted]
+    folder: RunFolder
+    deadline: float | None = None  # by time.monotonic
 
     def cells(self, column: str) -> Cells:
         return Cells.of(column, self.training.columns, self.training.features)
@@ -113,10 +119,24 @@ class Inspector:
         rounds = sum(model.rounds * (len(model.by_fold) - 1) for model in self.fitted.values())
         training = choosing.seconds_for(rounds, rows, columns)
         seconds = max(MIN_SECONDS, SHARE_OF_TRAINING * training)
-        seconds = min(seconds, most_seconds(self.training.job.time_limit))
         a_model = SECONDS_A_MODEL + SECONDS_A_FEATURE * columns
         a_row = sum(a_model + SECONDS_A_ROUND * member.rounds for member in self._members)
-        return seconds / (a_row or 1e-6)
+        return min(seconds / (a_row or 1e-6), self._affordable())
+
+    def _affordable(self) -> float:
+        """How many rows can be predicted by the deadline. It is kept, so that a second run agrees."""
+        if self.deadline is None:
+            return np.inf
+        key = fingerprint("affordable", [model.member.artifacts for model in self._members])
+        if kept := self.folder.get(key):
+            return kept.read(Affordable).predictions
+        _, index = self._ensembles, np.resize(self.blend.weighing.index, TIMED_ROWS)  # loads them
+        started = time.monotonic()
+        self._predict(index, [index], [[]])
+        now = time.monotonic()
+        predictions = TIMED_ROWS * max(0, self.deadline - now) / (now - started)
+        self.folder.keep(key, Affordable(predictions))
+        return predictions
 
     def _sample(self, share: float, times: int) -> tuple[Array, Observed]:
         """As many rows as that share of the work allows, each predicted so many times.

@@ -42,13 +42,13 @@ class Plans:
             megabytes=MEGABYTES + TIMES_THE_TABLE * training.features.matrix.nbytes / 1e6,
         )
 
-    def adapted(self, action: Action) -> Action:
+    def adapted(self, action: Action, slowness: float) -> Action:
         """A try of ours, fitted to its seconds."""
         if action.kind != "try" or action.proposal.as_written:
             return action
         columns = len(self._training.features.levels)
         model = choosing.fitted_to_time(
-            action.proposal.model, self.sizes.rows, columns, action.seconds
+            action.proposal.model, self.sizes.rows, columns, action.seconds / slowness
         )
         return replace(action, proposal=replace(action.proposal, model=model))
 

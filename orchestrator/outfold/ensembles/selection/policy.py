@@ -17,6 +17,8 @@ from outfold_tasks.portfolio import SEARCH_SPACES
 
 SECONDS_A_STEP = 0.02  # beside its set-up and its rounds
 OPENING_SHARE, MIN_OPENERS = 0.24, 5  # of the time, for the first pilots
+# Of the slot time, the most that a new model should take: for its pilots, and for all its folds.
+ONE_TRY, ONE_MODEL = 0.15, 0.4
 MIN_SHARE = 0.025  # of the blend, for one of our models to be worth any more work
 MULTIPLIERS = (1, 1.3, 1.6, 2, 2.5, 3, 4, 5, 6, 8, 12, 16)
 MAX_CONVERGED_MULTIPLIER = 6
@@ -38,8 +40,8 @@ def growth(slot_seconds: float) -> float:
 
 
 class Proposer(Protocol):
-    def opening(self) -> Proposal | None:
-        """The next of the user's or the default models."""
+    def opening(self, max_seconds: float) -> Proposal | None:
+        """The next of the user's or the default models whose `min_seconds` are no more."""
 
     def variation(self, trials: list[Trial]) -> Proposal | None: ...
 
@@ -65,6 +67,11 @@ class Clock:
     spent: float
     slots: int
     committed: float = 0.0  # slot-seconds that running actions still need
+    slowness: float = 1.0  # of this machine, beside the usual one
+
+    @property
+    def total(self) -> float:
+        return self.spent + self.left
 
     @property
     def budget(self) -> float:
@@ -95,9 +102,9 @@ class BudgetPolicy:
         """None if nothing is worth starting now."""
         if first := self.first_model(trials, clock):
             return first
-        opening = self.proposer.opening()
+        opening = self._opening(clock)
         if opening and (not trials or self._in_opening(clock)):
-            return self._try(opening, self._pilot_seconds(clock), clock)
+            return self._try(opening, self._pilot_seconds(trials, clock), clock)
         plan = self._plan(trials, clock)
         if not plan:
             return None
@@ -122,16 +129,26 @@ class BudgetPolicy:
 
     def _in_opening(self, clock: Clock) -> bool:
         used = clock.spent + clock.committed / clock.slots
-        return used < self._opening_share * (clock.spent + clock.left)
+        return used < self._opening_share * clock.total
 
-    def _pilot_seconds(self, clock: Clock) -> float:
-        together = min(1, clock.slots / (MIN_OPENERS * self.sizes.pilots))
-        return max(0.1, self._opening_share * (clock.spent + clock.left) * together)
+    def _opening(self, clock: Clock) -> Proposal | None:
+        """One that cannot be cut short is passed over, unless there is ample time to finish it."""
+        seconds = min(ONE_MODEL * clock.budget / self.sizes.fits, LONG_STEP * clock.left)
+        return self.proposer.opening(max(0, seconds) / clock.slowness)
+
+    def _pilot_seconds(self, trials: list[Trial], clock: Clock) -> float:
+        """Short enough for several models to be tried, unless models here need longer to learn."""
+        sizes, slot_seconds = self.sizes, clock.total * clock.slots
+        short = self._opening_share * slot_seconds / (MIN_OPENERS * sizes.pilots)
+        long = slot_seconds * min(ONE_TRY / sizes.pilots, ONE_MODEL / sizes.fits)
+        seconds = max(short, min(_usual_seconds(trials, long), long))
+        return max(0.1, min(seconds, self._opening_share * clock.total))
 
     def _try(self, proposal: Proposal, seconds: float, clock: Clock) -> Action:
         """A user's model goes on for as long as there is any hope of finishing it."""
         if proposal.as_written:
             seconds = max(0.1, min(0.85 * clock.left, 1.1 * clock.budget / self.sizes.fits))
+        seconds = max(seconds, proposal.min_seconds * clock.slowness)
         return Action("try", proposal, seconds, self.sizes.pilots)
 
     def first_model(self, trials: list[Trial], clock: Clock) -> Action | None:
@@ -155,7 +172,7 @@ class BudgetPolicy:
         ladders = [*self._ladders(trials), *self._newcomers(trials, clock)]
         ladders = [[o for o in ladder if clock.fits(o.action)] for ladder in ladders]
         rungs = sorted(_rungs(ladders), key=lambda rung: -rung[0])
-        room = self.sizes.megabytes * growth((clock.spent + clock.left) * clock.slots) ** 2
+        room = self.sizes.megabytes * growth(clock.total * clock.slots) ** 2
         budget, room = clock.budget, room - sum(map(self._megabytes, trials))
         chosen: dict[int, tuple[float, Option]] = {}
         for rate, number, option in rungs:
@@ -247,12 +264,11 @@ class BudgetPolicy:
 
     def _newcomers(self, trials: list[Trial], clock: Clock) -> Iterator[list[Option]]:
         """A new candidate must leave time to be finished. Each promises less than the one before."""
-        sizes, seconds = self.sizes, self._pilot_seconds(clock)
-        known = [(t.pilot.seconds_a_fold(), (t.share or 0) + 0.02) for t in trials if t.pilot]
-        usual = _typical(known, seconds / 2)
+        sizes, seconds = self.sizes, self._pilot_seconds(trials, clock)
+        usual = _usual_seconds(trials, seconds / 2)
         seconds = min(seconds, 2.5 * usual + 0.05)
         each = (usual + SECONDS_A_STEP) * (1.3 * sizes.pilots + 0.4 * (sizes.fits - sizes.pilots))
-        opening = self.proposer.opening()
+        opening = self._opening(clock)
         if opening and opening.origin == "user":  # it may be far quicker than the others
             gain = 1.0 if clock.budget > 3 * each else NEW_VARIATION
             yield [
@@ -261,8 +277,13 @@ class BudgetPolicy:
                 )
             ]
             return
-        if clock.budget < usual * sizes.fits or clock.left < seconds + usual:
+        # With little time left, a model that is cut short may still add to the blend.
+        waves = math.ceil(sizes.pilots / clock.slots)
+        waves += max(1, math.ceil((sizes.fits - sizes.pilots) / clock.slots))
+        affordable = min(clock.budget / sizes.fits, PLANNED * clock.left / waves) - SECONDS_A_STEP
+        if affordable < usual / 4:
             return
+        seconds, each = min(seconds, affordable), each * min(1, affordable / usual)
         if opening:
             gain = max(opening.gain, NEW_VARIATION)
             yield [Option(self._try(opening, seconds, clock), gain, each)]
@@ -277,8 +298,9 @@ class BudgetPolicy:
         return (trial.stored + coming * trial.megabytes) * bool(trial.share)
 
 
-def _typical(known: list[tuple[float, float]], otherwise: float) -> float:
-    """The weighted mean of (value, weight) pairs."""
+def _usual_seconds(trials: list[Trial], otherwise: float) -> float:
+    """That a pilot takes for a fold. Those with a share of the blend count most."""
+    known = [(t.pilot.seconds_a_fold(), (t.share or 0) + 0.02) for t in trials if t.pilot]
     return sum(v * w for v, w in known) / sum(w for _, w in known) if known else otherwise
 
 

@@ -6,7 +6,8 @@ from itertools import count
 import numpy as np
 
 from outfold.ensembles.inputs.training import Training
-from outfold.ensembles.selection.trial import Proposal, Trial
+from outfold.ensembles.selection.trial import Origin, Proposal, Trial
+from outfold_tasks.model_spec import ModelSpec
 from outfold_tasks.portfolio import SEARCH_SPACES, choosing
 from outfold_tasks.values import generator_for
 
@@ -18,8 +19,8 @@ class Proposals:
     def __init__(self, training: Training) -> None:
         self._training, self._taken = training, dict[str, Proposal]()
         users = [Proposal(name, "user", model) for name, model in training.user_models().items()]
-        ours = [Proposal(d.name, "default", d.model, d.gain) for d in training.defaults()]
-        self._opening = deque([*users, *ours])
+        ours = [self._ours(d.name, "default", d.model, d.gain) for d in training.defaults()]
+        self._opening = [*users, *ours]
         self._generations, self._draws = count(1), deque[Proposal]()
         self._standing: Proposal | None = None
 
@@ -30,8 +31,9 @@ class Proposals:
     def tried(self) -> int:
         return sum(p.origin in ("variation", "draw") for p in self._taken.values())
 
-    def opening(self) -> Proposal | None:
-        return self._first(self._opening)
+    def opening(self, max_seconds: float) -> Proposal | None:
+        untried = (p for p in self._opening if p.name not in self._taken)
+        return next((p for p in untried if p.min_seconds <= max_seconds), None)
 
     def variation(self, trials: list[Trial]) -> Proposal | None:
         if not self._standing and self.tried < MAX_TRIED:
@@ -39,6 +41,10 @@ class Proposals:
             ours = None if draw and self.tried % 2 == 0 else self._variation(trials)
             self._standing = ours or draw
         return self._standing
+
+    def _ours(self, name: str, origin: Origin, model: ModelSpec, gain: float = 0) -> Proposal:
+        seconds = SEARCH_SPACES[model.learner].min_seconds(self._training.meta_features)
+        return Proposal(name, origin, model, gain, seconds)
 
     def _first(self, queue: deque[Proposal]) -> Proposal | None:
         while queue and queue[0].name in self._taken:
@@ -66,5 +72,5 @@ class Proposals:
             model = training.bound(choosing.variation(training.meta_features, parent, rng))
             if model and all(model != proposal.model for proposal in known):
                 name = f"{SEARCH_SPACES[model.learner].prefix}-{number}"
-                return Proposal(training.unused(name, self._taken), "variation", model)
+                return self._ours(training.unused(name, self._taken), "variation", model)
         return None

@@ -43,6 +43,10 @@ class Search(ABC):
     def next_action(self) -> Action | None:
         """None if there is nothing to start now."""
 
+    def reporting_starts(self) -> float | None:
+        """When the files and the report must be begun, by time.monotonic, if there is a limit."""
+        return None
+
     def all_plans(self) -> Iterator[Plan[None] | None]:
         """For the scheduler. It ends when nothing runs and nothing is left to start."""
         while (action := self.next_action()) or self.study.is_running:

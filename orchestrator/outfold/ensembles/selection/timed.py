@@ -1,12 +1,12 @@
 """The search under a time limit: it keeps the clock and the journal, and frees what has lost."""
 
-import math
 import time
 from dataclasses import asdict
 
 import numpy as np
 
 from outfold.ensembles.inputs.training import Training
+from outfold.ensembles.selection.closing import Closing
 from outfold.ensembles.selection.journal import Journal, Meter, Retired, RetiredPredictions, matters
 from outfold.ensembles.selection.pace import Pace
 from outfold.ensembles.selection.policy import BudgetPolicy, Clock, growth
@@ -17,8 +17,7 @@ from outfold.ensembles.selection.trial import Action, Trial
 from outfold.runs.progress import Stage, duration
 from outfold.runs.scheduler import Plan
 from outfold.runs.session import Session
-from outfold_tasks.blending import SOLVERS
-from outfold_tasks.blending.shortlist import MAX_ROWS, shortlist
+from outfold_tasks.blending.shortlist import shortlist
 from outfold_tasks.catalog import versions
 from outfold_tasks.errors import some
 from outfold_tasks.values import fingerprint
@@ -27,18 +26,15 @@ from outfold_workers.process import usable_cores
 
 OVERRUN = 0.01  # of the limit: by then, actions that are still running are given up
 MAX_MODELS = 14  # of ours in the blend, on a usual budget
-TO_REPORT = 0.55  # seconds, with the fixed cost of the blend's steps
-TO_REPORT_A_COLUMN = 2e-4
 ROWS_WORTH_SENDING = 100_000  # of test rows, for workers to predict them
 
 
 class TimedSearch(Search):
-    def __init__(self, session: Session, training: Training, reserved: float) -> None:
-        """`reserved` is seconds for work after the blend."""
+    def __init__(self, session: Session, training: Training) -> None:
         super().__init__(session, training)
         assert training.job.time_limit
-        self._reserved = reserved + TO_REPORT + TO_REPORT_A_COLUMN * len(training.features.levels)
         self._limit, self._pace = training.job.time_limit, Pace()
+        self._closing = Closing(training, self._pace)
         session.time_limit = self._limit
         self._proposals = Proposals(training)
         self._policy = BudgetPolicy(self.plans.sizes, self._proposals)
@@ -73,6 +69,9 @@ class TimedSearch(Search):
         self._save(self._settled())
         self._tell(selection)
         return selection
+
+    def reporting_starts(self) -> float:
+        return self.session.started + self._limit - self._closing.reporting_seconds()
 
     def next_action(self) -> Action | None:
         self._meter.read(time.monotonic(), self._slots)
@@ -118,19 +117,15 @@ class TimedSearch(Search):
 
     def _end(self) -> float:
         """When training must end, to leave time for the test rows, the blend and the report."""
-        rows, trials = self.training.rows, self._trials
-        shipping = [t for t in trials if t.fitted or (t.pilot and t.running)]
+        shipping = [t for t in self._trials if t.fitted or (t.pilot and t.running)]
         best = sorted(shipping, key=lambda t: -(t.share or 0))[: self._max_models]
         predicting = sum(map(self._predicting_seconds, best))
         rivals = sum(bool(retired.oof) for retired in self._retired) + len(self._reserves)
-        cells = len(rows) * (max(5, len(best)) + 10) + min(len(rows), MAX_ROWS) * rivals
-        blending = SOLVERS[rows.metric.solver].seconds_a_cell * cells * math.prod(rows.metric.shape)
+        blending = self._closing.blending_seconds(max(3, len(best)), rivals)
         sent = self.plans.sizes.test_rows >= ROWS_WORTH_SENDING
         cores = self._slots if sent else min(self._slots, usable_cores())
-        after = self._pace.slowness() * (blending + self._reserved) + predicting / cores
-        return min(
-            self.session.started + self._limit - after, self._meter.started + self._allowance
-        )
+        after = blending + predicting / cores + self._closing.inspecting_seconds(self._limit)
+        return min(self.reporting_starts() - after, self._meter.started + self._allowance)
 
     def _predicting_seconds(self, trial: Trial) -> float:
         """As it will be once its action is done."""
@@ -163,9 +158,9 @@ class TimedSearch(Search):
         now, end = time.monotonic(), self._end()
         self._stage.deadline = end + OVERRUN * self._limit
         spent = now - self._meter.started + self._earlier.used / slots
-        clock = Clock(end - now, spent, slots, study.committed(now, slots))
+        clock = Clock(end - now, spent, slots, study.committed(now, slots), self._pace.slowness())
         if action := self._policy.next(list(study.trials.values()), clock):
-            action = self.plans.adapted(action)
+            action = self.plans.adapted(action, clock.slowness)
             self._proposals.taken(action.proposal)
         return action
 

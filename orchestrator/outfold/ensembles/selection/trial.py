@@ -18,6 +18,7 @@ class Proposal:
     origin: Origin
     model: ModelSpec
     gain: float = 0  # the share of the loss that a default model is expected to remove
+    min_seconds: float = 0  # of a fold, which the clock cannot cut short; on the usual machine
 
     @property
     def as_written(self) -> bool:

@@ -20,7 +20,6 @@ from outfold_tasks.values import Array
 class AbsoluteSolver(Solver):
     metric: MeanAbsoluteError
     draws = 4800
-    seconds_a_cell = 4e-7
 
     @cached_property
     def deviations(self) -> Deviations:

@@ -22,7 +22,6 @@ EXPANSIONS = 3  # of the loss, at most, for rough weights
 class SmoothSolver(Solver):
     metric: SmoothMetric
     draws = 3200
-    seconds_a_cell = 6e-7
 
     @cached_property
     def surface(self) -> Surface:
