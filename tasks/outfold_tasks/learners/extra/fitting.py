@@ -37,11 +37,10 @@ class ExtraFit:
         """A tree for each output."""
         derivatives = self._objective.derivatives(self._shaped(self._outputs[:, : self._rows]))
         by_output = np.array(derivatives, np.float32).reshape(2, self._rows, -1).transpose(2, 0, 1)
-        sampled = self._rng.random(self._rows, np.float32) < self._params["subsample"]
+        left_out = self._rng.random(self._rows, np.float32) >= self._params["subsample"]
         for own, outputs in zip(np.ascontiguousarray(by_output), self._outputs, strict=True):
-            rows = np.flatnonzero(sampled).astype(np.uint32)
             settings = _settings(self._params, own[1].sum() / self._rows, self._rng)
-            count = grow(self._bins, own, rows, settings, self._scratch, self._tree, outputs)
+            count = grow(*self._bins, own, left_out, settings, self._scratch, self._tree, outputs)
             nodes = self._tree.lanes, self._tree.thresholds, self._tree.values
             self._grown.append([part[:count].copy() for part in nodes])
 
@@ -83,11 +82,12 @@ def _cuts(features: Array) -> Array:
     return np.ascontiguousarray(cuts, np.float32)
 
 
-def _binned(values: Array, features: Array, cuts: Array) -> Array:
-    """[block, row, lane]."""
+def _binned(values: Array, features: Array, cuts: Array) -> tuple[Array, Array]:
+    """As [block, row, lane], and as [lane, row]."""
     bins = aligned(len(features) // LANES, len(values), LANES, kind=np.uint8)
-    fill_bins(np.ascontiguousarray(values), features, cuts, bins)
-    return bins
+    columns = np.empty((len(features), len(values)), np.uint8)
+    fill_bins(np.ascontiguousarray(values), features, cuts, bins, columns)
+    return bins, columns
 
 
 def _workspace(rows: int, depth: int) -> tuple[tree.Scratch, tree.Tree]:
@@ -96,9 +96,11 @@ def _workspace(rows: int, depth: int) -> tuple[tree.Scratch, tree.Tree]:
         sums=np.zeros((2, LANES), np.float32),
         gains=np.zeros(LANES, np.float32),
         rows=np.zeros(rows, np.uint32),
+        spare=np.zeros(rows, np.uint32),
     )
     nodes = 2 ** (depth + 1)
-    return scratch, tree.Tree(*np.zeros((5, nodes), np.int32), *np.zeros((3, nodes), np.float32))
+    places, sums = np.zeros((6, nodes), np.int32), np.zeros((2, nodes))
+    return scratch, tree.Tree._make([*places, *sums, np.zeros(nodes, np.float32)])
 
 
 def _settings(params: Params, mean_hessian: float, rng: np.random.Generator) -> tree.Settings:
@@ -118,7 +120,7 @@ def _warm() -> None:
     one, ones = np.float32(1), np.ones((2, 2), np.float32)
     bins = _binned(ones, np.zeros(LANES, np.int64), _cuts(ones))
     settings = tree.Settings(1, 1, one, one, one, symmetric=False, seed=0)
-    grow(bins, ones, np.arange(2, dtype=np.uint32), settings, *_workspace(2, 1), ones[0].copy())
+    grow(*bins, ones, np.zeros(2, bool), settings, *_workspace(2, 1), ones[0].copy())
 
 
 _warm()

@@ -13,6 +13,7 @@ from outfold_tasks.learners.traversal import LEAF, partition
 from outfold_tasks.values import Array
 
 CUTS = 255
+TILE = 128  # rows, which stay in the processor's cache while each feature is binned
 
 
 class Settings(NamedTuple):
@@ -29,7 +30,8 @@ class Scratch(NamedTuple):
     thresholds: Array  # [lane]
     sums: Array  # [2, lane] gradient and hessian of the rows that go right
     gains: Array  # [lane]
-    rows: Array  # [row]
+    rows: Array  # [row] in the order of the nodes
+    spare: Array  # [row]
 
 
 class Tree(NamedTuple):
@@ -37,39 +39,50 @@ class Tree(NamedTuple):
 
     lanes: Array  # counted through all the blocks, or LEAF
     thresholds: Array  # the least bin that goes right
-    lefts: Array
-    firsts: Array  # of its rows
+    firsts: Array  # of the rows that it learns from
     ends: Array
+    other_firsts: Array  # of its other rows
+    other_ends: Array
     gradients: Array
     hessians: Array
     values: Array
 
 
-def fill_bins(values: Array, features: Array, cuts: Array, bins: Array) -> None:
-    """bins[block, row, lane] is how many of its feature's cuts the value reaches: 0 for NaN."""
-    for block in range(len(bins)):
-        for row in range(len(values)):
-            for lane in range(LANES):
-                feature = features[block * LANES + lane]
-                value, own, reached = values[row, feature], cuts[feature], np.uint32(0)
+def fill_bins(values: Array, features: Array, cuts: Array, bins: Array, columns: Array) -> None:
+    """A bin is how many of its feature's cuts the value reaches: 0 for NaN."""
+    for start in range(0, len(values), TILE):
+        tile = values[start : start + TILE]
+        for place in range(len(features)):
+            column, own = tile[:, features[place]], cuts[features[place]]
+            in_block = bins[place // LANES, start : start + TILE, place % LANES]
+            in_column = columns[place, start : start + TILE]
+            for row in range(len(tile)):
+                value, reached = column[row], np.uint32(0)
                 for bit in range(7, -1, -1):
                     step = np.uint32(1 << bit)
                     reached += step * np.uint32(value >= own[reached + step - np.uint32(1)])
-                bins[block, row, lane] = reached
+                in_block[row] = in_column[row] = reached
 
 
 def grow(
     bins: Array,  # [block, row, lane]
+    columns: Array,  # [lane, row] the same bins, as a split reads them
     derivatives: Array,  # [2, row] gradient and hessian
-    rows: Array,  # those to learn from; they are reordered
+    left_out: Array,  # [row] marks the rows of `derivatives` that this tree does not learn from
     settings: Settings,
     scratch: Scratch,
     tree: Tree,
     outputs: Array,  # [row], to which the tree is added
 ) -> int:
     """Fills `tree`, and returns its number of nodes."""
-    state, node, count = np.uint64(settings.seed), 0, 1
-    add_leaf(tree, 0, derivatives, rows, 0, len(rows), settings)
+    state, node, count, rows = np.uint64(settings.seed), 0, 1, scratch.rows
+    for row in range(len(rows)):
+        rows[row] = row
+    learned = partition(left_out, 1, rows[: len(left_out)], scratch.spare)
+    tree.firsts[0], tree.ends[0] = 0, learned
+    tree.other_firsts[0], tree.other_ends[0] = learned, len(rows)
+    gradient, hessian = sums_of(derivatives, rows[:learned])
+    add_leaf(tree, 0, gradient, hessian, settings)
     for _ in range(settings.depth):
         level_end = count
         while node < level_end:
@@ -79,30 +92,69 @@ def grow(
                 bins, derivatives, rows, settings, state, scratch, tree, node, last
             )
             for parent in range(node, last if lane != LEAF else node):
-                first, end = tree.firsts[parent], tree.ends[parent]
-                values = bins[lane // LANES, :, lane % LANES]
-                middle = first + partition(values, threshold, rows[first:end], scratch.rows)
                 tree.lanes[parent], tree.thresholds[parent] = lane, threshold
-                tree.lefts[parent] = count
-                add_leaf(tree, count, derivatives, rows, first, middle, settings)
-                add_leaf(tree, count + 1, derivatives, rows, middle, end, settings)
+                values = columns[lane]
+                divide(values, threshold, scratch, tree.firsts, tree.ends, parent, count)
+                firsts, ends = tree.other_firsts, tree.other_ends
+                divide(values, threshold, scratch, firsts, ends, parent, count)
+                add_children(tree, parent, count, derivatives, rows, settings)
                 count += 2
             node = last
-    add_outputs(bins, tree, settings.depth, scratch.rows, outputs)
+    for node in range(count):
+        if tree.lanes[node] == LEAF:
+            add_to(outputs, rows[tree.firsts[node] : tree.ends[node]], tree.values[node])
+            others = rows[tree.other_firsts[node] : tree.other_ends[node]]
+            add_to(outputs, others, tree.values[node])
     return count
 
 
-def add_leaf(
-    tree: Tree, node: int, derivatives: Array, rows: Array, first: int, end: int, settings: Settings
+def divide(
+    values: Array,
+    threshold: int,
+    scratch: Scratch,
+    firsts: Array,
+    ends: Array,
+    parent: int,
+    left: int,
 ) -> None:
-    gradient = hessian = np.float32(0)
-    for row in rows[first:end]:
+    """Shares the parent's span of rows between its children, `left` and the next."""
+    first, end = firsts[parent], ends[parent]
+    middle = first + partition(values, threshold, scratch.rows[first:end], scratch.spare)
+    firsts[left], ends[left] = first, middle
+    firsts[left + 1], ends[left + 1] = middle, end
+
+
+def add_children(
+    tree: Tree, parent: int, left: int, derivatives: Array, rows: Array, settings: Settings
+) -> None:
+    """Only the smaller child is summed. The other has the rest of the parent's sums."""
+    small, large = left, left + 1
+    if tree.ends[small] - tree.firsts[small] > tree.ends[large] - tree.firsts[large]:
+        small, large = large, small
+    gradient, hessian = sums_of(derivatives, rows[tree.firsts[small] : tree.ends[small]])
+    add_leaf(tree, small, gradient, hessian, settings)
+    rest = max(tree.hessians[parent] - hessian, 0.0)
+    add_leaf(tree, large, tree.gradients[parent] - gradient, rest, settings)
+
+
+def sums_of(derivatives: Array, rows: Array) -> tuple[float, float]:
+    """In double precision, so that differences of them are still exact enough."""
+    gradient = hessian = 0.0
+    for row in rows:
         gradient += derivatives[0, row]
         hessian += derivatives[1, row]
-    tree.lanes[node], tree.thresholds[node], tree.lefts[node] = LEAF, CUTS + 1, node
-    tree.firsts[node], tree.ends[node] = first, end
+    return gradient, hessian
+
+
+def add_leaf(tree: Tree, node: int, gradient: float, hessian: float, settings: Settings) -> None:
+    tree.lanes[node], tree.thresholds[node] = LEAF, CUTS + 1
     tree.gradients[node], tree.hessians[node] = gradient, hessian
     tree.values[node] = -settings.eta * gradient / (hessian + settings.penalty)
+
+
+def add_to(outputs: Array, rows: Array, value: np.float32) -> None:
+    for row in rows:
+        outputs[row] += value
 
 
 def best_split(
@@ -133,7 +185,8 @@ def best_split(
             if tree.hessians[node] >= 2 * settings.min_hessian:
                 own = rows[tree.firsts[node] : tree.ends[node]]
                 sum_right(bins[block], scratch.thresholds, own, derivatives, scratch.sums)
-                add_gains(tree.gradients[node], tree.hessians[node], settings, scratch)
+                gradient, hessian = tree.gradients[node], tree.hessians[node]
+                add_gains(np.float32(gradient), np.float32(hessian), settings, scratch)
         for lane in range(LANES):
             if scratch.gains[lane] > best:
                 best, best_lane = scratch.gains[lane], block * LANES + lane
@@ -152,20 +205,6 @@ def add_gains(
         gain = left * left / (left_hessian + penalty) + right * right / (right_hessian + penalty)
         is_allowed = min(left_hessian, right_hessian) >= settings.min_hessian
         scratch.gains[lane] += gain - whole if is_allowed else np.float32(0)
-
-
-def add_outputs(bins: Array, tree: Tree, depth: int, nodes: Array, outputs: Array) -> None:
-    """All rows go down a level at a time, so that none waits for another. A leaf leads to itself."""
-    for row in range(len(outputs)):
-        nodes[row] = 0
-    for _ in range(depth):
-        for row in range(len(outputs)):
-            node = nodes[row]
-            lane = np.uint32(max(tree.lanes[node], 0))
-            value = bins[lane // np.uint32(LANES), row, lane % np.uint32(LANES)]
-            nodes[row] = tree.lefts[node] + (value >= tree.thresholds[node])
-    for row in range(len(outputs)):
-        outputs[row] += tree.values[nodes[row]]
 
 
 def advanced(state: np.uint64) -> np.uint64:
