@@ -15,6 +15,7 @@ from outfold.columns.times import learn_clock, on_clock
 from outfold.notes import WARNING
 from outfold.tables.dates import Dates
 from outfold.tables.durations import time_text
+from outfold.tables.labels import Labels
 from outfold.tables.options import Order
 from outfold.tables.spellings import labels_without_strays
 from outfold.tables.table import Notation, Table
@@ -55,6 +56,8 @@ class Column:
     measure: Measure | None = None  # of numbers with a unit, times of day and durations
     clock: Clock | None = None  # of a date; None in a model of format 2
     clusters: bool = False  # of a text: see `bag_of`
+    # Of a category: the level of each training cell that was written otherwise, such as " TRUE".
+    spellings: dict[str, str] = field(default_factory=dict)
 
     def text_of(self, value: float) -> str:
         """A number, or a date's count of days, as the user knows it."""
@@ -274,7 +277,16 @@ def _category(table: Table, name: str, declared: bool) -> Column | str:
     levels = labels.levels.to_pylist()
     numeric = all(re.fullmatch(r"-?\d+(\.\d+)?", level) for level in levels)
     levels.sort(key=lambda level: (float(level) if numeric else 0, level))
-    return Column(name, "category", levels, blank=float(np.mean(labels.codes < 0)))
+    blank, spellings = float(np.mean(labels.codes < 0)), _spellings(table.written(name), labels)
+    return Column(name, "category", levels, blank=blank, spellings=spellings)
+
+
+def _spellings(written: Labels, labels: Labels) -> dict[str, str]:
+    codes = np.full(len(written.levels), -1)
+    codes[written.codes] = labels.codes
+    cells, levels = written.levels.to_pylist(), labels.levels.to_pylist()
+    pairs = zip(cells, codes.tolist(), strict=True)
+    return dict(sorted((c, levels[code]) for c, code in pairs if code >= 0 and c != levels[code]))
 
 
 def _text(table: Table, name: str) -> Column:
