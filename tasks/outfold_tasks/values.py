@@ -27,6 +27,12 @@ def generator_for(*identity: object) -> np.random.Generator:
     return np.random.default_rng(seed_for(*identity))
 
 
+def as_array(values: Any) -> Array:
+    """`np.asarray`, for formulas that the ONNX export runs on its own kind of array, which it keeps."""
+    array: Array = values if hasattr(values, "__array_function__") else np.asarray(values)
+    return array
+
+
 def aligned(*shape: int, kind: type = np.float64) -> Array:
     """Zeros that start on a cache line, so that no vector straddles two."""
     padded: Array = np.zeros(math.prod(shape) + 64, kind)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from outfold_tasks.values import Array
+from outfold_tasks.values import Array, as_array
 
 # Each transform's power, 0 being the logarithm. The `auto-` ones fit their own shift to the data
 # and mirror themselves below it, so they take any target at any scale.
@@ -25,14 +25,14 @@ class Transform:
             bent = self._bend(moved)
         else:
             bent = np.sign(moved) * (self._bend(1 + np.abs(moved) / self.knee) - self._bend(1.0))
-        return np.asarray(np.subtract.outer(bent, self.centre) / self.scale)
+        return as_array(np.subtract.outer(bent, self.centre) / self.scale)
 
     def backward(self, output: Array) -> Array:
         bent = output.astype(np.float64) * self.scale + self.centre
         if self.knee is None:
             return self._unbend(bent) - self.shift
         size = self._unbend(np.abs(bent) + self._bend(1.0)) - 1
-        return np.asarray(np.sign(bent) * size * self.knee - self.shift)
+        return as_array(np.sign(bent) * size * self.knee - self.shift)
 
     def standardised(self, target: Array, level: Array | float = 0.5) -> "Transform":
         """With the quantile at `level`, or at each of several, as 0."""
@@ -40,7 +40,7 @@ class Transform:
         return replace(self, centre=np.quantile(bent, level).tolist(), scale=float(bent.std()) or 1)
 
     def _bend(self, values: Array | float) -> Array:
-        return np.asarray(np.power(values, self.power) if self.power else np.log(values))
+        return as_array(np.power(values, self.power) if self.power else np.log(values))
 
     def _unbend(self, values: Array) -> Array:
         if self.power == 1:

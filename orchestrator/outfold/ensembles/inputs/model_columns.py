@@ -10,7 +10,7 @@ from outfold.ensembles.inputs.targets import Label
 from outfold.tables.table import Table, loosely
 from outfold_tasks.metrics.base import Metric, Observed
 from outfold_tasks.metrics.links import logistic
-from outfold_tasks.values import Array
+from outfold_tasks.values import Array, as_array
 
 # As Outfold has them; for the row's whole exposure; of the other of two classes; or as log-odds.
 Form = Literal["plain", "exposed", "complement", "margin"]
@@ -100,7 +100,7 @@ def converted(values: Array, form: Form, exposure: Array | None) -> Array:
     """As Outfold has predictions: for one unit of exposure, and of the second of two classes."""
     if form == "exposed":
         assert exposure is not None
-        return np.asarray(values.T / np.where(exposure > 0, exposure, 1)).T
+        return as_array(values.T / np.where(exposure > 0, exposure, 1)).T
     return 1 - values if form == "complement" else logistic(values) if form == "margin" else values
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from outfold_tasks.values import Array
+from outfold_tasks.values import Array, as_array
 
 
 def by_class(predicted: Array) -> Array:
@@ -16,7 +16,7 @@ def predicted_classes(predicted: Array, costs: list[float] | None) -> Array:
     Without costs, that is the likeliest class.
     """
     if predicted.ndim > 1:
-        return np.asarray((predicted * (costs or 1)).argmax(1))
+        return as_array((predicted * (costs or 1)).argmax(1))
     return (predicted > threshold_for(costs)).astype(np.int64)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from outfold.ensembles.inputs.batch import Batch
 from outfold.ensembles.model.postprocessing.base import FittingRows, PostProcessor, Prediction
 from outfold_tasks.metrics.base import Observed
-from outfold_tasks.values import Array
+from outfold_tasks.values import Array, as_array
 
 MIN_UNIT = 0.25  # of the median spread, so that quantiles which coincide can still move
 
@@ -61,4 +61,4 @@ class QuantileCalibration(PostProcessor):
 def _units(predicted: Array, min_unit: float | None) -> Array:
     """[row, 1]."""
     spreads = np.ptp(predicted, axis=1, keepdims=True)
-    return np.asarray(np.ones_like(spreads) if min_unit is None else spreads + min_unit)
+    return as_array(np.ones_like(spreads) if min_unit is None else spreads + min_unit)
