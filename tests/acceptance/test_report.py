@@ -21,7 +21,7 @@ def open_report(page, result, plots=2):
     assert page.locator("script").count() == 0
     assert [
         chart.bounding_box()["height"] > 200 for chart in page.locator("svg:not(.curve)").all()
-    ] == [True] * plots
+    ] == [True] * (plots + page.locator("#by-count").count())
     # A phone, and A4 inside its margins.
     for media, width in (("screen", 390), ("print", 700), ("screen", 1200)):
         page.emulate_media(media=media)
@@ -47,6 +47,34 @@ def test_a_blend_of_53_models(page):
     assert all(name in page.inner_text("#leaderboard") for name in HOSTILE[:3])
     assert "'=1+1" in pd.read_csv(result.path / "weights.csv").model.tolist()
     assert "<script>" not in result._repr_html_()
+
+
+@pytest.mark.parametrize("method", [None, "free"])
+def test_the_models_that_the_page_would_keep_do_as_well_on_fresh_rows(page, method):
+    """Twelve sources, each with a near copy. One model cancels an error that they all share."""
+    rng, rows = np.random.default_rng(0), 6000
+    truth, shared = 10 + 3 * rng.normal(size=(2, rows, 1))
+    sources = truth + shared - 10 + 2 * rng.normal(size=(rows, 12))
+    copies = sources + 0.05 * rng.normal(size=(rows, 12))
+    frame = pd.DataFrame(np.hstack([sources, copies, truth + 4 * (shared - 10)])).add_prefix("m")
+    target = truth[:, 0] + 0.5 * rng.normal(size=rows)
+    old, fresh = slice(rows // 2), slice(rows // 2, None)
+    options = {"metric": "rmse", "method": method, "chains": 2, "folds": 3, "quiet": True}
+    whole = outfold.blend(frame[old], target[old], **options)
+    open_report(page, whole)
+
+    kept = page.inner_text("#keep b").split(", ")
+    assert 10 < len(kept) <= 15
+    assert "m24" in kept
+    cells = [page.locator(f"#by-count td:nth-child({n})").all_inner_texts() for n in (1, 2)]
+    curve = {int(count): float(score) for count, score in zip(*cells, strict=True)}
+    assert curve[25] == pytest.approx(whole.held_out_score, rel=1e-5)
+    assert curve[1] > curve[5] > curve[10] > 1.02 * curve[25]
+
+    few = outfold.blend(frame[kept][old], target[old], **options)
+    errors = [np.std(blend.predict(frame[fresh]) - target[fresh]) for blend in (few, whole)]
+    assert errors[0] < 1.005 * errors[1]
+    assert errors[0] == pytest.approx(curve[len(kept)], rel=0.05)
 
 
 def test_an_ensemble_shows_its_features(page, claims, quick):

@@ -9,17 +9,13 @@ from outfold.reports.wording import counted
 from outfold.runs.progress import Stage
 from outfold.runs.session import Session
 
-# Of the held-out loss. On few rows, a far greater loss would not be clear.
-MAX_LOSS = 0.003
-
 
 def compacted(
     session: Session, validation: CrossValidation, blend: Blend, trained: dict[str, Fitted]
 ) -> tuple[Blend, dict[str, Fitted]]:
     """The blend of those members alone, and the members with their models of all rows."""
     whole = blend.candidates
-    keep = fewest_models(blend, HeldOut.of(blend), trained, MAX_LOSS)
-    used = keep.models if keep else [n for n, w in blend.shipped.ensemble.weights.items() if w]
+    used = fewest_models(blend, HeldOut.of(blend), trained).models
     if 0 < len(used) < len(whole.kept):
         oof = {name: values for name, values in whole.kept.items() if name in used}
         outside = [name for name in whole.outside if name in oof]

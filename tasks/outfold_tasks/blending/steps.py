@@ -6,7 +6,17 @@ from dataclasses import replace
 import numpy as np
 
 from outfold_tasks import progress
-from outfold_tasks.blending.methods import CONSTANT, METHODS, completed, constant
+from outfold_tasks.blending.methods import (
+    CONSTANT,
+    ENOUGH_FOR_A_MODEL,
+    ENOUGH_ROWS,
+    HELD_OUT_DRAWS,
+    INNER_DRAWS,
+    METHODS,
+    chain_methods,
+    completed,
+    constant,
+)
 from outfold_tasks.blending.records import (
     Chain,
     ChainTarget,
@@ -15,17 +25,10 @@ from outfold_tasks.blending.records import (
     MethodWeights,
     PrepareChains,
     RunChain,
-    Weights,
 )
 from outfold_tasks.blending.shortlist import greedy_shares, sample_rows, shortlist
 from outfold_tasks.blending.solver import solver_for
 from outfold_tasks.values import generator_for
-
-# One short chain a fold: the error of its mean is a small fraction of the posterior's own width.
-# A fit without two folds only helps to pick a method, and there are many of those.
-HELD_OUT_DRAWS, INNER_DRAWS = 250, 60
-# Held-out weights fitted on so many rows have a loss within about 0.01% of that from all rows.
-ENOUGH_ROWS, ENOUGH_FOR_A_MODEL = 400_000, 8000
 
 
 def prepare_chains(request: PrepareChains, data: FoldedProblem) -> ChainTarget:
@@ -58,10 +61,8 @@ def fit_weights(request: FitWeights, data: FoldedProblem) -> MethodWeights:
         started = time.perf_counter()
         fits[name] = replace(method(solver), seconds=time.perf_counter() - started)
     if request.without:
-        target = solver.chain_target(request.walk)
         draws = HELD_OUT_DRAWS if len(request.without) == 1 else INNER_DRAWS
-        chain = solver.sample(target, draws, generator_for(request.seed), None)
-        fits |= {"mcmc_mean": Weights(chain.draws.mean(0)), "mcmc_best": Weights(chain.best)}
+        fits |= chain_methods(solver, request.walk, draws, generator_for(request.seed))
     fits = completed(fits, problem, request.monotone)
     fits[CONSTANT] = constant(solver.metric, problem.observed, len(models))
     methods = {

@@ -45,12 +45,24 @@ class Errors:
 
 
 @dataclass(frozen=True)
+class Subset:
+    """A blend of so many models, which each fold chose for itself, on held-out rows."""
+
+    count: int
+    score: float
+    behind: float  # the whole blend; positive is worse
+    interval: tuple[float, float]  # of that, at 95%
+
+
+@dataclass(frozen=True)
 class Keep:
-    """The fewest models that are not clearly worse than the whole blend."""
+    """The fewest models that do as well as the whole blend."""
 
     models: list[str]
     behind: float  # as a share of the loss
     seconds_saved: float | None  # as a share of the training time
+    # Each size that was tried, and last the whole blend. Earlier releases kept none.
+    curve: list[Subset] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,12 @@
 import numpy as np
 from matplotlib.axes import Axes
 
+from outfold.ensembles.inspection.diagnostics import Subset
 from outfold.ensembles.report.plots import DRAW
 from outfold.ensembles.report.summary import BlendCharts, BlendSummary
 from outfold.reports.charts import chart, colour
 from outfold.reports.page import render_page
+from outfold_tasks.metrics.base import Metric
 
 METHODS = {
     "mcmc_mean": "the mean of all the weights that the data allow, found by random chains",
@@ -25,6 +27,9 @@ def render(name: str, summary: BlendSummary, charts: BlendCharts) -> str:
     plots = {
         "traces": traces(charts.traces, summary.chains.draws, summary.chains_label),
     }
+    keep = charts.insights.keep if charts.insights else None
+    if keep and len(keep.curve) > 1:
+        plots["by_count"] = score_by_count(keep.curve, summary.measure)
     return render_page(
         "outfold.ensembles.report",
         "blend.html",
@@ -35,6 +40,19 @@ def render(name: str, summary: BlendSummary, charts: BlendCharts) -> str:
         methods=METHODS,
         draw=DRAW,
     )
+
+
+@chart
+def score_by_count(axes: Axes, curve: list[Subset], metric: Metric) -> None:
+    counts, scores = [subset.count for subset in curve], [subset.score for subset in curve]
+    margins = [subset.interval[1] - subset.behind for subset in curve]
+    axes.axhline(scores[-1], color="black", linestyle=":", linewidth=1)
+    axes.errorbar(counts, scores, margins, color=colour(0), marker="o", markersize=4)
+    axes.set(xlabel="models kept", ylabel=f"held-out {metric.label}")
+    if counts[-1] > 15:
+        axes.set(xscale="log", xlabel="models kept (logarithmic scale)")
+        axes.minorticks_off()
+    axes.set_xticks(counts, list(map(str, counts)))
 
 
 @chart
