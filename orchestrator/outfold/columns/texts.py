@@ -15,6 +15,7 @@ FEWEST_WORDS, LEAST_DISTINCT = 3, 0.3
 FEWEST_TEXTS = 30
 MOST_LETTERS = 10_000  # that are read of a cell
 STEM = 5
+PAIR_MULTIPLIER = 0x9E3779B1  # of the first word's hash
 # Scripts with no spaces are read a character at a time, and their pairs make the words.
 SINGLE = r"([\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{So}!?])"
 # In these scripts with no spaces, a letter's marks are its vowel and tone, and stay with it.
@@ -45,7 +46,7 @@ def bag_of(labels: Labels, feature: int, clusters: bool = True) -> tuple[Bag, Ar
     stems = _hashes([f"{word[:STEM]}-" for word in spellings])[index]
     long = np.array([len(word) >= STEM for word in spellings], bool)[index]
     follows = cells[1:] == cells[:-1]
-    pairs = whole[:-1] * np.uint32(0x9E3779B1) + whole[1:]
+    pairs = whole[:-1] * np.uint32(PAIR_MULTIPLIER) + whole[1:]
     terms = np.concatenate([whole, stems[long], pairs[follows]])
     owners = np.concatenate([cells, cells[long], cells[1:][follows]])
     keys, counts = np.unique(owners << 32 | terms, return_counts=True)
@@ -56,10 +57,14 @@ def bag_of(labels: Labels, feature: int, clusters: bool = True) -> tuple[Bag, Ar
     return distinct.take(rows), np.bincount(cells, minlength=len(labels.levels) + 1)[rows]
 
 
+def folded(texts: pa.Array) -> pa.Array:
+    """In lower case, with one kind of apostrophe."""
+    return pc.replace_substring(pc.utf8_lower(texts), "\N{RIGHT SINGLE QUOTATION MARK}", "'")
+
+
 def _words(texts: pa.Array, clusters: bool) -> tuple[pa.Array, Array]:
     """All their words in order, and the text that each is from."""
-    texts = pc.utf8_lower(pc.utf8_slice_codeunits(texts.cast(pa.large_string()), 0, MOST_LETTERS))
-    texts = pc.replace_substring(texts, "\N{RIGHT SINGLE QUOTATION MARK}", "'")
+    texts = folded(pc.utf8_slice_codeunits(texts.cast(pa.large_string()), 0, MOST_LETTERS))
     lists = pc.split_pattern_regex(
         pc.replace_substring_regex(texts, CLUSTER if clusters else SINGLE, r" \1 "), BETWEEN_WORDS
     )

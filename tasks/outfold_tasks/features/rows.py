@@ -7,6 +7,8 @@ import numpy as np
 
 from outfold_tasks.values import Array
 
+MIXERS = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9  # of a text's hash, from SplitMix64
+
 
 @dataclass(frozen=True)
 class Bag:
@@ -25,8 +27,8 @@ class Bag:
 
     def hashes(self) -> Array:
         """[row] 64 bits that only equal texts share; 0 for an empty one."""
-        mixed = (self.terms.astype(np.uint64) << 8 | self.counts) * np.uint64(0x9E3779B97F4A7C15)
-        mixed = (mixed ^ mixed >> 32) * np.uint64(0xBF58476D1CE4E5B9)
+        mixed = (self.terms.astype(np.uint64) << 8 | self.counts) * np.uint64(MIXERS[0])
+        mixed = (mixed ^ mixed >> 32) * np.uint64(MIXERS[1])
         return np.diff(np.append(np.uint64(0), np.cumsum(mixed ^ mixed >> 29))[self.starts])
 
 
@@ -49,8 +51,7 @@ class FeatureRows:
     def hashes(self) -> Array:
         """[row] 64 bits that only equal rows share. Saved models hold them, so they must never change."""
         columns = self.matrix.shape[1]
-        noise = hashlib.shake_128().digest(8 * (columns + len(self.texts)))
-        multipliers = np.frombuffer(noise, "<u8") | np.uint64(1)
+        multipliers = hash_multipliers(columns + len(self.texts))
         blocks = (self.matrix[at : at + 4096] for at in range(0, len(self), 4096))
         # A NaN has many spellings, and 0 has two.
         bits = (np.where(np.isnan(block), np.inf, block + 0).view(np.uint32) for block in blocks)
@@ -80,3 +81,8 @@ class FeatureRows:
 
     def offset(self, outputs: Array) -> Array:
         return outputs if self.offsets is None else outputs + self.offsets
+
+
+def hash_multipliers(count: int) -> Array:
+    """An odd number of 64 bits for each feature, and then for each text."""
+    return np.frombuffer(hashlib.shake_128().digest(8 * count), "<u8") | np.uint64(1)
