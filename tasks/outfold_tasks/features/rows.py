@@ -85,4 +85,5 @@ class FeatureRows:
 
 def hash_multipliers(count: int) -> Array:
     """An odd number of 64 bits for each feature, and then for each text."""
-    return np.frombuffer(hashlib.shake_128().digest(8 * count), "<u8") | np.uint64(1)
+    noise = hashlib.shake_128().digest(8 * count)
+    return np.asarray(np.frombuffer(noise, "<u8") | np.uint64(1))
