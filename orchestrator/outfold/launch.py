@@ -6,10 +6,9 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from outfold.ensembles.monitoring.job import ScoreJob
-from outfold.exports import Export
+from outfold.exports import Export, Exportable
 from outfold.jobs import Job
 from outfold.kinds import KINDS
-from outfold.predicting import Predicts
 from outfold.results import PredictingResult, Result
 from outfold.runs.finished import open_finished
 from outfold.runs.folder import RunFolder
@@ -52,7 +51,7 @@ def run_score(job: ScoreJob) -> "Scorecard":
     return flow.score(job, models, notes)
 
 
-def open_model(path: str | Path, notes: list[str]) -> Predicts:
+def open_model(path: str | Path, notes: list[str]) -> Exportable:
     """A run that predicts, or an exported model."""
     if (file := Path(path).expanduser()).is_file():
         parts = Export(file)

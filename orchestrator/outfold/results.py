@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import html
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from functools import cached_property
@@ -12,9 +11,9 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
-from outfold.exports import export
-from outfold.notes import warn, warnings_among
-from outfold.predicting import Engine, Predicts
+from outfold.exports import Exportable
+from outfold.notes import warnings_among
+from outfold.predicting import Engine
 from outfold.reports.wording import TextTable
 from outfold.runs.audit import Audit, saved_versions, shareable
 from outfold.runs.finished import FinishedRun
@@ -80,7 +79,7 @@ class Result(ABC, Generic[S]):
         return "".join(f"<p>{html.escape(line)}</p>" for line in lines) + table
 
 
-class PredictingResult(Result[S], Predicts):
+class PredictingResult(Result[S], Exportable):
     """One that holds a model."""
 
     engine_type: ClassVar[str]  # as module:name, since it imports pandas, which is slow
@@ -98,10 +97,14 @@ class PredictingResult(Result[S], Predicts):
         """It takes its models along, so that it predicts where its folder is not."""
         return vars(self) | {"_engine": self.engine}
 
-    def export(self, path: str | os.PathLike[str]) -> Path:
-        """Writes the model as one file, which `outfold.load` takes."""
-        warn(export(self, self.record.kind, Path(path).expanduser()))
-        return Path(path)
+    @property
+    def kind(self) -> str:
+        return str(self.record.kind)
+
+    @property
+    def training_file(self) -> Path | None:
+        train = self._run.folder.record()["job"].get("train")
+        return Path(train) if isinstance(train, str) else None
 
 
 def frame(rows: Mapping[str, Mapping[str, object]], index: str) -> pd.DataFrame:

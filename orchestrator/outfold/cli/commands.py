@@ -119,14 +119,13 @@ def predict(
     print(f"Wrote {count:,} predictions to {out}")
 
 
-def export(run: str, out: str, plugin: Sequence[str] = ()) -> None:
+def export(run: str, out: str, plugin: Sequence[str] = (), check: str | None = None) -> None:
     from outfold import exports
     from outfold.launch import open_model
-    from outfold.runs.folder import RunFolder
 
     _load_plugins(plugin)
-    kind, notes = RunFolder.existing(run).kind, list[str]()
-    notes += exports.export(open_model(run, notes), kind, Path(out))
+    notes: list[str] = []
+    notes += exports.export(open_model(run, notes), Path(out), check)
     _tell(notes)
     print(f"Wrote {out}, of {Path(out).stat().st_size / 1e6:,.1f} MB")
 

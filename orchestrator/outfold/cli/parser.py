@@ -27,7 +27,7 @@ COMMANDS = {
         "outfold score champion.outfold runs/challenger march.csv --by region --out reports/march",
     ),
     "export": (
-        "write a run's model as one file, which `predict` takes",
+        "write a run's model as one file: for `predict`, or as ONNX",
         "outfold export runs/claims --out claims.outfold",
     ),
     "prune": ("free what a finished run no longer needs", "outfold prune runs/claims"),
@@ -159,10 +159,13 @@ def _add_options(command: str, parser: argparse.ArgumentParser) -> None:
     if command in (*JOBS, "allocate", "score"):
         parser.add_argument("--config", metavar="FILE", help="a TOML job file; options here win")
     elif command in ("predict", "export", "prune", "status", "resume", "cancel", "report"):
-        also = ", or an exported model" if command in ("predict", "status") else ""
+        also = ", or an exported model" if command in ("predict", "export", "status") else ""
         parser.add_argument("run", metavar="RUN", help=f"the run folder{also}")
     if command == "export":
-        parser.add_argument("--out", metavar="MODEL", required=True, help="the file to write")
+        text = "the file to write; ONNX if it ends in .onnx"
+        parser.add_argument("--out", metavar="MODEL", required=True, help=text)
+        text = "rows on which to check an ONNX file; default: the run's training file"
+        parser.add_argument("--check", metavar="FILE", help=text)
     if command == "predict":
         parser.add_argument("file", metavar="FILE", help="the rows to predict")
         parser.add_argument("--out", metavar="FILE", required=True, help="the CSV file to write")

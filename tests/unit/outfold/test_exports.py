@@ -129,7 +129,7 @@ def test_the_command_line_gives_status_2_and_writes_nothing(hashed):
     assert not Path("out.csv").exists()
 
 
-@pytest.mark.parametrize("name", ["m.onnx", "m.ONNX", "m.pkl", "m.json", "m.pmml", "m.tar.gz"])
+@pytest.mark.parametrize("name", ["m.ort", "m.PKL", "m.pkl", "m.json", "m.pmml", "m.tar.gz"])
 def test_a_suffix_that_promises_another_format_is_refused(name):
     with pytest.raises(InputError, match=f"cannot be written as {Path(name).suffix}"):
         outfold.load(SAVED / "run").export(name)

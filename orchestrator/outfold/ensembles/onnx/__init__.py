@@ -1,0 +1,1 @@
+"""An ensemble as one ONNX graph, from raw columns to predictions. Start at `writing.py`."""
