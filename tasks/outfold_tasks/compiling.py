@@ -51,7 +51,8 @@ def make_inlinable(function: Callable[..., Any], fastmath: tuple[str, ...] = ())
 
 
 def _options_for(function: Callable[..., Any]) -> dict[str, Any]:
-    return OPTIONS if function.__module__.startswith("outfold_tasks.") else PLUGIN_OPTIONS
+    is_ours = function.__module__.startswith(("outfold.", "outfold_tasks."))
+    return OPTIONS if is_ours else PLUGIN_OPTIONS
 
 
 def compile_as_lookup(function: Callable[..., Any]) -> None:

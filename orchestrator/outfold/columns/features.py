@@ -2,8 +2,10 @@
 
 import warnings
 from collections import Counter
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -18,12 +20,15 @@ from outfold.columns.times import on_clock
 from outfold.tables.labels import Labels, normalised
 from outfold.tables.numbers import Numbers
 from outfold.tables.table import Table, loosely
+from outfold_tasks.blocks import in_blocks
 from outfold_tasks.errors import InputError, some
 from outfold_tasks.features.rows import Bag, FeatureRows
 from outfold_tasks.values import Array
 
 DATES_COMPARED = 4
 LARGEST = 1e30
+GROUPS, MIN_GROUP_CELLS = 8, 25_000_000
+CACHED_CELLS = 100_000  # that fit the processor's cache
 
 
 @dataclass(frozen=True)
@@ -78,13 +83,13 @@ def build(table: Table, columns: list[Column], oddities: Oddities) -> Features:
     tallies = [
         oddities.tallies.setdefault(n, Tally(c)) for n, c in zip(names, columns, strict=True)
     ]
-    # Filled a column at a time, which is fast only if columns are contiguous.
-    matrix = np.empty((len(layout.levels), len(table)), np.float32)
-    days, bags = {}, {}
+    matrix = np.empty((len(table), len(layout.levels)), np.float32)
+    places, days, bags = {name: i for i, name in enumerate(names)}, {}, {}
 
-    def fill(i: int) -> None:
-        column, name, tally = columns[i], names[i], tallies[i]
-        features = matrix[starts[i] : starts[i + 1]]
+    def fill(block: Array, first: int, table: Table, name: str) -> None:
+        i = places[name]
+        column, tally = columns[i], tallies[i]
+        features = block[starts[i] - first : starts[i + 1] - first]
         tally.rows += len(table)
         if column.kind in ("text", "category"):
             labels = table.labels(name, column.notation)
@@ -99,12 +104,13 @@ def build(table: Table, columns: list[Column], oddities: Oddities) -> Features:
             numbers = _read_numbers(table, name, tally, features)
             values, junk = numbers.values, numbers.junk
             tally.marked += numbers.marked_missing
-            features[0] = rescaled(values, column)
+            for rows in in_blocks(len(table)):
+                features[0, rows] = rescaled(values[rows], column)
         else:
             dates = read_dates(table, name, column.order, with_zones=column.clock is not None)
             moments = on_clock(table, name, dates, column.clock)
             values, junk, days[i] = moments.local, dates.junk, moments.utc
-            features[: len(column.parts)] = date_features(values, column)
+            _fill_dates(features, values, column)
         tally.blank += int(np.count_nonzero(np.isnan(values)) - np.count_nonzero(junk))
         tally.count_outside(values)
         if column.words:
@@ -114,16 +120,20 @@ def build(table: Table, columns: list[Column], oddities: Oddities) -> Features:
             tally.unread += unread
             tally.example = tally.example or _example(table, name, junk)
 
-    # Threads that parse dates swap the warning filters, and may put back each other's.
-    with warnings.catch_warnings(), ThreadPoolExecutor(pa.cpu_count()) as pool:
-        list(pool.map(fill, [i for i in range(len(columns)) if i not in dated]))
-    for i in dated:  # pandas' date parsing is not for threads
-        fill(i)
+    # A column is filled quickly only where it is contiguous, so a few at a time are, and then turned.
+    for group in _groups(starts, len(table)):
+        first, end = starts[group.start], starts[group.stop]
+        fill_block = partial(fill, block := np.empty((end - first, len(table)), np.float32), first)
+        # Threads that parse dates swap the warning filters, and may put back each other's.
+        with warnings.catch_warnings():
+            table.each(fill_block, [names[i] for i in group if i not in dated])
+        for i in (i for i in group if i in dated):  # pandas' date parsing is not for threads
+            fill_block(table, names[i])
+        _transpose(block, matrix[:, first:end])
+        del block, fill_block
     for at, (a, b) in enumerate(layout.pairs, starts[-1]):
-        matrix[at] = days[b] - days[a]
-    return Features(
-        _transposed(matrix), layout.levels, layout.sources, [bags[i] for i in sorted(bags)]
-    )
+        matrix[:, at] = days[b] - days[a]
+    return Features(matrix, layout.levels, layout.sources, [bags[i] for i in sorted(bags)])
 
 
 def build_noting(
@@ -132,6 +142,14 @@ def build_noting(
     features = build(table, columns, oddities := Oddities(scored_shuffled=scored_shuffled))
     notes += oddities.conclude()
     return features
+
+
+def _fill_dates(features: Array, days: Array, column: Column) -> None:
+    """Each distinct date is taken apart once."""
+    for rows in in_blocks(len(days), 1 << 18):
+        encoded = pc.dictionary_encode(pa.array(days[rows]))
+        for at, part in enumerate(date_features(encoded.dictionary.to_numpy(), column)):
+            features[at, rows] = part.astype(np.float32)[encoded.indices.to_numpy()]
 
 
 def date_features(days: Array, column: Column) -> list[Array]:
@@ -203,8 +221,19 @@ def _example(table: Table, name: str, marks: Array) -> str:
     return f"{table.cell(name, rows[0])!r} in {table.where(rows)}" if len(rows) else ""
 
 
-def _transposed(matrix: Array) -> Array:
-    rows = np.empty(matrix.shape[::-1], matrix.dtype)
-    for at in range(0, len(rows), 1024):  # in blocks that fit the processor's cache
-        rows[at : at + 1024] = matrix[:, at : at + 1024].T
-    return rows
+def _groups(starts: list[int], rows: int) -> Iterator[range]:
+    """Runs of columns that are a small share of a large table, or all of a small one."""
+    most, first = max(MIN_GROUP_CELLS // max(1, rows), starts[-1] // GROUPS), 0
+    for end in range(1, len(starts)):
+        if end == len(starts) - 1 or starts[end + 1] - starts[first] > most:
+            yield range(first, end)
+            first = end
+
+
+def _transpose(block: Array, into: Array) -> None:
+    def copy(rows: slice) -> None:
+        into[rows] = block[:, rows].T
+
+    parts = in_blocks(len(into), max(1024, CACHED_CELLS // len(block)))
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        list((pool.map if block.size > CACHED_CELLS else map)(copy, parts))

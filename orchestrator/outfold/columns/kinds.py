@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from outfold.columns.measures import Measure, learn_measure, read_measured
 from outfold.columns.texts import is_prose
-from outfold.columns.times import learn_clock, on_clock
+from outfold.columns.times import has_fraction, learn_clock, on_clock
 from outfold.notes import WARNING
 from outfold.tables.dates import Dates
 from outfold.tables.durations import time_text
@@ -77,14 +77,13 @@ def learn_columns(
 ) -> list[Column]:
     names = [name for name in table.columns if name not in reserved]
     undeclared = [name for name in names if name not in categorical | texts]
-    maybe_dates = [name for name in undeclared if could_be_dates(table, name)]
+    maybe_dates = [name for name in undeclared if could_be_dates(table.for_column(name), name)]
     # One column that shows the order of day and month settles it for those that do not.
     orders = {name: table.dates(name, None).order for name in maybe_dates}
     shown = set(orders.values()) - {None}
     shared = shown.pop() if len(shown) == 1 else None
 
-    columns, unused = [], []
-    for name in names:
+    def learn(table: Table, name: str) -> Column | str:
         found: Column | str | None = _text(table, name) if name in texts else None
         if name in maybe_dates:
             found = _date(table, name, orders[name] or shared)
@@ -92,9 +91,14 @@ def learn_columns(
             found = found or _number(table, name)
         found = found or _category(table, name, declared=name in categorical)
         if isinstance(found, Column):
-            columns.append(replace(found, notation=found.notation or table.notation(name)))
-        else:
-            unused.append(f"{name} ({found})")
+            return replace(found, notation=found.notation or table.notation(name))
+        return f"{name} ({found})"
+
+    undated = [name for name in names if name not in maybe_dates]  # pandas parses on one thread
+    by_name = dict(zip(undated, table.each(learn, undated), strict=True))
+    learned = [by_name.get(name) or learn(table.for_column(name), name) for name in names]
+    columns = [found for found in learned if isinstance(found, Column)]
+    unused = [found for found in learned if isinstance(found, str)]
     kinds = Counter(column.kind for column in columns)
     counts = ", ".join(f"{count} {kind}" for kind, count in kinds.items())
     notes.append(f"Read {table.name}: {len(table):,} rows; feature columns: {counts or 'none'}.")
@@ -161,10 +165,12 @@ def date_parts(days: Array) -> dict[str, Array]:
 
 
 def could_be_dates(table: Table, name: str) -> bool:
-    if not len(junk := np.flatnonzero(table.likely_numbers(name).junk)):
+    if table.has_only_numbers(name) or not len(
+        junk := np.flatnonzero(table.likely_numbers(name).junk)
+    ):
         # 45322 and 20240131 are dates only in a column that is called one.
         return bool(DATE_NAME.search(name)) and not table.dates(name, None).junk.any()
-    sample = pc.unique(pa.array([table.cell(name, row) for row in junk[:: 1 + len(junk) // 24]]))
+    sample = pc.unique(pa.array(table.cells(name, junk[:: 1 + len(junk) // 24])))
     return bool(np.mean(pc.match_substring_regex(sample, r"\d\D+\d|[A-Za-z]{3}\D?\d\d")) > 0.5)
 
 
@@ -174,8 +180,9 @@ def _date(table: Table, name: str, order: Order | None) -> Column | None:
         return None
     clock = learn_clock(dates)
     days = on_clock(table, name, dates, clock).local
-    parts = [part for part, v in date_parts(days).items() if np.nanmin(v) < np.nanmax(v)]
-    whole_days = not (days % 1 > 0).any()  # single precision holds those exactly
+    distinct = pc.unique(pa.array(days)).to_numpy()
+    parts = [part for part, v in date_parts(distinct).items() if np.nanmin(v) < np.nanmax(v)]
+    whole_days = not has_fraction(distinct).any()  # single precision holds those exactly
     origin, unit = (0.0, 1.0) if whole_days else single_precision_scale(days)
     order = dates.order or table.options.dates
     column = Column(
@@ -186,21 +193,21 @@ def _date(table: Table, name: str, order: Order | None) -> Column | None:
 
 def _number(table: Table, name: str) -> Column | str | None:
     """The column, why it is not used, or None if it is not numbers."""
-    likely, cells, notation = table.likely_numbers(name), table.columns[name], None
+    likely, notation = table.likely_numbers(name), None
     if measure := learn_measure(table, name):
         measured = read_measured(table, name, measure)
         likely, notation = measured.numbers, measured.notation
     if (words := _words_among(table, name, likely.values, likely.junk)) is None:
         return None
     values = likely.values if measure else table.numbers(name).values
-    many_words = likely.junk.sum() > max(2, len(values) / 100)
+    many_words = np.count_nonzero(likely.junk) > max(2, len(values) / 100)
     is_mixed = measure and measure.is_mixed
     if (many_words or is_mixed) and len(table.labels(name).levels) <= MANY_NUMBERS:
         return None  # a few codes, such as 2, 3, 4 and "5 or more"
     if not (values[:1000] % 1 > 0).any():
         if ID_NAME.fullmatch(name) and count_distinct(values) == len(values):
             return "an id"
-        if pa.types.is_string(cells.type) and _has_leading_zeros(cells):
+        if table.is_text(name) and _has_leading_zeros(table.irregular(name)):
             return None  # a code, such as a postcode
     if not measure and _only_look_like_numbers(table, name, values):
         return None
@@ -213,10 +220,9 @@ def _number(table: Table, name: str) -> Column | str | None:
 
 def _only_look_like_numbers(table: Table, name: str, values: Array) -> bool:
     """Whether it has labels such as 1.1 and 1.10, which as numbers would be one."""
-    cells = table.columns[name]
-    if not pa.types.is_string(cells.type):
+    if not table.is_text(name):
         return False
-    spellings = len(pc.unique(cells.slice(0, 1000)))
+    spellings = len(pc.unique(table.held[name].slice(0, 1000)))
     if spellings > MAX_CODES or spellings <= count_distinct(values[:1000]):
         return False
     labels = labels_without_strays(table, name, [])
@@ -241,7 +247,7 @@ def _with_range(column: Column, values: Array, junk: Array) -> Column:
 
 def _words_among(table: Table, name: str, values: Array, junk: Array) -> list[str] | None:
     """The words that recur among the values; None if words are what the column holds."""
-    if np.isnan(values).all():
+    if np.isnan(values[0]) and np.isnan(values).all():
         return None
     if not junk.any():
         return []

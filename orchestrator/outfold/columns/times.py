@@ -20,9 +20,14 @@ class Moments:
     utc: Array  # for order and differences, which daylight saving must not bend
 
 
+def has_fraction(values: Array) -> Array:
+    """Several times as fast as a remainder."""
+    return np.asarray(values > np.floor(values))
+
+
 def learn_clock(dates: Dates) -> Clock:
     if dates.offsets is None or np.isnan(dates.offsets + dates.days).all():
-        return Clock(dates_only=not (dates.days % 1 > 0).any())
+        return Clock(dates_only=not has_fraction(dates.days).any())
     return Clock([dates.zone]) if dates.zone else zones.clock_of(dates.days, dates.offsets)
 
 
@@ -31,7 +36,7 @@ def on_clock(table: Table, name: str, dates: Dates, clock: Clock | None) -> Mome
     if clock is None or (dates.offsets is None and not clock.zones):
         return Moments(dates.days, dates.days)
     written = np.full(len(table), np.nan) if dates.offsets is None else dates.offsets
-    zoned, has_time = ~np.isnan(written + dates.days), dates.local % 1 > 0
+    zoned, has_time = ~np.isnan(written + dates.days), has_fraction(dates.local)
 
     def refuse(rows: Array, cause: str, remedy: str) -> None:
         if rows.any():

@@ -2,6 +2,7 @@
 
 import hashlib
 import platform
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any, get_origin
 from outfold.jobs import IN_MEMORY, Job
 from outfold_tasks.records import Json
 from outfold_tasks.versions import installed
+from outfold_workers.process import usable_cores
 
 AUDIT = "audit.json"
 # Beside those that every step uses: they read the files, or are optional learners.
@@ -105,17 +107,19 @@ def _hash_of_file(path: Path) -> str:
 
 def _hash_of_folder(folder: Path) -> str:
     """Of the parts of a table, or of a run's predictions."""
-    hashes = (_hash_of_file(path) for path in sorted(folder.rglob("*.parquet")) if path.is_file())
-    return hashlib.sha256("".join(hashes).encode()).hexdigest()
+    parts = filter(Path.is_file, sorted(folder.rglob("*.parquet")))
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        return hashlib.sha256("".join(pool.map(_hash_of_file, parts)).encode()).hexdigest()
 
 
 def _hash_of_cells(source: Any) -> str:
     import pandas as pd  # slow to import
 
+    from outfold.tables.stored import whole
     from outfold.tables.typed import from_memory
 
     sheet = from_memory(source)
     digest = hashlib.sha256(repr(sheet.names).encode())
-    for column in sheet.columns:
+    for column in map(whole, sheet.columns):
         digest.update(pd.util.hash_array(column.to_numpy()).tobytes())
     return digest.hexdigest()

@@ -20,9 +20,11 @@ from outfold.tables.limits import check_size
 from outfold.tables.packing import TextFile
 from outfold.tables.quotes import LONGEST_LINE
 from outfold.tables.sheet import Sheet
+from outfold.tables.stored import row_numbers
 from outfold_tasks.errors import InputError
 
 SEPARATORS = "\t;|,"  # on a tie the comma loses, because it may be a decimal mark
+LONG_BYTES = 128 << 20  # from here, compiled code saves more time than loading it takes
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ def read_delimited(path: Path) -> Sheet:
     if not body:
         return Sheet([], [], np.zeros(0, int))
     file.check_length(head, body.separator, body.width)
-    return _sheet(file, body)
+    return _coded_sheet(file, body) or _sheet(file, body)
 
 
 def delimited_pieces(path: Path, size: int) -> Iterator[Sheet]:
@@ -113,6 +115,25 @@ def _find_body(file: TextFile) -> tuple[bytes, Body | None]:
     above = ends[header]
     return head, Body(
         separator, names, header, above, sum(map(len, lines[:above])), below, b'"' in head
+    )
+
+
+def _coded_sheet(file: TextFile, body: Body) -> Sheet | None:
+    """Of a long file that is not compressed, and has only regular lines."""
+    if file.is_compressed or file.path.stat().st_size < LONG_BYTES:
+        return None
+    from outfold.tables.coded import read_coded  # imports numba
+
+    columns = read_coded(file.path, body.bytes_above, body.separator, body.width, body.sample)
+    if not columns:
+        return None
+    return Sheet(
+        body.names,
+        list(columns),
+        row_numbers(body.header + 2, len(columns[0])),
+        by_hand=True,
+        separator=body.separator,
+        find_empty_lines=partial(quotes.empty_rows, file, body.separator),
     )
 
 

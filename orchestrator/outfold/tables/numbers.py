@@ -80,6 +80,16 @@ def plain_numbers(column: pa.ChunkedArray, mark: Mark | None) -> Numbers | None:
     return Numbers(values, infinite)
 
 
+def numbers_or_missing(cells: pa.ChunkedArray, mark: Mark) -> tuple[Numbers, Array] | None:
+    """If each is a plain number or a word for "missing". Also marks for those words."""
+    if numbers := plain_numbers(cells, mark):
+        return numbers, np.zeros(len(cells), bool)
+    words = pc.utf8_lower(pc.utf8_trim_whitespace(cells)).fill_null("")
+    missing = matches(words, MISSING)
+    numbers = plain_numbers(pc.if_else(missing, None, cells), mark)
+    return (numbers, missing & ~matches(words, "^$")) if numbers else None
+
+
 class Spelled:
     """A column's distinct texts, ready to be read with either decimal mark."""
 

@@ -26,7 +26,8 @@ class TextFile:
         self._suffix, self._size = path.suffix.lower(), path.stat().st_size
         self.lines_skipped = 0  # of the real file, which messages must count
         self._content: bytes | None = None
-        self._small = self._suffix in COMPRESSED and self._size <= SMALL
+        self.is_compressed = self._suffix in COMPRESSED
+        self._small = self.is_compressed and self._size <= SMALL
         if self._small:
             with self.open() as stream:
                 content = b"".join(stream.read(CHUNK) for _ in range(SMALL_UNPACKED // CHUNK))
@@ -52,7 +53,7 @@ class TextFile:
     def check_length(self, head: bytes, separator: str, width: int) -> None:
         """Counts the cells, keeping none, unless the file's start shows that they will fit."""
         length: float = self._size
-        if self._suffix in COMPRESSED:
+        if self.is_compressed:
             sample = head[: CHUNK // 8]
             length *= 3 * len(sample) / len(zlib.compress(sample, 1))  # others compress better
         cells = length * _count_cells(head, separator) / len(head)

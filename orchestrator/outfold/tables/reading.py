@@ -22,6 +22,7 @@ from outfold.tables.limits import MOST_TEXT_BYTES
 from outfold.tables.options import NO_OPTIONS, FileOptions
 from outfold.tables.packing import COMPRESSED
 from outfold.tables.sheet import Sheet
+from outfold.tables.stored import Columns, InFile
 from outfold.tables.table import NO_FILE, Table
 from outfold.tables.workbooks import WORKBOOKS, read_workbook
 from outfold_tasks.errors import InputError, suggest
@@ -61,7 +62,8 @@ def read_with_others(
     """The named columns as `read_table` gives them, and all columns of those rows, uninterpreted."""
     table = whole = tidying.named(*_read_sheet(source, options, notes), options, notes)
     if all(names := [whole.lookup(name) for name in named]) and names:
-        table = replace(whole, columns={name: whole.columns[name] for name in filter(None, names)})
+        columns = Columns({name: whole.held[name] for name in filter(None, names)})
+        table = replace(whole, columns=columns)
     table = tidying.finished(table, tidying.blank_rows(table), notes)
     if len(table) < len(whole):
         whole = whole.take(np.isin(whole.lines, table.lines))
@@ -121,7 +123,13 @@ def _read_sheet(source: Any, options: FileOptions, notes: list[str]) -> tuple[Sh
         return typed.from_memory(source), NO_FILE
     path = Path(source).expanduser()
     with _explaining(path):
-        return _read_file(path, options, notes), path.name
+        sheet = _read_file(path, options, notes)
+    # Damage to a column that stays in its file shows only when that is read.
+    columns = [
+        replace(cells, read=_explaining(path)(cells.read)) if isinstance(cells, InFile) else cells
+        for cells in sheet.columns
+    ]
+    return replace(sheet, columns=columns), path.name
 
 
 @contextmanager

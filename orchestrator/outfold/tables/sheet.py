@@ -3,15 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-import pyarrow as pa
-
+from outfold.tables.stored import Cells
 from outfold_tasks.values import Array
 
 
 @dataclass(frozen=True)
 class Sheet:
     names: list[str]
-    columns: list[pa.ChunkedArray]
+    columns: list[Cells]
     lines: Array  # where a person would find each row
     by_hand: bool = False  # of a kind that people edit, so it may have blank rows or totals
     separator: str | None = None  # of a text file

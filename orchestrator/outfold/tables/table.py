@@ -2,11 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -16,11 +17,16 @@ from outfold.tables.dates import Dates, spelled_dates, typed_dates
 from outfold.tables.labels import WHOLE, Labels, as_written, comparable
 from outfold.tables.numbers import Mark, Numbers, Spelled, Votes, plain_numbers
 from outfold.tables.options import FileOptions, Order
+from outfold.tables.stored import Cells, Columns, Stored
 from outfold_tasks.errors import InputError, some, suggest
 from outfold_tasks.values import Array
 
 NO_FILE = "the table"  # the name of one that came from memory
 MARKS: dict[str | None, Mark] = {"point": ".", "comma": ","}
+MAX_CELLS_AT_ONCE = 40_000_000  # over all threads, each of which holds a few copies of its column
+MIN_THREADED_ROWS = 5000  # on fewer, threads mostly wait for each other
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -34,7 +40,7 @@ class Notation:
 @dataclass(frozen=True)
 class Table:
     name: str
-    columns: dict[str, pa.ChunkedArray]
+    columns: Mapping[str, pa.ChunkedArray]
     lines: Array
     options: FileOptions
     by_hand: bool = False
@@ -53,10 +59,39 @@ class Table:
     def __len__(self) -> int:
         return len(self.lines)
 
+    @property
+    def held(self) -> Mapping[str, Cells]:
+        """The columns, without making whole those of a long table."""
+        return self.columns.held if isinstance(self.columns, Columns) else self.columns
+
+    def is_text(self, name: str) -> bool:
+        return bool(pa.types.is_string(self.held[name].type))
+
+    def has_only_numbers(self, name: str) -> bool:
+        """True only where that shows without reading a long table's column."""
+        held = self.held[name]
+        return isinstance(held, Stored) and held.has_only_numbers()
+
+    def irregular(self, name: str) -> pa.ChunkedArray:
+        """Cells among which is every text that is not a decimal as a program writes it."""
+        held = self.held[name]
+        return held.irregular() if isinstance(held, Stored) else held
+
+    def for_column(self, name: str) -> "Table":
+        """To work on one column. A long table's numbers are then forgotten with the result."""
+        return replace(self, _read={}) if isinstance(self.held[name], Stored) else self
+
+    def each(self, work: Callable[["Table", str], T], names: Iterable[str]) -> list[T]:
+        """Works on those columns, on as many cores as their length allows."""
+        threads = min(pa.cpu_count(), max(1, MAX_CELLS_AT_ONCE // max(1, len(self))))
+        with ThreadPoolExecutor(threads) as pool:
+            mapped = pool.map if len(self) >= MIN_THREADED_ROWS else map
+            return list(mapped(lambda name: work(self.for_column(name), name), names))
+
     def take(self, keep: Array) -> "Table":
         if keep.all():
             return self
-        columns = {name: column.filter(keep) for name, column in self.columns.items()}
+        columns = Columns({name: column.filter(keep) for name, column in self.held.items()})
         typed = {name: values[keep] for name, values in self.typed.items()}
         lines = self.lines[keep]
         return replace(
@@ -64,7 +99,8 @@ class Table:
         )
 
     def with_column(self, name: str, cells: pa.ChunkedArray) -> "Table":
-        return replace(self, columns=self.columns | {name: cells}, _read={}, _texts={}, _dates={})
+        columns = Columns({**self.held, name: cells})
+        return replace(self, columns=columns, _read={}, _texts={}, _dates={})
 
     def lookup(self, wanted: str) -> str | None:
         """The column of that name; letter case, spaces and underscores count only to break a tie."""
@@ -87,7 +123,16 @@ class Table:
         return f"{self.line_word}{'s' if len(lines) > 1 else ''} {some(lines)} of {self.name}"
 
     def cell(self, name: str, row: int) -> str:
-        return str(self.columns[name][int(row)].as_py())[:60]
+        return self.cells(name, [row])[0]
+
+    def cells(self, name: str, rows: Sequence[int] | Array) -> list[str]:
+        """The start of each, for a few rows."""
+        held = self.held[name]
+        if isinstance(held, Stored):
+            cells = list(held.take(np.asarray(rows)))
+        else:
+            cells = [held[int(row)] for row in rows]
+        return [str(cell.as_py())[:60] for cell in cells]
 
     def numbers(self, name: str, trained: Notation | None = None) -> Numbers:
         """With `trained`, a cell's value does not depend on the other cells."""
@@ -113,8 +158,9 @@ class Table:
         return Notation(mark, self.separator or ",") if mark else None
 
     def convert_all(self) -> None:
-        with ThreadPoolExecutor(pa.cpu_count()) as pool:
-            list(pool.map(self.likely_numbers, self.columns))
+        """But for a long table's columns, whose numbers would fill the memory."""
+        names = [name for name, cells in self.held.items() if not isinstance(cells, Stored)]
+        self.each(Table.likely_numbers, names)
 
     @cached_property
     def _usual_mark(self) -> Mark | None:
@@ -129,7 +175,7 @@ class Table:
 
     def _numbers_by_vote(self, name: str, usual: Mark | None) -> tuple[Numbers, Mark | None]:
         if (name, usual) not in self._read:
-            numbers, mark = plain_numbers(self._untyped(name), usual), usual
+            numbers, mark = self._plain_numbers(name, usual), usual
             if not numbers:
                 spelled = self._spelled(name)
                 mark = usual if self.options.decimal else spelled.mark(usual)
@@ -137,9 +183,19 @@ class Table:
             self._read[name, usual] = self._with_typed(name, numbers), mark
         return self._read[name, usual]
 
+    def _plain_numbers(self, name: str, mark: Mark | None) -> Numbers | None:
+        if not isinstance(held := self.held[name], Stored):
+            return plain_numbers(self._untyped(name), mark)
+        if numbers := held.numbers(mark):
+            return numbers
+        written = self.written(name)
+        texts = pc.if_else(pc.equal(written.levels, ""), None, written.levels)
+        distinct = plain_numbers(pa.chunked_array([texts]), mark)
+        return distinct and Numbers(distinct.values[written.codes], distinct.junk[written.codes])
+
     def _numbers_as_trained(self, name: str, mark: Mark) -> Numbers:
         numbers, shown = self._numbers_by_vote(name, mark)
-        doubted = self.votes.contradict(mark) and pa.types.is_string(self.columns[name].type)
+        doubted = self.votes.contradict(mark) and self.is_text(name)
         if shown == mark and not doubted:
             return numbers
         spelled = self._spelled(name)
@@ -182,7 +238,7 @@ class Table:
 
     def gaps(self, name: str, role: str, rows: Array, kind: str) -> InputError:
         cell = self.cell(name, rows[0]).strip()
-        blank = self.columns[name][int(rows[0])].as_py() is None or not cell
+        blank = self.held[name].slice(int(rows[0]), 1).null_count or not cell
         found = "is blank" if blank else f"holds {cell!r}, which is not {kind},"
         return InputError(f"The {role} {name!r} {found} in {self.where(rows)}. {self.remedy(rows)}")
 
@@ -196,7 +252,7 @@ class Table:
         if (key := (name, order, with_zones)) not in self._dates:
             self._dates[key] = (
                 typed_dates(self.columns[name])
-                if pa.types.is_temporal(self.columns[name].type)
+                if pa.types.is_temporal(self.held[name].type)
                 else spelled_dates(self.written(name), order, with_zones)
             )
         return self._dates[key]
@@ -207,7 +263,8 @@ class Table:
 
     def written(self, name: str) -> Labels:
         if name not in self._texts:
-            self._texts[name] = as_written(self.columns[name])
+            held = self.held[name]
+            self._texts[name] = held.written() if isinstance(held, Stored) else as_written(held)
         return self._texts[name]
 
     def required_labels(self, name: str, role: str) -> Labels:

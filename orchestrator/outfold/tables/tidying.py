@@ -11,6 +11,7 @@ from outfold.tables.labels import as_written
 from outfold.tables.numbers import Spelled, Votes
 from outfold.tables.options import FileOptions
 from outfold.tables.sheet import Sheet
+from outfold.tables.stored import Cells, Columns, Stored, whole
 from outfold.tables.table import Table
 from outfold_tasks.errors import InputError
 from outfold_tasks.values import Array
@@ -20,15 +21,15 @@ TOTAL = re.compile(r"(grand )?(totals?|totaal|totale|sum|summe|gesamt|all|合计
 
 
 def named(sheet: Sheet, name: str, options: FileOptions, notes: list[str]) -> Table:
-    columns: dict[str, pa.ChunkedArray] = {}
+    columns: dict[str, Cells] = {}
     durations = set()
     typed, labels = {}, [" ".join(label.split()) for label in sheet.names]
     for place, (label, column) in enumerate(zip(labels, sheet.columns, strict=True)):
         number, is_duration = place + 1, pa.types.is_duration(column.type)
         if is_duration:
-            column = pa.chunked_array([column.to_pandas().dt.total_seconds()])
+            column = pa.chunked_array([whole(column).to_pandas().dt.total_seconds()])
         if UNNAMED.fullmatch(label):
-            if _is_blank(column).all() or _is_index(column):
+            if _is_blank(column).all() or _is_index(whole(column)):
                 continue
             label = f"column {number}"
         elif label in columns:
@@ -41,7 +42,7 @@ def named(sheet: Sheet, name: str, options: FileOptions, notes: list[str]) -> Ta
             typed[label] = sheet.typed[place]
     return Table(
         name,
-        columns,
+        Columns(columns),
         sheet.lines,
         options,
         by_hand=sheet.by_hand,
@@ -66,7 +67,7 @@ def blank_rows(table: Table) -> Array:
     blank = np.zeros(len(table), bool)
     if not table.by_hand or not table.columns:
         return blank
-    first, *others = table.columns.values()
+    first, *others = table.held.values()
     rows = np.flatnonzero(_is_blank(first))
     for column in others:
         rows = rows[_is_blank(column.take(rows))] if len(rows) else rows
@@ -80,7 +81,7 @@ def blank_and_not_data(table: Table, sheet: Sheet, blank: Array) -> Array:
     empty = np.zeros(len(table), bool)
     if sheet.find_empty_lines:
         empty = blank & np.isin(table.lines, sheet.find_empty_lines())
-    gaps_everywhere = all(_is_blank(column)[~blank].any() for column in table.columns.values())
+    gaps_everywhere = all(_is_blank(column)[~blank].any() for column in table.held.values())
     if gaps_everywhere or (sheet.separator and len(table.columns) == 1):
         return empty
     if sheet.separator and (unclear := blank & ~empty & ~_at_the_end(blank)).any():
@@ -95,7 +96,9 @@ def _at_the_end(marks: Array) -> Array:
     return np.logical_and.accumulate(marks[::-1])[::-1]
 
 
-def _is_blank(cells: pa.ChunkedArray) -> Array:
+def _is_blank(cells: Cells) -> Array:
+    if isinstance(cells, Stored):
+        return cells.marks(_is_blank)
     blank = cells.is_null()
     if pa.types.is_string(cells.type):
         blank = pc.or_kleene(blank, pc.utf8_is_space(cells))
@@ -110,7 +113,7 @@ def _is_index(column: pa.ChunkedArray) -> bool:
     )
 
 
-def _sample_votes(columns: list[pa.ChunkedArray]) -> Votes:
+def _sample_votes(columns: list[Cells]) -> Votes:
     rows = 1 + 20_000 // max(1, len(columns))
     if not (chunks := [chunk for column in columns for chunk in column.slice(0, rows).chunks]):
         return Votes()
@@ -121,9 +124,10 @@ def _without_totals(table: Table, notes: list[str]) -> Table:
     """A last row that says "Total" and adds up is dropped. With only one of those, the user decides."""
     last, sums, numbers = len(table) - 1, 0, 0
     labelled = stands_out = False
-    for name, column in table.columns.items():
-        values = table.likely_numbers(name).values
+    for name in table.columns:
+        values = table.for_column(name).likely_numbers(name).values
         if TOTAL.fullmatch(table.cell(name, last).strip()):
+            column = table.columns[name]
             labelled |= pc.sum(pc.equal(column, column[last])).as_py() == 1
             stands_out |= bool(np.isfinite(values[:-1]).any())
         elif values[last] and np.isfinite(values[last]):

@@ -6,6 +6,7 @@ import numbers
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,18 +17,23 @@ from pyarrow import parquet
 
 from outfold.tables.limits import check_size
 from outfold.tables.sheet import Sheet
+from outfold.tables.stored import Cells, InFile, row_numbers
 from outfold_tasks.errors import InputError
 from outfold_tasks.values import Array
 
 NUMBER_TYPES: tuple[type, ...] = numbers.Real, decimal.Decimal
 # Spark's timestamps would overflow as nanoseconds, and 9999-12-31 would become the year 1816.
 SPARK_UNIT = "us"
+LONG_ROWS = 1_000_000
 
 
 def read_parquet(path: Path) -> Sheet:
     with parquet.ParquetFile(path, coerce_int96_timestamp_unit=SPARK_UNIT) as file:
-        check_size(path.name, file.metadata.num_rows, len(file.schema_arrow))
-        return _from_arrow(file.read())
+        rows, names = file.metadata.num_rows, file.schema_arrow.names
+        if rows < LONG_ROWS or len(set(names)) < len(names):  # a dataset finds columns by name
+            check_size(path.name, rows, len(names))
+            return _from_arrow(file.read())
+    return _read_parts(path, [str(path)])
 
 
 def parquet_pieces(path: Path, cells: int) -> Iterator[Sheet]:
@@ -44,7 +50,6 @@ def parquet_pieces(path: Path, cells: int) -> Iterator[Sheet]:
 
 def read_parquet_folder(folder: Path) -> Sheet:
     """Parts in the order of their numbers. A subfolder named like `year=2024` gives a column."""
-    from pyarrow import dataset
 
     def in_order(part: Path) -> list[str]:
         return [piece.zfill(20) for piece in re.split(r"(\d+)", str(part))]
@@ -58,13 +63,29 @@ def read_parquet_folder(folder: Path) -> Sheet:
     ]
     if not parts:
         raise InputError(f"{folder} is a folder with no Parquet parts. Name a table's file.")
+    return _read_parts(folder, parts, partitioning="hive", partition_base_dir=str(folder))
+
+
+def _read_parts(path: Path, parts: list[str], **partitioning: str) -> Sheet:
+    """A long table's columns stay in their files."""
+    from pyarrow import dataset
+
     kind = dataset.ParquetFileFormat(coerce_int96_timestamp_unit=SPARK_UNIT)
-    whole = dataset.dataset(parts, format=kind, partitioning="hive", partition_base_dir=str(folder))
-    check_size(folder.name, whole.count_rows(), len(whole.schema))
+    whole = dataset.dataset(parts, format=kind, **partitioning)
+    rows = whole.count_rows()
+    check_size(path.name, rows, len(whole.schema), packed=rows >= LONG_ROWS)
     # A dataset takes its first part's columns, and would drop or cast those of the others.
     schemas = [whole.schema, *(part.physical_schema for part in whole.get_fragments())]
-    schema = pa.unify_schemas(schemas, promote_options="permissive")
-    return _from_arrow(whole.replace_schema(schema).to_table())
+    whole = whole.replace_schema(pa.unify_schemas(schemas, promote_options="permissive"))
+    if rows < LONG_ROWS:
+        return _from_arrow(whole.to_table())
+
+    def read(name: str) -> pa.ChunkedArray:
+        return _plain(whole.to_table({name: dataset.field(name)}, batch_size=LONG_ROWS)[0])
+
+    names, empty = whole.schema.names, whole.schema.empty_table()
+    columns: list[Cells] = [InFile(_plain(empty[name]).type, partial(read, name)) for name in names]
+    return _with_index(Sheet(names, columns, row_numbers(1, rows)), whole.schema, rows)
 
 
 def is_parquet(path: Path) -> bool:
@@ -129,12 +150,16 @@ def _from_arrow(cells: pa.Table, start: int = 0, total: int | None = None) -> Sh
     """They may be the rows from `start`, of a file that has `total`."""
     rows = start + np.arange(len(cells))
     sheet = Sheet(cells.column_names, list(map(_plain, cells.columns)), rows + 1)
-    # pandas saves an index that counts evenly as its two ends alone.
-    for index in (cells.schema.pandas_metadata or {}).get("index_columns", []):
+    return _with_index(sheet, cells.schema, total or len(cells))
+
+
+def _with_index(sheet: Sheet, schema: pa.Schema, total: int) -> Sheet:
+    """pandas saves an index that counts evenly as its two ends alone."""
+    for index in (schema.pandas_metadata or {}).get("index_columns", []):
         if not isinstance(index, dict) or index["name"] in (None, *sheet.names):
             continue
-        if len(range(index["start"], index["stop"], index["step"])) == (total or len(cells)):
-            ids = pa.chunked_array([index["start"] + index["step"] * rows])
+        if len(range(index["start"], index["stop"], index["step"])) == total:
+            ids = pa.chunked_array([index["start"] + index["step"] * (sheet.lines - np.int64(1))])
             sheet = replace(
                 sheet, names=[str(index["name"]), *sheet.names], columns=[ids, *sheet.columns]
             )
