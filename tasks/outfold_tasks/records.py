@@ -1,10 +1,11 @@
 """Frozen, typed records, and the one way that they become JSON and arrays, and come back."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, is_dataclass
 from functools import cache
 from types import NoneType, UnionType
-from typing import Any, ClassVar, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Any, ClassVar, TypeVar, Union, cast, get_args, get_origin, get_type_hints
 
 import numpy as np
 
@@ -22,6 +23,14 @@ class Packed:
 
     values: Json
     arrays: dict[str, Array]
+
+
+class Streamed:
+    """In a record that is only written: an array that is made a block of rows at a time."""
+
+    def __init__(self, shape: tuple[int, ...], blocks: Callable[[], Iterator[Array]]) -> None:
+        self.shape, self.blocks, self.dtype = shape, blocks, np.dtype(np.float64)
+        self.nbytes = math.prod(shape) * self.dtype.itemsize
 
 
 class OneOfSeveral:
@@ -43,8 +52,8 @@ def pack(record: object) -> Packed:
 
 def _plain(value: Any, arrays: dict[str, Array]) -> Any:
     """Not a closure: a recursive one is a cycle, and would keep the arrays alive."""
-    if isinstance(value, np.ndarray):
-        arrays[name := str(len(arrays))] = value
+    if isinstance(value, np.ndarray | Streamed):
+        arrays[name := str(len(arrays))] = cast(Array, value)
         return name
     if is_dataclass(value):
         items = ((field, getattr(value, field.name)) for field in fields(value))

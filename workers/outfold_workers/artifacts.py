@@ -7,13 +7,15 @@ import mmap
 import os
 import secrets
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
-from outfold_tasks.records import Json, Packed, R, pack, unpack
+from outfold_tasks.records import Json, Packed, R, Streamed, pack, unpack
 
 ALIGNMENT = 64
 DIGEST_BYTES = 32
@@ -25,6 +27,7 @@ PARTIAL = ".partial"
 class Artifact:
     path: Path
     digest: str
+    stamp: str = field(default="", compare=False)  # of the file when it matched, if that is known
 
     @property
     def size(self) -> int:
@@ -76,36 +79,64 @@ def _unpacked(header: Json, content: bytearray | mmap.mmap, start: int) -> Packe
 @contextmanager
 def replacing(path: Path, private: bool = True) -> Iterator[Path]:
     """A scratch file that becomes `path` only if the block finishes."""
-    scratch = path.with_name(f".{secrets.token_hex(8)}{PARTIAL}")
-    scratch.touch(0o600 if private else 0o666)
-    try:
+    with _scratch(path.parent, 0o600 if private else 0o666) as scratch:
         yield scratch
         scratch.replace(path)
+
+
+@contextmanager
+def _scratch(folder: Path, mode: int) -> Iterator[Path]:
+    scratch = folder / f".{secrets.token_hex(8)}{PARTIAL}"
+    scratch.touch(mode)
+    try:
+        yield scratch
     finally:
         scratch.unlink(missing_ok=True)
 
 
 def write(record: object, folder: Path, name: str | None = None, seconds: float = 0.0) -> Artifact:
     """Without a name, the file is named by its content."""
-    pieces, hashed = list(_pieces(pack(record), seconds)), hashlib.sha256()
-    for piece in pieces:
-        hashed.update(piece)
-    artifact = Artifact(folder / (name or hashed.hexdigest()), hashed.hexdigest())
-    if intact(artifact.path) != artifact:
-        with replacing(artifact.path) as scratch, scratch.open("wb") as file:
-            file.writelines([*pieces, hashed.digest()])
-    return artifact
+    with _scratch(folder, 0o600) as scratch:
+        with scratch.open("wb") as file:
+            digest = _write_with_hash(_pieces(pack(record), seconds), file)
+        path = folder / (name or digest)
+        if (found := intact(path)) and found.digest == digest:
+            return found
+        stamp = stamp_of(scratch.stat())
+        return Artifact(scratch.replace(path), digest, stamp)
+
+
+def _write_with_hash(pieces: Iterable[bytes | memoryview], file: BinaryIO) -> str:
+    """A large piece is hashed while it is written and the next is made, as that takes as long."""
+    hashed, hashing = hashlib.sha256(), None
+    with ThreadPoolExecutor(1) as pool:
+        for piece in pieces:
+            if hashing:
+                hashing.result()
+            hashing = pool.submit(hashed.update, piece) if len(piece) > CHUNK else None
+            if not hashing:
+                hashed.update(piece)
+            file.write(piece)
+    file.write(hashed.digest())
+    return hashed.hexdigest()
+
+
+def stamp_of(status: os.stat_result) -> str:
+    """It changes whenever the file does."""
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns}"
 
 
 def intact(path: Path) -> Artifact | None:
     """The artifact at `path`, unless it is missing or does not match its hash."""
     try:
         with path.open("rb") as file:
-            hashed, left = hashlib.sha256(), os.fstat(file.fileno()).st_size - DIGEST_BYTES
+            status = os.fstat(file.fileno())
+            hashed, left = hashlib.sha256(), status.st_size - DIGEST_BYTES
             while left > 0 and (chunk := file.read(min(CHUNK, left))):
                 hashed.update(chunk)
                 left -= len(chunk)
-            return Artifact(path, hashed.hexdigest()) if file.read() == hashed.digest() else None
+            artifact = Artifact(path, hashed.hexdigest(), stamp_of(status))
+            return artifact if file.read() == hashed.digest() else None
     except FileNotFoundError:
         return None
 
@@ -130,7 +161,10 @@ class _Damaged(Exception):
 
 
 def _pieces(packed: Packed, seconds: float) -> Iterator[bytes | memoryview]:
-    arrays = {name: np.ascontiguousarray(array) for name, array in packed.arrays.items()}
+    arrays = {
+        name: array if isinstance(array, Streamed) else np.ascontiguousarray(array)
+        for name, array in packed.arrays.items()
+    }
     layout, offset = {}, 0
     for name, array in arrays.items():
         layout[name] = array.dtype.str, array.shape, offset
@@ -138,5 +172,6 @@ def _pieces(packed: Packed, seconds: float) -> Iterator[bytes | memoryview]:
     header = json.dumps({"values": packed.values, "arrays": layout, "seconds": seconds}).encode()
     yield header + b" " * (-(len(header) + 1) % ALIGNMENT) + b"\n"
     for array in arrays.values():
-        yield array.reshape(-1).view(np.uint8).data
+        for block in array.blocks() if isinstance(array, Streamed) else [array]:
+            yield block.reshape(-1).view(np.uint8).data
         yield bytes(-array.nbytes % ALIGNMENT)

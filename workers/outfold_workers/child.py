@@ -54,7 +54,7 @@ def main() -> None:
 
     while True:
         function, args, inputs, output, plugin = json.loads(requests.get())
-        inputs = {name: Artifact(Path(path), digest) for name, (path, digest) in inputs.items()}
+        inputs = {name: Artifact(Path(path), *rest) for name, (path, *rest) in inputs.items()}
         try:
             if plugin:
                 plugins.load(Path(plugin))

@@ -47,7 +47,7 @@ class Child:
         self, step: Step, folder: Path, news: SimpleQueue[Event], plugin: str | None, timeout: float
     ) -> None:
         self.key, self.watchdog, self.news = step.key, Watchdog(timeout), news
-        inputs = {name: (str(item.path), item.digest) for name, item in step.inputs.items()}
+        inputs = {name: (str(a.path), a.digest, a.stamp) for name, a in step.inputs.items()}
         request = (
             STEPS[step.function].function,
             to_json(step.request),

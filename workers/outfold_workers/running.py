@@ -82,12 +82,12 @@ def checked(artifact: Artifact) -> Artifact:
 def is_sound(artifact: Artifact, just_hashed: bool = False) -> bool:
     """Hashes a file once for as long as it stays unchanged."""
     try:
-        status = artifact.path.stat()
+        stamp = artifacts.stamp_of(artifact.path.stat())
     except FileNotFoundError:
         return False
-    version = artifact, status.st_ino, status.st_size, status.st_mtime_ns
+    is_known = just_hashed or stamp == artifact.stamp
     return _verdicts.get(
-        version, MOST, lambda: just_hashed or artifacts.intact(artifact.path) == artifact
+        (artifact, stamp), MOST, lambda: is_known or artifacts.intact(artifact.path) == artifact
     )
 
 

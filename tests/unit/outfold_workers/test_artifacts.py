@@ -6,9 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from outfold_tasks.records import Json
+from outfold_tasks.records import Json, Streamed
 from outfold_tasks.values import Array
 from outfold_workers import artifacts
+from outfold_workers.running import is_sound
 
 ARRAYS = arrays.arrays(
     st.sampled_from(["f4", "f8", "i8", "u1", "?"]), arrays.array_shapes(min_side=0)
@@ -66,3 +67,18 @@ def test_a_write_that_fails_leaves_the_old_file(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         fail()
     assert [(p.name, p.read_text()) for p in tmp_path.iterdir()] == [("result", "old")]
+
+
+def test_a_streamed_array_is_written_as_a_whole_one_is(tmp_path):
+    array = np.arange(1_500_000.0).reshape(-1, 3)  # blocks large enough to be hashed on a thread
+    streamed = Streamed(array.shape, lambda: iter(np.split(array, [200_000, 499_999])))
+    written = artifacts.write(Inner(streamed), tmp_path, "streamed")
+    assert artifacts.intact(written.path) == written
+    assert written.digest == artifacts.write(Inner(array), tmp_path).digest
+
+
+def test_a_file_that_changes_after_its_hash_is_no_longer_trusted(tmp_path):
+    written = artifacts.write(Inner(np.zeros(9)), tmp_path)
+    assert is_sound(written)
+    written.path.write_bytes(written.path.read_bytes()[1:])
+    assert not is_sound(written)
