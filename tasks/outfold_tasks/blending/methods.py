@@ -28,8 +28,7 @@ CONSTANT = "constant"  # no model at all, for tables with too few events to weig
 # One short chain a fold: the error of its mean is a small fraction of the posterior's own width.
 # Fits that only help to pick a method or some models are many, and have fewer draws.
 HELD_OUT_DRAWS, INNER_DRAWS = 250, 60
-# Held-out weights fitted on so many rows have a loss within about 0.01% of that from all rows.
-ENOUGH_ROWS, ENOUGH_FOR_A_MODEL = 400_000, 8000
+INNER_SHARE = 0.3  # of the rows that are enough, for such a fit
 
 
 def chain_methods(

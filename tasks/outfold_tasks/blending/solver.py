@@ -9,11 +9,14 @@ import numpy as np
 
 from outfold_tasks.blending import SOLVERS
 from outfold_tasks.blending.records import Chain, ChainTarget, Problem, Walk, Weights
+from outfold_tasks.blocks import in_blocks
 from outfold_tasks.metrics.base import metric_for
 from outfold_tasks.values import Array
 
 GREEDY_STEPS = 25
 CENTRE_BAGS, BAG_ROWS = 6, 20_000
+# Weights fitted on so many rows have a loss within about 0.02% of that from any number.
+ENOUGH_ROWS, ENOUGH_FOR_A_MODEL = 200_000, 4000
 TILE_MODELS, TILE_ROWS = 8, 16_384  # fits the cache, and is read in long runs
 
 
@@ -76,9 +79,10 @@ class Solver(ABC):
         """Of each model when added to `chosen`; infinite for those that are not tried."""
         losses = np.full(self.models, np.inf)
         losses[tried] = 0
-        width = max(512, TILE_ROWS * self.rows // chosen.size)
-        height = max(TILE_MODELS, TILE_MODELS * width // self.rows)
-        for rows in (slice(at, at + width) for at in range(0, self.rows, width)):
+        length = chosen.shape[-1]
+        width = max(512, TILE_ROWS * length // chosen.size)
+        height = max(TILE_MODELS, TILE_MODELS * width // length)
+        for rows in in_blocks(length, width):
             for models in (tried[at : at + height] for at in range(0, len(tried), height)):
                 sums = self.terms[models, ..., rows]
                 sums += chosen[..., rows]
@@ -103,7 +107,13 @@ class Solver(ABC):
         return np.asarray(np.mean([self.take(half).rough_greedy() for half in halves], axis=0))
 
     def prior_centre(self) -> Array:
+        if (stride := self.rows // enough_rows(self.models)) > 1:
+            return self.take(np.arange(0, self.rows, stride)).greedy
         return self.greedy if self.rows > 2 * BAG_ROWS else self.greedy_on_halves(CENTRE_BAGS)
+
+
+def enough_rows(models: int) -> int:
+    return max(ENOUGH_ROWS, ENOUGH_FOR_A_MODEL * models)
 
 
 def solver_for(problem: Problem) -> Solver:

@@ -8,10 +8,9 @@ import numpy as np
 from outfold_tasks import progress
 from outfold_tasks.blending.methods import (
     CONSTANT,
-    ENOUGH_FOR_A_MODEL,
-    ENOUGH_ROWS,
     HELD_OUT_DRAWS,
     INNER_DRAWS,
+    INNER_SHARE,
     METHODS,
     chain_methods,
     completed,
@@ -27,7 +26,7 @@ from outfold_tasks.blending.records import (
     RunChain,
 )
 from outfold_tasks.blending.shortlist import greedy_shares, sample_rows, shortlist
-from outfold_tasks.blending.solver import solver_for
+from outfold_tasks.blending.solver import enough_rows, solver_for
 from outfold_tasks.values import generator_for
 
 
@@ -51,10 +50,12 @@ def fit_weights(request: FitWeights, data: FoldedProblem) -> MethodWeights:
         if request.certain is not None:
             shares = greedy_shares(problem.take(sample_rows(rows, data.splitter.keys.strata)))
             models = shortlist(shares, request.certain, request.shortlisted)
-            problem = replace(problem, predictions=problem.predictions.take(models, axis=-1))
-        if len(rows) > (most := max(ENOUGH_ROWS, ENOUGH_FOR_A_MODEL * len(models))):
+        share = 1 if len(request.without) == 1 else INNER_SHARE
+        if len(rows) > (most := round(share * enough_rows(len(models)))):
             rows = np.sort(generator_for(request.seed, "rows").choice(rows, most, replace=False))
         problem = problem.take(rows)
+        if request.certain is not None:
+            problem = replace(problem, predictions=problem.predictions.take(models, axis=-1))
     solver, fits = solver_for(problem), {}
     for name, method in METHODS.items():
         progress.report(name)

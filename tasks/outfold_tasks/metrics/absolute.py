@@ -35,6 +35,9 @@ class MeanAbsoluteError(Metric):
 
     def best_constant(self, observed: Observed) -> Array:
         rates = self.per_exposure(observed)
+        if (rates.weights == 1).all():  # the same, with no sort
+            places = np.searchsorted(np.arange(1, len(rates) + 1) / len(rates), self.levels)
+            return np.asarray(np.partition(rates.target, places)[places])
         return np.asarray(
             np.quantile(rates.target, self.levels, weights=rates.weights, method="inverted_cdf")
         )

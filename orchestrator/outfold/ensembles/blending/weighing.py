@@ -1,7 +1,9 @@
 """Every method's weights, on each set of rows that an ensemble will be fitted to or picked by."""
 
+import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -14,15 +16,18 @@ from outfold.runs.scheduler import Plan, just
 from outfold.runs.session import Session
 from outfold_tasks.blending.methods import CONSTANT, NAMES, completed, constant
 from outfold_tasks.blending.records import FitWeights, FoldedProblem, MethodWeights, Problem
-from outfold_tasks.metrics.base import Metric, Observed
+from outfold_tasks.blocks import in_blocks
+from outfold_tasks.metrics.base import Observed
+from outfold_tasks.records import Streamed
 from outfold_tasks.splitting.base import Splitter
 from outfold_tasks.values import Array, seed_for
+from outfold_workers.artifacts import Artifact
 from outfold_workers.executor import Step
 
 MAX_FOLDS = 5
 # From so many rows x models, weights are steady on fewer rows, and each fit takes long.
 LARGE, MAX_FOLDS_IF_LARGE = 1_000_000, 3
-BLOCK = 4096  # rows, which fit the processor's cache
+BLOCK, STREAMED_BLOCK = 1024, 16_384  # rows; the first fit the processor's cache
 
 Without = tuple[int, ...]  # a set of rows: those that all these folds may learn from
 
@@ -44,24 +49,54 @@ class Candidates:
 
 
 @dataclass(frozen=True)
+class Margins:
+    """The candidates' margins, which are stacked only a block at a time: whole, that is a large copy."""
+
+    by_model: list[Array]  # [row of the job(, class)]
+    index: Array  # of the rows that they all have
+
+    def of(self, rows: Array | slice, models: Iterable[int]) -> Array:
+        """[row, (class,) model], for some of those rows."""
+        index = self.index[rows] if len(self.index) < len(self.by_model[0]) else rows
+        return np.moveaxis(np.array([self.by_model[at][index] for at in models]), 0, -1)
+
+    def streamed(self, models: int) -> Array:
+        """Of the first so many, for a record that is about to be written."""
+        shape = len(self.index), *self.by_model[0].shape[1:], models
+
+        def blocks() -> Iterator[Array]:
+            for part in in_blocks(shape[0], STREAMED_BLOCK):
+                block = np.empty((len(self.index[part]), *shape[1:]))
+                for rows in in_blocks(len(block), BLOCK):
+                    own = slice(part.start + rows.start, part.start + rows.stop)
+                    block[rows] = self.of(own, range(models))
+                yield block
+
+        return cast(Array, Streamed(shape, blocks))
+
+
+@dataclass(frozen=True)
 class Weighing:
     rows: Rows  # those that every model has predicted, with their folds merged down to a few
     index: Array  # of those among the job's rows
-    margins: Array  # [row, (class,) candidate]
+    margins: Margins
     weights: dict[Without, MethodWeights]
     chains: Chains
 
     def predictions(self, without: Without, index: Array) -> dict[str, Array]:
         """By method, for the rows at `index`."""
         fits, metric = self.weights[without].methods, self.rows.metric
-        matrix = np.transpose([fit.weights for fit in fits.values()])
-        margins = self.margins[..., : len(matrix)]
-        blocks = [margins[index[at : at + BLOCK]] @ matrix for at in range(0, len(index), BLOCK)]
-        blends = np.moveaxis(np.concatenate(blocks), -1, 0)
-        return {
-            name: metric.from_margins(blend + (fit.intercept or 0))
-            for (name, fit), blend in zip(fits.items(), blends, strict=True)
-        }
+        matrix = np.array([fit.weights for fit in fits.values()])
+        blends = {name: np.empty((len(index), *metric.shape)) for name in fits}
+
+        def fill(rows: slice) -> None:
+            margins = np.moveaxis(self.margins.of(index[rows], range(matrix.shape[1])), -1, 0)
+            for name, blend in zip(fits, np.tensordot(matrix, margins, 1), strict=True):
+                blends[name][rows] = metric.from_margins(blend + (fits[name].intercept or 0))
+
+        with all_cores() as pool:
+            list(pool.map(fill, in_blocks(len(index), STREAMED_BLOCK)))
+        return blends
 
 
 def judged_folds(splitter: Splitter, without: Without) -> dict[int, Array]:
@@ -79,19 +114,23 @@ def weigh(job: BlendingJob, session: Session, candidates: Candidates, rows: Rows
     """Runs the chains, and fits weights on all rows, without each fold, and without each pair."""
     oof, metric, kept = candidates.oof, rows.metric, len(candidates.kept)
     index = np.flatnonzero(rows.scored(oof.values()))
-    margins, observed = _stacked(oof, metric, index), _within_reach(oof, rows).take(index)
+    with all_cores() as pool:
+        margins = Margins(list(pool.map(metric.margins, oof.values())), index)
+    observed = _within_reach(oof, rows).take(index)
     # A constant needs no predictions, so it learns from the first block in time too.
     overall = constant(metric, rows.observed.take(rows.live), kept)
     rows = rows.take(index)
-    large = margins.size >= LARGE and not rows.splitter.is_forward
+    large = (
+        len(index) * math.prod(metric.shape) * len(oof) >= LARGE and not rows.splitter.is_forward
+    )
     rows = replace(rows, splitter=rows.splitter.merged(MAX_FOLDS_IF_LARGE if large else MAX_FOLDS))
-    shipped = Problem(metric.spec, margins[..., :kept], observed)
-    data = wide = session.folder.put(FoldedProblem(shipped, rows.splitter))
-    certain = None
-    if candidates.rivals:
-        wide = session.folder.put(
-            FoldedProblem(Problem(metric.spec, margins, observed), rows.splitter)
-        )
+
+    def put(models: int) -> Artifact:
+        problem = Problem(metric.spec, margins.streamed(models), observed)
+        return session.folder.put(FoldedProblem(problem, rows.splitter))
+
+    data, certain = put(kept), None
+    wide = put(len(oof)) if candidates.rivals else data
     if candidates.rivals and len(oof) - len(candidates.certain) > candidates.shortlisted:
         certain = [list(oof).index(name) for name in candidates.certain]
     monotone = job.is_monotone
@@ -114,6 +153,7 @@ def weigh(job: BlendingJob, session: Session, candidates: Candidates, rows: Rows
     stage = Stage("blend", 1 + job.chains + len(distinct))
     chains, artifacts = session.run(stage, "mcmc", plans)
     fits = dict(zip(distinct, (a.read(MethodWeights) for a in artifacts), strict=True))
+    shipped = data.read(FoldedProblem).problem
     methods = fits[()].methods | completed(chains.methods, shipped, monotone)
     methods = {name: methods[name] for name in NAMES if name in methods}
     fits[()] = MethodWeights(methods | {CONSTANT: overall}, len(rows))
@@ -145,19 +185,3 @@ def _within_reach(oof: dict[str, Array], rows: Rows) -> Observed:
     low, high = np.nanmin(nearby, 0) - margin, np.nanmax(nearby, 0) + margin
     target[outliers] = target[outliers].clip(low, high)
     return Observed(target, observed.weights, observed.exposure)
-
-
-def _stacked(oof: dict[str, Array], metric: Metric, index: Array) -> Array:
-    """[row, (class,) model] margins."""
-    stacked = np.empty((len(index), *metric.shape, len(oof)))
-    has_every_row = len(index) == len(next(iter(oof.values())))
-
-    def fill(at: int) -> None:
-        part = slice(at, at + BLOCK)
-        rows = part if has_every_row else index[part]
-        block = np.array([values[rows] for values in oof.values()])
-        stacked[part] = np.moveaxis(metric.margins(block), 0, -1)
-
-    with all_cores() as pool:
-        list(pool.map(fill, range(0, len(index), BLOCK)))
-    return stacked

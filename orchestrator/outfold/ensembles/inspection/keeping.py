@@ -13,9 +13,10 @@ from outfold.ensembles.inspection.diagnostics import Keep, Subset
 from outfold.ensembles.model.ensemble import Ensemble
 from outfold.ensembles.threads import all_cores
 from outfold_tasks.blending.elimination import elimination_order
-from outfold_tasks.blending.methods import ENOUGH_FOR_A_MODEL, fit_method
+from outfold_tasks.blending.methods import fit_method
 from outfold_tasks.blending.picking import paired_gain
 from outfold_tasks.blending.records import Problem
+from outfold_tasks.blending.solver import ENOUGH_FOR_A_MODEL
 from outfold_tasks.values import Z_95, Array, generator_for
 
 COUNTS = (1, 2, 3, 4, 5, 7, 10, 15, 20, 30, 50, 70, 100)
@@ -90,7 +91,7 @@ def _reduced(blend: Blend, fold: int, order: Array, count: int) -> Ensemble:
     ensemble = fit.ensemble.without_additions()
     if count >= len(order):
         return ensemble
-    index, models = _training_rows(blend, fold, ENOUGH_FOR_A_MODEL * count), order[:count]
+    index, models = _training_rows(blend, fold, 2 * ENOUGH_FOR_A_MODEL * count), order[:count]
     observed = blend.weighing.rows.winsorised.take(index)
     problem = Problem(ensemble.metric.spec, _margins(blend, index, models), observed)
     rng = generator_for(job.seed, "fewer models", fold, count)
@@ -114,5 +115,4 @@ def _training_rows(blend: Blend, fold: int | None, most: int) -> Array:
 
 def _margins(blend: Blend, index: Array, models: Array) -> Array:
     """[row, (class,) model], with no copy of the other models' rows."""
-    margins = blend.weighing.margins[index[:, None], ..., models]
-    return np.ascontiguousarray(np.moveaxis(margins, 1, -1))
+    return np.ascontiguousarray(blend.weighing.margins.of(index, models))

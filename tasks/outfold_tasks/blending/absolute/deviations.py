@@ -10,9 +10,11 @@ from functools import cached_property
 
 import numpy as np
 
+from outfold_tasks.blocks import in_blocks
 from outfold_tasks.values import Array
 
 DIRECTIONS = 16
+ENOUGH_FOR_A_UNIT = 100_000  # rows
 BLOCK = 4096  # rows at a time, so that intermediate results stay in the processor's cache
 
 
@@ -89,8 +91,29 @@ class Deviations:
     def errors(self) -> Array:
         """Each model's errors, [model, row], in single precision and free of the target's units."""
         errors = np.empty((self.models, self.rows), np.float32)
-        unit = self.loss(np.full(self.models, 1 / self.models)) or np.abs(self.target).max() or 1
-        for at in range(0, self.rows, BLOCK):
-            rows = slice(at, at + BLOCK)
-            errors[:, rows] = ((self.predictions[rows] - self.target[rows, None]) / unit).T
+        for rows, block in self._blocks_of_errors(BLOCK):
+            errors[:, rows] = block.T
         return errors
+
+    @cached_property
+    def condensed_errors(self) -> Array:
+        """Fewer rows of `errors`, on which every mean of models has the same total loss.
+
+        Where all models err on one side, so does their mean. Such rows add up to one for each side.
+        """
+        errors, filled = np.empty((self.models, self.rows), np.float32), 0
+        for _, block in self._blocks_of_errors(BLOCK // 4):
+            above = (block > 0).astype(np.float32) @ np.ones(self.models, np.float32)
+            sides = np.array([above == self.models, above == 0])
+            sums = sides[sides.any(1)].astype(np.float32) @ block
+            kept = np.vstack([block[~sides.any(0)], sums])
+            errors[:, filled : filled + len(kept)] = kept.T
+            filled += len(kept)
+        return errors[:, :filled]  # the rest is never touched, and takes no memory
+
+    def _blocks_of_errors(self, size: int) -> Iterator[tuple[slice, Array]]:
+        sample = self.thinned(ENOUGH_FOR_A_UNIT)
+        unit = sample.loss(np.full(self.models, 1 / self.models)) or np.abs(self.target).max() or 1
+        for rows in in_blocks(self.rows, size):
+            errors = self.predictions[rows] - self.target[rows, None]
+            yield rows, np.divide(errors, unit, out=errors).astype(np.float32)

@@ -16,6 +16,8 @@ from outfold_tasks.metrics.absolute import MeanAbsoluteError
 from outfold_tasks.records import pack, to_json, unpack
 from outfold_tasks.values import Array
 
+WORTH_CONDENSING = 50_000  # rows
+
 
 class AbsoluteSolver(Solver):
     metric: MeanAbsoluteError
@@ -46,6 +48,8 @@ class AbsoluteSolver(Solver):
 
     @property
     def terms(self) -> Array:
+        if self.rows > WORTH_CONDENSING and not self.metric.shape:
+            return self.deviations.condensed_errors
         return self.deviations.errors.reshape(self.models, *self.metric.shape, self.rows)
 
     def total_losses(self, sums: Array, count: int, rows: slice) -> Array:

@@ -165,3 +165,15 @@ def test_several_quantiles_share_the_weights_of_least_mean_pinball_loss(approach
     assert solver.select(steps=1).argmax() == np.argmin(alone)
     chain = solver.sample(solver.chain_target(None), 20, rng, None)
     assert chain.best_loss == pytest.approx(solver.metric.loss(x @ chain.best, observed), rel=1e-4)
+
+
+@pytest.mark.parametrize("spec", [MetricSpec("mae"), MetricSpec("quantile", 0.8)])
+def test_greedy_selection_is_the_same_on_condensed_rows(spec, monkeypatch):
+    rng = np.random.default_rng(0)
+    signal = rng.normal(size=5000)
+    predictions = signal[:, None] + rng.normal(0, np.linspace(0.2, 0.4, 8), (5000, 8))
+    problem = Problem(spec, predictions, Observed(signal + rng.normal(size=5000), np.ones(5000)))
+    whole = solver_for(problem).greedy
+    monkeypatch.setattr("outfold_tasks.blending.absolute.solver.WORTH_CONDENSING", 0)
+    assert solver_for(problem).terms.shape[1] < 2500
+    assert solver_for(problem).greedy.tolist() == whole.tolist()
