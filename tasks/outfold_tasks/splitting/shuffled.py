@@ -1,12 +1,12 @@
 """Folds at random, of rows or of whole groups. Each stratum is shared evenly."""
 
-import heapq
 from typing import Self
 
 import numpy as np
 
 from outfold_tasks.splitting.base import SplitKeys, Splitter
 from outfold_tasks.splitting.given import in_turn
+from outfold_tasks.values import Array
 
 
 class Shuffled(Splitter):
@@ -44,11 +44,17 @@ class Grouped(Splitter):
         fold_of_group, totals = np.zeros(groups.max() + 1, np.int64), np.zeros(count, np.int64)
         for stratum in np.unique(rarity)[::-1]:
             chosen = order[rarity[order] == stratum]
-            smallest = sorted((0, int(total), fold) for fold, total in enumerate(totals))
-            for group, size in zip(present[chosen].tolist(), sizes[chosen].tolist(), strict=True):
-                rows, before, fold = smallest[0]
-                fold_of_group[group] = fold
-                heapq.heapreplace(smallest, (rows + size, before, fold))
-            for rows, _, fold in smallest:
-                totals[fold] += rows
+            emptiest, rows = np.argsort(totals, kind="stable"), np.zeros(count, np.int64)
+            for alike in np.split(chosen, np.flatnonzero(np.diff(sizes[chosen])) + 1):
+                places = _dealt(rows, int(sizes[alike[0]]), len(alike))
+                fold_of_group[present[alike]] = emptiest[places]
+                rows += sizes[alike[0]] * np.bincount(places, minlength=count)
+            totals[emptiest] += rows
         return cls(fold_of_group[groups], keys)
+
+
+def _dealt(rows: Array, size: int, groups: int) -> Array:
+    """For each of so many groups of one size in turn, the first of the folds with fewest `rows`."""
+    turns = min(groups, (groups - 1) // len(rows) + 2 + int(np.ptp(rows)) // size)
+    order = np.argsort((rows[:, None] + size * np.arange(turns)).ravel(), kind="stable")
+    return order[:groups] // turns
