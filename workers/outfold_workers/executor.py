@@ -21,6 +21,7 @@ class Step:
     inputs: dict[str, Artifact] = field(default_factory=dict)  # by the function's own parameters
     size: float = 1  # its share of the progress bar
     expected: float | None = None  # seconds, if known
+    share: float = 1  # of its inputs' rows that it works on
 
     @property
     def function(self) -> str:
@@ -34,7 +35,7 @@ class Step:
     def memory(self) -> int:
         """Roughly, at its peak, in bytes."""
         size = sum(artifact.size for artifact in self.inputs.values())
-        return PROCESS_BYTES + int(STEPS[self.function].copies * size)
+        return PROCESS_BYTES + int(STEPS[self.function].copies * self.share * size)
 
     @cached_property
     def key(self) -> str:

@@ -165,7 +165,7 @@ class CrossValidation:
         held_out, data = {}, self.data.read(Dataset)
         for fold in self.folds:
             run = trained[fold].read(Trained)
-            verify_fold(run, rounds, data, np.flatnonzero(self.splitter.test_rows(fold)))
+            verify_fold(run, rounds, data, data.among_all(self.splitter.test_rows(fold)))
             held_out[fold] = run.held_out(rounds)
         return Fitted(
             name,
@@ -203,7 +203,8 @@ class CrossValidation:
             model, self.rows.metric.spec, fold, self.seed, alone, bool(seconds), seconds
         )
         inputs = {"data": self.data} | ({"split": self.split} if self.split else {})
-        return Step(request, label, inputs, expected=expected)
+        share = len(self.rows) / len(sample.whole) if (sample := self.rows.sample) else 1
+        return Step(request, label, inputs, expected=expected, share=share)
 
 
 def predict(fitted: Fitted, rows: Artifact) -> Plan[Array]:

@@ -28,6 +28,7 @@ def run(job: EnsembleJob, session: Session) -> Outcome:
     for needs, path in training.needs.items():
         session.executor.require(needs, path)
     session.begin()
+    training = training.stored(session.folder)
     if test and test.count >= ROWS_WORTH_SENDING:
         session.executor.keep_results("train")
 

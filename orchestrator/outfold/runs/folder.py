@@ -52,6 +52,7 @@ def belongs_to_a_run(path: Path) -> bool:
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path, self.artifacts = path, path.absolute() / "artifacts"
+        self._put: dict[str, Artifact] = {}
         self._lock = FileLock(path / LOCK, mode=0o600)
 
     def __reduce__(self) -> tuple[type, tuple[Path]]:
@@ -170,7 +171,11 @@ class RunFolder:
             return False
 
     def put(self, record: object) -> Artifact:
-        return artifacts.write(record, self.artifacts)
+        """One that was read from an artifact which this has put is not hashed again."""
+        artifact = self._put.get(getattr(record, "digest", ""))
+        artifact = artifact or artifacts.write(record, self.artifacts)
+        self._put[artifact.digest] = artifact
+        return artifact
 
     def get(self, key: str) -> Artifact | None:
         return artifacts.intact(self.artifacts / key)

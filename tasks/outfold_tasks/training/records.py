@@ -31,12 +31,22 @@ class Dataset:
     slices: Array  # inner folds that keep groups whole
     texts: list[Bag] = field(default_factory=list)
     offset: Offset | None = None
+    # The index of the only rows that are predicted. No model learns from more than so many.
+    judged: Array | None = None
     digest: str = ""  # of its artifact
+
+    def among_all(self, marks: Array) -> Array:
+        """The index of the rows that are marked among those that are judged."""
+        return np.flatnonzero(marks) if self.judged is None else self.judged[marks]
+
+    def held_out(self, fold: int) -> Array:
+        marks = self.splitter.test_rows(fold)
+        return self.among_all(marks if self.judged is None else marks[self.judged])
 
 
 @dataclass(frozen=True)
 class Split:
-    """Other folds for the same rows."""
+    """Other folds for the rows that are judged."""
 
     splitter: Splitter
     digest: str = ""

@@ -48,13 +48,13 @@ def train(request: Train, data: Dataset, split: Split | None = None) -> Trained:
     if module := LEARNERS[request.model.learner].slow_import:
         import_module(module)
     watch, model, metric = Stopwatch(), request.model, metric_for(request.metric)
+    index, held = _rows_of(request.fold, data, split)
+    index = _thinned(index, model, data, request.fold)
     if split:
-        data = replace(data, splitter=split.splitter, digest=data.digest + split.digest)
-    index = _training_rows(data, model, request.fold)
+        data = replace(data, digest=data.digest + split.digest)
     if not (model.loss or np.ptp(data.raw_target[index])):  # no events: libraries' own losses fail
         model = ModelSpec(loss=metric.losses[0], rounds=model.rounds)
-    learner, held = LEARNERS[model.learner], np.flatnonzero(data.splitter.test_rows(request.fold))
-    fold = fold_of(data, model, metric, index, request.fold)
+    learner, fold = LEARNERS[model.learner], fold_of(data, model, metric, index, request.fold)
     transformers, fold = derive(model, fold)
     rows, every = FeatureRows(data.features, data.texts), held
     if learner.saves_each_checkpoint and not model.rounds:  # each look costs it a whole pass
@@ -132,9 +132,7 @@ def predict(request: Predict, trained: Trained, rows: FeatureRows) -> Predicted:
 
 
 def predict_each(request: PredictEach, trained: Trained, data: Dataset) -> Predicted:
-    rows = FeatureRows(data.features, data.texts).take(
-        np.flatnonzero(data.splitter.test_rows(request.fold))
-    )
+    rows = FeatureRows(data.features, data.texts).take(data.held_out(request.fold))
     levels = data.levels[request.column]
     return Predicted(
         trained.model.loaded(request.rounds).predict_each(rows, request.column, levels)
@@ -152,7 +150,7 @@ def fold_of(data: Dataset, model: ModelSpec, metric: Metric, index: Array, name:
         offset = offset.fitted(values, observed)
         observed = offset.removed(values, observed)
     objective = learner.objective(model, metric, observed)
-    key, slices = (data.digest, name, len(index)), data.slices[index]
+    key, slices = (data.digest, name, len(index)), data.slices[index].astype(np.intp)
     return Fold(key, data.features, index, data.levels, objective, slices, data.texts, offset)
 
 
@@ -172,11 +170,20 @@ def _near(best: int, checkpoints: int) -> slice:
     return slice(first, first + KEPT)
 
 
-def _training_rows(data: Dataset, model: ModelSpec, fold: int) -> Array:
-    allowed = data.observed.weights > 0
-    if fold < data.splitter.count:
-        allowed &= data.splitter.train_rows(fold)
-    index = np.flatnonzero(allowed)
-    if model.rows and model.rows < len(index):
-        return np.sort(generator_for(fold).choice(index, model.rows, replace=False))
+def _rows_of(fold: int, data: Dataset, split: Split | None) -> tuple[Array, Array]:
+    """The indices of those that it may learn from, and of those that it predicts."""
+    splitter, allowed = split.splitter if split else data.splitter, data.observed.weights > 0
+    if split and data.judged is not None:
+        allowed = allowed[data.judged]
+    if fold < splitter.count:
+        allowed &= splitter.train_rows(fold)
+    if split:
+        return data.among_all(allowed), data.among_all(splitter.test_rows(fold))
+    return np.flatnonzero(allowed), data.held_out(fold)
+
+
+def _thinned(index: Array, model: ModelSpec, data: Dataset, fold: int) -> Array:
+    most = min(model.rows or len(index), len(index if data.judged is None else data.judged))
+    if most < len(index):
+        return np.sort(generator_for(fold).choice(index, most, replace=False))
     return index

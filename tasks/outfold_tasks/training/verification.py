@@ -14,7 +14,7 @@ from outfold_tasks.records import pack
 from outfold_tasks.training.records import Dataset, FoldModel, Trained
 from outfold_tasks.values import Array
 
-MAX_ROWS = 1024
+MAX_ROWS, MAX_TARGETS = 1024, 100_000
 # For sums in single precision: shares of each output, and of the outputs' standard deviation.
 RELATIVE_TOLERANCE, SPREAD_TOLERANCE = 1e-4, 1e-3
 ABSOLUTE_TOLERANCE = 1e-7
@@ -29,7 +29,8 @@ def verify_fold(trained: Trained, rounds: int, data: Dataset, held_out: Array) -
     sample = np.arange(0, len(held_out), 1 + len(held_out) // MAX_ROWS)
     rows = FeatureRows(data.features, data.texts).take(held_out[sample])
     scored = trained.outputs[trained.kept.index(rounds)][sample]
-    _verify(trained.model, rounds, rows, scored, float(data.observed.target.std()))
+    targets = data.observed.target[:: 1 + len(data.observed) // MAX_TARGETS]
+    _verify(trained.model, rounds, rows, scored, float(targets.std()))
 
 
 def verify_on_trial_rows(model: ModelSpec, trial: Fold) -> None:

@@ -55,6 +55,7 @@ class Rows:
     roles: Roles = field(default_factory=Roles)
     has_duplicates: bool = False  # the splitter's groups are rows that repeat
     costs: list[float] | None = None  # [class] of missing one
+    sample: "Sample | None" = None  # if they are a sample of the table's rows
 
     def __len__(self) -> int:
         return len(self.observed)
@@ -84,6 +85,16 @@ class Rows:
         observed, splitter = self.observed.take(rows), self.splitter.take(rows)
         return replace(self, observed=observed, splitter=splitter, outliers=self.outliers[rows])
 
+    def sampled(self, index: Array) -> "Rows":
+        """As if the table had only those rows."""
+        roles = replace(
+            self.roles,
+            ids=None if self.roles.ids is None else self.roles.ids.take(index),
+            baselines=[baseline.take(index) for baseline in self.roles.baselines],
+            by=[grouping.take(index) for grouping in self.roles.by],
+        )
+        return replace(self.take(index), roles=roles, sample=Sample(self, index))
+
     def scored(self, predictions: Iterable[Array]) -> Array:
         """Marks the rows that have weight, and that every model has predicted."""
         scored = self.live
@@ -95,6 +106,12 @@ class Rows:
                 "cross-validate. Leave out the models that lack rows."
             )
         return scored
+
+
+@dataclass(frozen=True)
+class Sample:
+    whole: Rows  # the table's
+    index: Array  # among them, ascending
 
 
 def lacking(predictions: Array) -> Array:

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +26,9 @@ from outfold.ensembles.inputs.outside import (
 )
 from outfold.ensembles.inputs.repeats import find_repeats
 from outfold.ensembles.inputs.rows import Rows, check_judgeable, read_exposure, read_rows
+from outfold.ensembles.inputs.sampling import check_room, judged_rows
 from outfold.ensembles.jobs import EnsembleJob, Family
+from outfold.runs.folder import RunFolder
 from outfold.runs.preloading import finish_imports
 from outfold.tables.reading import read_new_rows, read_table
 from outfold.tables.table import Table
@@ -64,6 +67,24 @@ class Training:
             entities=find_entities(features, rows.target, rows.live),
             time=features.sources.index(rows.roles.time or "") if timed else None,
         )
+
+    def sampled(self, index: Array) -> "Training":
+        """Only the dataset keeps the other rows, for models to learn from."""
+        taken = self.features.rows.take(index)
+        return replace(
+            self,
+            rows=self.rows.sampled(index),
+            features=replace(self.features, matrix=taken.matrix, texts=taken.texts),
+            dataset=replace(self.dataset, judged=index),
+            outside={name: replace(m, values=m.values[index]) for name, m in self.outside.items()},
+        )
+
+    def stored(self, folder: RunFolder) -> "Training":
+        """With its arrays mapped from their artifact, whose memory all local processes share."""
+        dataset, features = folder.put(self.dataset).read(Dataset), self.features
+        if dataset.judged is None:
+            features = replace(features, matrix=dataset.features, texts=dataset.texts)
+        return replace(self, dataset=dataset, features=features)
 
     @property
     def uses_defaults(self) -> bool:
@@ -121,6 +142,7 @@ def read_training(job: EnsembleJob, notes: list[str]) -> Training:
     files = {plugins.load(path): path for path in job.plugin}
     families = grid.with_learners(job.models, files)
     table = read_table(job.train, job.file_options, notes)
+    check_room(job, table)
     outside_tables = [read_table(source, job.file_options, notes) for source in job.oof]
     id_name = common_id([table, *outside_tables], job.id, notes) if job.oof else job.id
     test = None if job.test is None else read_new_rows(job.test, job.file_options, id_name, notes)
@@ -142,7 +164,8 @@ def read_training(job: EnsembleJob, notes: list[str]) -> Training:
     exposure = rows.observed.exposure
     features = build_with_offset(table, columns, oddities, offset, exposure, rows.live)
     notes += oddities.conclude()
-    if not any(_varies(values[rows.live]) for values in features.rows.identities().T):
+    columns_seen = chain(features.matrix.T, (bag.hashes() for bag in features.texts))
+    if not any(_varies(values[rows.live]) for values in columns_seen):
         raise InputError(
             f"{table.name} has no usable feature: every column but the target is constant, empty, "
             "an id or left out. Add features, or name codes with --categorical and prose with --text."
@@ -155,7 +178,6 @@ def read_training(job: EnsembleJob, notes: list[str]) -> Training:
     notes += cautions.about_rows(table, rows, job) + cautions.about_features(features, rows)
 
     outside = read_outside(outside_tables, table, rows, job.by_position, notes) if job.oof else {}
-    check_judgeable(job, rows, rows.scored(model.values for model in outside.values()))
     dataset = dataset_of(features.rows, features.levels, rows, job.seed)
     if offset:
         dataset = replace(dataset, offset=offset.for_training(rows.metric, columns))
@@ -175,18 +197,23 @@ def read_training(job: EnsembleJob, notes: list[str]) -> Training:
     if job.models:
         finish_imports()  # XGBoost reports a misspelt parameter by a warning
         grid.check(training.user_models(), table, rows, training.dataset)
+    if (judged := judged_rows(job, rows, len(features.levels), notes)) is not None:
+        training = training.sampled(judged)
+    outside_values = (model.values for model in training.outside.values())
+    check_judgeable(job, training.rows, training.rows.scored(outside_values))
     if test is None:
         return training
     return replace(training, test=_read_test(training, test, outside_tables, notes))
 
 
 def dataset_of(features: FeatureRows, levels: list[int], rows: Rows, seed: int) -> Dataset:
-    observed = replace(rows.winsorised, target=np.where(rows.live, rows.winsorised.target, 0.0))
-    raw_target = np.where(rows.live, rows.target, 0.0)
-    slices = _inner_folds(rows, seed)
-    return Dataset(
-        features.matrix, levels, observed, raw_target, rows.splitter, slices, features.texts
-    )
+    observed, raw_target, live = rows.winsorised, rows.target, rows.live
+    if not live.all():
+        observed = replace(observed, target=np.where(live, observed.target, 0.0))
+        raw_target = np.where(live, raw_target, 0.0)
+    slices = _inner_folds(rows, seed).astype(np.int8)
+    splitter = replace(rows.splitter, folds=rows.splitter.folds.astype(np.int16))
+    return Dataset(features.matrix, levels, observed, raw_target, splitter, slices, features.texts)
 
 
 def _inner_folds(rows: Rows, seed: int) -> Array:

@@ -1,5 +1,7 @@
 """The files in which `ensemble` and `blend` leave their model and its predictions."""
 
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -17,10 +19,13 @@ from outfold.ensembles.model.saved_model import SavedModel
 from outfold.ensembles.report.summary import BlendSummary
 from outfold.runs.session import Session
 from outfold.tables.writing import write_csv, write_tables
+from outfold_tasks.blocks import in_blocks
 from outfold_tasks.values import Array
 
 # Predictions hardly compress, and trying takes most of the time that writing them does.
 PLAIN = {"use_dictionary": False, "compression": "none", "write_statistics": False}
+FEW_VALUES = "fold", "time", "weight"  # columns
+ROW_GROUP = 1 << 20
 
 
 def saved_model(session: Session, blend: Blend, forms: dict[str, Form]) -> SavedModel:
@@ -58,7 +63,9 @@ def write_predictions(folder: Path, model: SavedModel, blend: Blend, test: Batch
 
 def write_out_of_fold(folder: Path, blend: Blend, held_out: HeldOut, trained_here: bool) -> None:
     """Predictions made here have every row and its fold. Others keep only the rows that they all have."""
-    rows, roles, splitter = blend.rows, blend.rows.roles, blend.rows.splitter
+    sample = blend.rows.sample
+    rows = sample.whole if sample else blend.rows
+    roles, splitter = rows.roles, rows.splitter
     columns = {roles.id: roles.ids} if roles.id else {}
     target = pa.array(rows.target, from_pandas=True)
     columns[roles.target] = (
@@ -67,7 +74,6 @@ def write_out_of_fold(folder: Path, blend: Blend, held_out: HeldOut, trained_her
     if trained_here or roles.fold_names:
         folds = pa.array(splitter.folds, mask=splitter.folds < 0)
         columns["fold"] = roles.fold_names.take(folds) if roles.fold_names else folds
-    columns |= _model_columns(rows, blend.batch, blend.candidates.kept | {"blend": blend.in_sample})
 
     # What `compare` and a later `blend` need to score these same rows.
     details = {
@@ -79,13 +85,34 @@ def write_out_of_fold(folder: Path, blend: Blend, held_out: HeldOut, trained_her
     details = {name: values for name, values in details.items() if values is not None}
     judged = np.full_like(blend.in_sample, np.nan)
     judged[held_out.index] = held_out.values
-    details |= _model_columns(rows, blend.batch, {"held_out": judged})
-    absent = lacking(blend.in_sample)
-    for name, content, options in (("oof", columns, PLAIN), ("held_out", details, {})):
-        table = pa.table(content)
-        if absent.any() and not trained_here:
-            table = table.filter(~absent)
-        parquet.write_table(table, folder / f"{name}.parquet", **options)
+    wanted = np.ones(len(rows), bool) if trained_here else ~lacking(blend.in_sample)
+    for name, known, predicted in (
+        ("oof", columns, blend.candidates.kept | {"blend": blend.in_sample}),
+        ("held_out", details, {"held_out": judged}),
+    ):
+        groups = _row_groups(pa.table(known), predicted, blend, wanted)
+        first = next(groups)
+        options = PLAIN | {"use_dictionary": [n for n in known if n in FEW_VALUES]}
+        with parquet.ParquetWriter(folder / f"{name}.parquet", first.schema, **options) as file:
+            for group in chain([first], groups):
+                file.write_table(group)
+
+
+def _row_groups(
+    known: pa.Table, predicted: dict[str, Array], blend: Blend, wanted: Array
+) -> Iterator[pa.Table]:
+    """The `wanted` rows of the table, with their predictions. Those outside a sample have none."""
+    sample, columns = blend.rows.sample, _model_columns(blend.rows, blend.batch, predicted)
+    predictions = pa.table(columns)
+    for rows in in_blocks(len(known), ROW_GROUP):
+        own, part = known[rows], predictions[rows]
+        if sample:
+            first, end = np.searchsorted(sample.index, [rows.start, rows.stop])
+            places = np.full(len(own), -1)
+            places[sample.index[first:end] - rows.start] = np.arange(first, end)
+            part = predictions.take(pa.array(places, mask=places < 0))
+        group = pa.table(own.columns + part.columns, own.column_names + part.column_names)
+        yield group if wanted[rows].all() else group.filter(wanted[rows])
 
 
 def write_tables_of(folder: Path, summary: BlendSummary) -> None:
@@ -110,4 +137,9 @@ def _model_columns(rows: Rows, batch: Batch, predictions: dict[str, Array]) -> d
     for name, values in predictions.items():
         names = column_names(name, rows.labels, rows.metric.spec.levels)
         columns |= dict(zip(names, np.atleast_2d(batch.amounts(values).T), strict=True))
-    return {title: pa.array(column, from_pandas=True) for title, column in columns.items()}
+    return {title: _with_nulls(column) for title, column in columns.items()}
+
+
+def _with_nulls(values: Array) -> pa.Array:
+    """In place of NaN. Arrow's own search for those is slow."""
+    return pa.array(values, from_pandas=bool(np.isnan(values).any()))

@@ -1,10 +1,14 @@
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from outfold_tasks.features.rows import FeatureRows
+from outfold_tasks.metrics.spec import MetricSpec
 from outfold_tasks.model_spec import ModelSpec
+from outfold_tasks.training import steps
+from outfold_tasks.training.records import Split, Train
 from small_folds import dataset, defaults, table, train
 
 TARGET = table().raw_target
@@ -100,3 +104,21 @@ def test_a_steps_own_timings_add_up_to_no_more_than_it_took():
     assert (
         0 < trained.set_up_seconds + 10 * trained.seconds_a_round <= time.perf_counter() - started
     )
+
+
+@pytest.mark.parametrize("again", [False, True])
+def test_a_sample_is_judged_by_models_that_never_saw_it(again):
+    judged, splitter = np.arange(0, len(TARGET), 2), table().splitter
+    own = splitter.take(judged)
+    own = own.further(3, np.random.default_rng(0)) if again else own
+    held, model = judged[own.test_rows(0)], ModelSpec(loss="huber", rounds=20)
+
+    def outputs(target):
+        data = replace(table(target), judged=judged)
+        request = Train(model, MetricSpec("mae"), 0, seed=0)
+        return steps.train(request, data, Split(own, "again") if again else None).held_out(20)
+
+    scrambled = TARGET.copy()
+    scrambled[held] = -1e6
+    assert (outputs(TARGET) == outputs(scrambled)).all()
+    assert np.corrcoef(outputs(TARGET), TARGET[held])[0, 1] > 0.5
