@@ -25,7 +25,7 @@ class Proposer:
     def opening(self, max_seconds):
         return next((p for p in self.waiting if p.min_seconds <= max_seconds), None)
 
-    def variation(self, trials):
+    def variation(self, trials, slot_seconds):
         return proposal(f"variation-{self.tried}", "variation") if self.varies else None
 
     def taken(self, action):

@@ -98,6 +98,10 @@ class SearchSpace(ABC):
         """Made to learn what it can in about so many rounds."""
         return model
 
+    def enlarged(self, model: ModelSpec, meta: MetaFeatures, effort: float) -> ModelSpec:
+        """Made to gain from about so many times a usual model's work, if it is not yet so large."""
+        return model
+
     def gains_from_more_rounds(self, converged: bool) -> bool:
         return not converged
 

@@ -61,8 +61,13 @@ def adapted(model: ModelSpec, meta: MetaFeatures) -> ModelSpec | None:
     return SEARCH_SPACES[model.learner].sized(model, meta)
 
 
-def variation(meta: MetaFeatures, parent: ModelSpec, rng: np.random.Generator) -> ModelSpec:
-    """One of the parent's learner, with some of its settings drawn again, or now and then all."""
+def variation(
+    meta: MetaFeatures, parent: ModelSpec, rng: np.random.Generator, effort: float = 1
+) -> ModelSpec:
+    """One of the parent's learner, with some of its settings drawn again, or now and then all.
+
+    It may take `effort` times a usual model's work.
+    """
     fresh = adapted(SEARCH_SPACES[parent.learner].draw(meta.robust, rng), meta) or parent
     chance = MUTATION if rng.random() < 0.75 else 1
 
@@ -76,7 +81,7 @@ def variation(meta: MetaFeatures, parent: ModelSpec, rng: np.random.Generator) -
         model = replace(model, loss=parent.loss, transform=parent.transform)
     if inherits():
         model = replace(model, categories=parent.categories, transformers=parent.transformers)
-    return model
+    return SEARCH_SPACES[model.learner].enlarged(model, meta, effort) if effort > 1 else model
 
 
 def seconds_for(rounds: int, rows: int, columns: int) -> float:

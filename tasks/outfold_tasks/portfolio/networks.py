@@ -7,6 +7,8 @@ import numpy as np
 from outfold_tasks.model_spec import ModelSpec, Params
 from outfold_tasks.portfolio.base import SUITED, MetaFeatures, SearchSpace, drawn_model, one_of
 
+USUAL_WIDTH, MAX_ETA = 64, 0.025
+
 
 class Networks(SearchSpace):
     prefix = "net"
@@ -28,6 +30,14 @@ class Networks(SearchSpace):
 
     def sized(self, model: ModelSpec, meta: MetaFeatures) -> ModelSpec:
         return replace(model, max_rounds=int(np.clip(meta.rows / 25, 30, 80)))
+
+    def enlarged(self, model: ModelSpec, meta: MetaFeatures, effort: float) -> ModelSpec:
+        """Wider, with the smaller steps that a wide network needs."""
+        width = 16 * round(USUAL_WIDTH * effort**0.5 / 16)
+        if model.params.get("layers") == 0 or width <= model.params.get("width", USUAL_WIDTH):
+            return model
+        eta = round(min(model.params["eta"], MAX_ETA * USUAL_WIDTH / width), 4)
+        return replace(model, params=model.params | {"width": width, "eta": eta})
 
     def structured(self, meta: MetaFeatures) -> dict[str, ModelSpec]:
         models = {}

@@ -20,6 +20,7 @@ CROSSED_COLUMNS, CROSSED_LEVELS = 3, 30
 # Several quantiles take a tree each in every round, so they learn this much faster, in fewer rounds.
 QUANTILES_SPEED_UP = 1.5
 MAX_TRIES = 1024
+MAX_SLOWING = 4  # of the usual learning rate, for a model on trial
 EXTRA_WORK = 12_000_000  # rows x rounds of an `extra` model, unless a time limit gives it more
 
 
@@ -28,6 +29,10 @@ class Boosting(SearchSpace):
 
     def quickened(self, model: ModelSpec, rounds: int) -> ModelSpec:
         return replace(model, params=model.params | {"eta": 0.3}) if rounds < 256 else model
+
+    def enlarged(self, model: ModelSpec, meta: MetaFeatures, effort: float) -> ModelSpec:
+        eta = round(_eta(meta) / min(effort, MAX_SLOWING), 4)
+        return replace(model, params=model.params | {"eta": min(eta, model.params["eta"])})
 
     def gains_from_more_rounds(self, converged: bool) -> bool:
         return True

@@ -43,7 +43,8 @@ class Proposer(Protocol):
     def opening(self, max_seconds: float) -> Proposal | None:
         """The next of the user's or the default models whose `min_seconds` are no more."""
 
-    def variation(self, trials: list[Trial]) -> Proposal | None: ...
+    def variation(self, trials: list[Trial], slot_seconds: float) -> Proposal | None:
+        """For a search with that whole budget."""
 
     @property
     def tried(self) -> int:
@@ -212,7 +213,9 @@ class BudgetPolicy:
     def _multipliers(self, trial: Trial) -> list[float]:
         assert trial.pilot
         model, converged = trial.proposal.model, trial.pilot.converged
-        most: float = MAX_CONVERGED_MULTIPLIER if converged and not model.rows else MULTIPLIERS[-1]
+        most: float = MULTIPLIERS[-1]
+        if converged and not model.rows:
+            most = max(1, MAX_CONVERGED_MULTIPLIER / trial.proposal.effort)
         if trial.proposal.as_written or not (
             model.rows or SEARCH_SPACES[model.learner].gains_from_more_rounds(converged)
         ):
@@ -265,7 +268,7 @@ class BudgetPolicy:
     def _newcomers(self, trials: list[Trial], clock: Clock) -> Iterator[list[Option]]:
         """A new candidate must leave time to be finished. Each promises less than the one before."""
         sizes, seconds = self.sizes, self._pilot_seconds(trials, clock)
-        usual = _usual_seconds(trials, seconds / 2)
+        usual, ample = _usual_seconds(trials, seconds / 2), seconds
         seconds = min(seconds, 2.5 * usual + 0.05)
         each = (usual + SECONDS_A_STEP) * (1.3 * sizes.pilots + 0.4 * (sizes.fits - sizes.pilots))
         opening = self._opening(clock)
@@ -287,9 +290,9 @@ class BudgetPolicy:
         if opening:
             gain = max(opening.gain, NEW_VARIATION)
             yield [Option(self._try(opening, seconds, clock), gain, each)]
-        elif variation := self.proposer.variation(trials):
+        elif variation := self.proposer.variation(trials, clock.total * clock.slots):
             gains = np.cumsum(NEW_VARIATION / (1 + (self.proposer.tried + np.arange(60)) / 4))
-            action = self._try(variation, seconds, clock)
+            action = self._try(variation, min(seconds * variation.effort, ample, affordable), clock)
             yield [Option(action, gain, n * each) for n, gain in enumerate(gains.tolist(), 1)]
 
     def _megabytes(self, trial: Trial) -> float:

@@ -1,17 +1,22 @@
 """Where new trials come from. Asking changes nothing: a proposal stands until it is `taken`."""
 
 from collections import deque
+from dataclasses import replace
 from itertools import count
 
 import numpy as np
 
 from outfold.ensembles.inputs.training import Training
+from outfold.ensembles.selection.policy import growth
 from outfold.ensembles.selection.trial import Origin, Proposal, Trial
 from outfold_tasks.model_spec import ModelSpec
 from outfold_tasks.portfolio import SEARCH_SPACES, choosing
 from outfold_tasks.values import generator_for
 
-MAX_TRIED = 600
+MAX_TRIED = 600  # on a usual budget
+# A variation may take a usual model's work for each so many slot-seconds of the budget. Its effort is
+# drawn from a range below that.
+SECONDS_FOR_EFFORT, EFFORT_RANGE, MAX_EFFORT = 150, 16, 36
 CURIOSITY = 0.25  # the chance that a parent is chosen whatever its share
 
 
@@ -35,10 +40,10 @@ class Proposals:
         untried = (p for p in self._opening if p.name not in self._taken)
         return next((p for p in untried if p.min_seconds <= max_seconds), None)
 
-    def variation(self, trials: list[Trial]) -> Proposal | None:
-        if not self._standing and self.tried < MAX_TRIED:
+    def variation(self, trials: list[Trial], slot_seconds: float) -> Proposal | None:
+        if not self._standing and self.tried < MAX_TRIED * growth(slot_seconds):
             draw = self._draw()
-            ours = None if draw and self.tried % 2 == 0 else self._variation(trials)
+            ours = None if draw and self.tried % 2 == 0 else self._variation(trials, slot_seconds)
             self._standing = ours or draw
         return self._standing
 
@@ -60,17 +65,20 @@ class Proposals:
             self._draws.extend(Proposal(name, "draw", model) for name, model in drawn.items())
         return self._first(self._draws)
 
-    def _variation(self, trials: list[Trial]) -> Proposal | None:
+    def _variation(self, trials: list[Trial], slot_seconds: float) -> Proposal | None:
         training, number = self._training, self.tried + 1
         parents = [t for t in trials if t.proposal.origin in ("default", "variation")]
         if not parents:
             return None
         chances = np.array([t.share or 0 for t in parents]) + CURIOSITY / len(parents)
         rng, known = generator_for(training.job.seed, "variation", number), self._taken.values()
+        effort = slot_seconds / SECONDS_FOR_EFFORT / EFFORT_RANGE ** rng.random()
+        effort = round(min(max(1, effort), MAX_EFFORT), 1)
         for _ in range(20):
             parent = parents[rng.choice(len(parents), p=chances / chances.sum())].proposal.model
-            model = training.bound(choosing.variation(training.meta_features, parent, rng))
+            model = training.bound(choosing.variation(training.meta_features, parent, rng, effort))
             if model and all(model != proposal.model for proposal in known):
                 name = f"{SEARCH_SPACES[model.learner].prefix}-{number}"
-                return self._ours(training.unused(name, self._taken), "variation", model)
+                proposal = self._ours(training.unused(name, self._taken), "variation", model)
+                return replace(proposal, effort=effort)
         return None

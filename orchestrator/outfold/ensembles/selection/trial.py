@@ -19,6 +19,7 @@ class Proposal:
     model: ModelSpec
     gain: float = 0  # the share of the loss that a default model is expected to remove
     min_seconds: float = 0  # of a fold, which the clock cannot cut short; on the usual machine
+    effort: float = 1  # about how many times a usual model's work it takes
 
     @property
     def as_written(self) -> bool:
