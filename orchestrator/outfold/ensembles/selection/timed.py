@@ -26,6 +26,7 @@ from outfold_workers.process import usable_cores
 
 OVERRUN = 0.01  # of the limit: by then, actions that are still running are given up
 MAX_MODELS = 14  # of ours in the blend, on a usual budget
+SAVING = 0.02  # of the time, at most, goes to saving the journal, which grows with the search
 ROWS_WORTH_SENDING = 100_000  # of test rows, for workers to predict them
 
 
@@ -54,6 +55,7 @@ class TimedSearch(Search):
         for retired in self._retired:
             self._proposals.taken(retired.proposal)
         self._meter = Meter(time.monotonic(), self._slots)
+        self._next_save = self._meter.started
         self._allowance = self._earlier.allowance(self._limit, self._slots)
         self._stage = Stage("search", 0, self._end() + OVERRUN * self._limit)
 
@@ -78,8 +80,9 @@ class TimedSearch(Search):
         return self._from_backlog() if self._backlog else self._chosen()
 
     def on_start(self) -> None:
-        if not self._backlog:
+        if not self._backlog and (started := time.monotonic()) >= self._next_save:
             self._save(self._earlier.used + self._meter.slot_seconds - self.session.lost_seconds)
+            self._next_save = started + (time.monotonic() - started) / SAVING
 
     def on_finish(self, artifacts: set[Artifact]) -> None:
         self._discard(artifacts)
