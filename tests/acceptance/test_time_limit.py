@@ -40,6 +40,7 @@ def test_a_late_job_says_so_running_again_changes_nothing_and_a_higher_limit_goe
     if not any("was lost" in note for note in longer["notes"]):
         again, same = run(limit)
         assert (same, again["steps"]["computed"]) == (answers, 0)
+        assert again["importance"] == longer["importance"]  # though it now has more time for that
 
 
 def test_time_lost_to_a_stall_is_reported_and_made_up(job, tmp_path):

@@ -27,6 +27,7 @@ class MetaFeatures:
     transform: str  # that suits the target
     positive: bool  # every target is
     entities: list[int] = field(default_factory=list)  # features whose values recur, and matter
+    recurring: list[int] = field(default_factory=list)  # others, whose exact values may matter
     time: int | None = None  # the feature that orders the folds
 
     @classmethod

@@ -18,6 +18,9 @@ OF_NUMBERS = "ratios", "arithmetic"  # transformers
 STRUCTURED_GAIN = 0.03  # the mean for entities, in benchmarks/ablation.py
 # The order was learned on small tables. On large ones, these learn more than `extra` in a short time.
 FIRST_IF_LARGE = "xgb-depth6", "xgb-native", "net-periodic"
+# For values that recur, such as a bank balance, and may stand for someone. It follows the models that gain more.
+RECURRING = ModelSpec("extra", "huber", "none", params={"depth": 6, "tries": 32, "leaf_rows": 10})
+RECURRING_GAIN = 0.003
 MUTATION = 0.35  # the chance that a variation changes each of its parent's settings
 
 
@@ -29,12 +32,17 @@ def defaults(meta: MetaFeatures) -> list[DefaultModel]:
         for name, model in space.structured(meta).items()
     ]
     usual = learned(meta.robust)
+    if meta.recurring:
+        model = RECURRING.using("entities", *meta.recurring)
+        place = next(at for at, default in enumerate(usual) if default.gain < RECURRING_GAIN)
+        recurring = DefaultModel("extra-recurring", model, RECURRING_GAIN, needs_time=True)
+        usual = [*usual[:place], recurring, *usual[place:]]
     if meta.rows >= LARGE:
         usual = sorted(usual, key=lambda default: default.name not in FIRST_IF_LARGE)
     return [
-        replace(default, model=model)
+        replace(default, model=suited)
         for default in (*structured, *usual)
-        if (model := adapted(default.model, meta))
+        if (suited := adapted(default.model, meta))
     ]
 
 

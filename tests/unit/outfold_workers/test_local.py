@@ -37,3 +37,21 @@ def test_a_finished_step_does_not_time_out_while_the_orchestrator_is_busy(pool, 
     wait_for((tmp_path / pool.step.key).exists)
     time.sleep(1.5 * TIMEOUT)
     assert [event.kind for event in pool.wait(5)] == ["done"]
+
+
+@pytest.mark.parametrize(("trouble", "processes"), [("", 1), ("hang", 2)])
+def test_a_step_that_is_given_up_costs_its_process_only_if_it_does_not_answer(
+    pool, tmp_path, monkeypatch, trouble, processes
+):
+    monkeypatch.setattr("outfold_workers.local.CANCELLING_SECONDS", 0.1 if trouble else 60)
+    wait_for(lambda: pool.wait(0.1))
+    journal = tmp_path / "journal"
+    endless = probes.Probe(1, trouble=trouble, journal=str(journal), held=True)
+    pool.submit(Step(endless, "endless", pool.step.inputs))
+    wait_for(lambda: journal.exists() and journal.read_text())
+    pool.abandon()
+    pool.submit(Step(probes.Probe(2, 0.1, journal=str(journal)), "next", pool.step.inputs))
+    assert [event.kind for event in wait_for(lambda: pool.wait(0.1))] == ["done"]
+    lines = [line.split() for line in journal.read_text().splitlines()]
+    assert [line[:2] for line in lines] == [["start", "1"], ["start", "2"], ["end", "2"]]
+    assert len({line[2] for line in lines}) == processes

@@ -57,6 +57,21 @@ def test_every_default_model_and_variation_has_settings_that_its_learner_accepts
             LEARNERS[model.learner].check(model, None)
 
 
+def test_values_that_recur_get_a_model_only_under_a_time_limit():
+    meta = replace(MetaFeatures.of(TARGET, [0, 0, 0], MAE), recurring=[2])
+    (default,) = (d for d in choosing.defaults(meta) if "entities" in d.model.transformers)
+    assert (default.model.transformers["entities"], default.needs_time) == ([2], True)
+
+
+def test_effort_widens_networks_and_slows_trees_but_does_not_compound_in_their_children():
+    meta, rng = MetaFeatures.of(TARGET, [0, 0, 0], MAE), np.random.default_rng(0)
+    network, trees = DEFAULTS["net-periodic"], DEFAULTS["extra-depth6"]
+    usual_eta = trees.params["eta"]
+    for _ in range(10):
+        network, trees = (choosing.variation(meta, model, rng, 16) for model in (network, trees))
+        assert (network.params["width"], trees.params["eta"]) == (256, usual_eta / 4)
+
+
 def test_a_model_is_adapted_to_few_numbers_and_to_many_rows():
     written = {default.name: default.model for default in choosing.learned(robust=True)}
     two_numbers = MetaFeatures.of(TARGET, [0, 0, 5], MAE)

@@ -41,6 +41,22 @@ def test_a_slow_pilot_holds_nothing_up():
     assert min(began for began, action in outcome.actions if action.kind == "finish") < 50
 
 
+def test_a_model_that_cannot_be_cut_short_is_tried_only_with_time_to_finish_it():
+    opening = [proposal("first"), replace(proposal("whole"), min_seconds=3), proposal("last")]
+    seconds = {"first": 0.2, "whole": 3, "last": 0.2}
+
+    def tried(limit):
+        actions = simulate(limit, 2, opening, seconds, varies=False).actions
+        return {action.name for _, action in actions}
+
+    assert (tried(6), tried(60)) == ({"first", "last"}, {"first", "whole", "last"})
+
+
+def test_where_models_learn_slowly_the_first_is_not_cut_short_for_the_sake_of_others():
+    seconds = {f"default-{n}": 1.5 for n in range(8)}
+    assert not simulate(10, 2, seconds=seconds).trials["default-0"].pilot.cut_short
+
+
 def test_more_time_buys_more_rounds_then_repeats_and_only_for_models_that_help():
     opening, seconds = [proposal("good"), proposal("useless")], {"good": 1, "useless": 1}
     tight, roomy, ample = (
