@@ -18,9 +18,9 @@ OF_NUMBERS = "ratios", "arithmetic"  # transformers
 STRUCTURED_GAIN = 0.03  # the mean for entities, in benchmarks/ablation.py
 # The order was learned on small tables. On large ones, these learn more than `extra` in a short time.
 FIRST_IF_LARGE = "xgb-depth6", "xgb-native", "net-periodic"
-# For values that recur, such as a bank balance, and may stand for someone. It follows the models that gain more.
+# For values that recur, such as a bank balance, and so may stand for someone.
 RECURRING = ModelSpec("extra", "huber", "none", params={"depth": 6, "tries": 32, "leaf_rows": 10})
-RECURRING_GAIN = 0.003
+RECURRING_GAIN = 0.003  # it follows the first models, which gain more
 MUTATION = 0.35  # the chance that a variation changes each of its parent's settings
 
 

@@ -14,7 +14,7 @@ from outfold.columns.oddities import Oddities
 from outfold.ensembles.inputs import cautions, grid
 from outfold.ensembles.inputs.batch import Batch, ids_of
 from outfold.ensembles.inputs.constraints import Constraints
-from outfold.ensembles.inputs.entities import find_entities
+from outfold.ensembles.inputs.entities import find_entities, find_recurring
 from outfold.ensembles.inputs.feature_columns import declared_categories, feature_columns
 from outfold.ensembles.inputs.folds import forward_if_later, split
 from outfold.ensembles.inputs.offset import build_with_offset
@@ -62,9 +62,12 @@ class Training:
         rows, features = self.rows, self.features
         target = rows.metric.per_exposure(rows.winsorised.take(rows.live)).target
         timed = rows.roles.time in features.sources
+        entities = find_entities(features, rows.target, rows.live)
+        recurring = find_recurring(features, rows.target, rows.live) if self.job.time_limit else []
         return replace(
             MetaFeatures.of(target, features.levels, rows.metric),
-            entities=find_entities(features, rows.target, rows.live),
+            entities=entities,
+            recurring=[] if set(recurring) <= set(entities) else recurring,
             time=features.sources.index(rows.roles.time or "") if timed else None,
         )
 
