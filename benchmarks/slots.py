@@ -156,6 +156,7 @@ def play(task, store, slots):
             Session(job, time.time(), []) as session,
         ):
             session.begin()
+            training = training.stored(session.folder)
             selection = TimedSearch(session, training).run()
             searched, waited = clock.now() - session.started, clock.waited
             oof = {name: model.oof for name, model in selection.kept.items()}

@@ -96,6 +96,7 @@ class CrossValidation:
     rows: Rows
     seed: int
     split: Artifact | None = None  # other folds than the job's
+    pilot_scale: float = 1  # of the rows that the pilots usually hold out
 
     @cached_property
     def splitter(self) -> Splitter:
@@ -123,7 +124,7 @@ class CrossValidation:
             counted &= strata != np.bincount(strata[counted]).argmax()
             needed = PILOT_EVENTS
         sizes = np.bincount(rows.splitter.folds[counted], minlength=len(self.folds))
-        count = 1 + int(np.searchsorted(np.cumsum(sizes[::-1]), needed))
+        count = 1 + int(np.searchsorted(np.cumsum(sizes[::-1]), needed * self.pilot_scale))
         return [fold for fold in self.folds[-count:] if sizes[fold]] or [self.folds[-1]]
 
     def pilot(

@@ -28,6 +28,7 @@ class Journal:
     actions: list[Action] = field(default_factory=list)
     retired: list[Retired] = field(default_factory=list)
     used: float = 0.0  # slot-seconds of the limit
+    pilot_scale: float = 1.0  # the first run's, so that all trials are judged on the same rows
 
     def allowance(self, limit: float, slots: int) -> float:
         """The seconds that are left of the limit, on so many slots."""

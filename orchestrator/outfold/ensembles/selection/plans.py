@@ -23,9 +23,9 @@ TIMED_ROWS = 2048
 
 
 class Plans:
-    def __init__(self, folder: RunFolder, training: Training) -> None:
-        rows = training.rows
-        validation = CrossValidation(folder.put(training.dataset), rows, training.job.seed)
+    def __init__(self, folder: RunFolder, training: Training, pilot_scale: float) -> None:
+        rows, data = training.rows, folder.put(training.dataset)
+        validation = CrossValidation(data, rows, training.job.seed, pilot_scale=pilot_scale)
         self._folder, self._training, self.validation = folder, training, validation
         self._reshuffles = rows.splitter.is_random
         live = int(rows.live.sum())

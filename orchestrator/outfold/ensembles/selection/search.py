@@ -30,9 +30,9 @@ class Selection:
 class Search(ABC):
     """A subclass says which action is next whenever a slot is free."""
 
-    def __init__(self, session: Session, training: Training) -> None:
+    def __init__(self, session: Session, training: Training, pilot_scale: float = 1) -> None:
         self.session, self.training = session, training
-        self.plans = Plans(session.folder, training)
+        self.plans = Plans(session.folder, training, pilot_scale)
         piloted = np.isin(training.rows.splitter.folds, self.plans.validation.pilot_folds)
         self.study = Study(partial(shares, training.rows, among=piloted))
 

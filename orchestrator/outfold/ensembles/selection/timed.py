@@ -32,21 +32,17 @@ ROWS_WORTH_SENDING = 100_000  # of test rows, for workers to predict them
 
 class TimedSearch(Search):
     def __init__(self, session: Session, training: Training) -> None:
-        super().__init__(session, training)
         assert training.job.time_limit
-        self._limit, self._pace = training.job.time_limit, Pace()
-        self._closing = Closing(training, self._pace)
-        session.time_limit = self._limit
-        self._proposals = Proposals(training)
-        self._policy = BudgetPolicy(self.plans.sizes, self._proposals)
-        users = {name: asdict(model) for name, model in training.user_models().items()}
-        data = self.plans.validation.data.digest
-        question = data, asdict(training.rows.metric.spec), training.job.seed, training.signs
-        self._key = fingerprint(
-            "search", question, users, training.uses_defaults, versions("train")
-        )
+        self._limit = session.time_limit = training.job.time_limit
+        self._key = _journal_key(training)
+        # The more models are compared, the more rows it takes to tell them apart.
+        pilot_scale = growth(self._limit * session.executor.slots("train")) ** 2
         earlier = session.folder.get(self._key)
-        self._earlier = earlier.read(Journal) if earlier else Journal()
+        self._earlier = earlier.read(Journal) if earlier else Journal(pilot_scale=pilot_scale)
+        super().__init__(session, training, self._earlier.pilot_scale)
+        self._pace, self._proposals = Pace(), Proposals(training)
+        self._closing = Closing(training, self._pace)
+        self._policy = BudgetPolicy(self.plans.sizes, self._proposals)
         self._backlog, self._retired = list(self._earlier.actions), list(self._earlier.retired)
         # Finished trials that lost on the pilots' rows. All rows may yet choose them, so they stay whole.
         self._reserves: dict[str, Trial] = {}
@@ -219,7 +215,8 @@ class TimedSearch(Search):
 
     def _save(self, used: float) -> None:
         actions = [a for trial in self._trials for a in (*trial.actions, trial.running) if a]
-        self.session.folder.keep(self._key, Journal(actions, self._retired, max(used, 1e-9)))
+        journal = Journal(actions, self._retired, max(used, 1e-9), self._earlier.pilot_scale)
+        self.session.folder.keep(self._key, journal)
 
     def _tell(self, selection: Selection) -> None:
         session = self.session
@@ -230,3 +227,10 @@ class TimedSearch(Search):
             )
         tried = len(self.study.trials) + len(self._retired)
         session.display.say(f"Tried {tried} models, and kept {len(selection.kept)}.")
+
+
+def _journal_key(training: Training) -> str:
+    users = {name: asdict(model) for name, model in training.user_models().items()}
+    metric, seed = asdict(training.rows.metric.spec), training.job.seed
+    question = training.dataset.digest, metric, seed, training.signs
+    return fingerprint("search", question, users, training.uses_defaults, versions("train"))
