@@ -24,8 +24,6 @@ from outfold_workers.artifacts import Artifact
 from outfold_workers.executor import Step
 
 EXTENSIONS = 3  # each doubles the chains
-MIN_DRAWS = 400  # of a chain, at first
-LARGE_BYTES = 200 << 20  # draws from so much data are slow, and half of them usually converge
 MAX_RHAT, MIN_ESS = 1.01, 400
 
 
@@ -50,11 +48,10 @@ def run_chains(job: BlendingJob, metric: MetricSpec, data: Artifact) -> Plan[Cha
         Step(PrepareChains(metric, walk_of(job)), "the chains' target", {"data": data})
     ]
     draws = SOLVERS[metric_for(metric).solver].draws
-    draws, fewest = (draws // 2, MIN_DRAWS // 2) if data.size > LARGE_BYTES else (draws, MIN_DRAWS)
     stretches: list[list[Chain]] = []
     earlier: list[dict[str, Artifact]] = [{}] * job.chains
     for extension in range(1 if job.sampler == "walk" else 1 + EXTENSIONS):
-        length = max(draws // job.chains, fewest) * 2 ** max(extension - 1, 0)
+        length = max(draws // job.chains, 400) * 2 ** max(extension - 1, 0)
         artifacts = yield [
             Step(
                 RunChain(metric, seed_for(job.seed, "chain", chain, extension), length),

@@ -11,12 +11,15 @@ import numpy as np
 
 from outfold_tasks.blending.absolute.deviations import Deviations
 from outfold_tasks.blending.posterior import Posterior
+from outfold_tasks.blocks import in_blocks
 from outfold_tasks.values import Array
 
 # Gradients only steer proposals, so they may skip rows that cross less often than this many sigmas.
 STEERING_RADIUS = 2.5
 # Rows beyond this so seldom cross that they are checked afterwards, for many points in one pass.
 LIKELY_RADIUS = 5.0
+KINKS_A_PAIR, SLOW_CELLS = 8, 100_000  # of models; and rows x models in a gradient
+SCORED_BLOCK = 512  # rows
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,12 @@ class Screen:
     margins: Array  # [near row] how far that is
     linear: Array  # [model] the slope in u while no row crosses
     total_at_mean: float
+
+    @property
+    def suits_independence(self) -> bool:
+        """Whether its kinks are so many that they add up to a normal's curve, and gradients are slow."""
+        kinks, models = np.searchsorted(self.radii, STEERING_RADIUS), len(self.mean)
+        return bool(kinks > max(KINKS_A_PAIR * models**2, SLOW_CELLS / models))
 
 
 def screen(problem: Deviations, posterior: Posterior, mean: Array, basis: Array) -> Screen:
@@ -85,6 +94,24 @@ class Screened:
             return self._from_rows(position, int(screen.radii.searchsorted(length, "right")))
         total = self._problem.loss(self.weights(position)) * self._problem.rows
         return self._point(position, (total - screen.total_at_mean) / screen.posterior.scale)
+
+    def score(self, positions: Array) -> tuple[Array, Array, Array]:
+        """The weights, energies and losses of many positions, in one pass over the rows."""
+        screen, lengths = self._screen, np.linalg.norm(positions, axis=1)
+        count = int(screen.radii.searchsorted(lengths.max(), "right"))
+        hinges, across = np.zeros(len(positions)), positions.astype(np.float32).T.copy()
+        for rows in in_blocks(count, SCORED_BLOCK):
+            crossings = screen.rows[rows] @ across
+            crossings -= screen.margins[rows, None]
+            ones = np.ones(len(crossings), np.float32)
+            hinges += ones @ np.maximum(crossings, 0, out=crossings)
+        misfits = positions @ screen.linear + 2 * hinges
+        points = [
+            self._point(position, misfit) if length < screen.reach else self.at(position)
+            for position, misfit, length in zip(positions, misfits, lengths, strict=True)
+        ]
+        energies, losses = np.transpose([(point.energy, point.loss) for point in points])
+        return self.weights(positions), energies, losses
 
     def likely_at(self, position: Array) -> Point:
         """Its energy is never above the true one, and equal to it wherever `confirms` says so."""

@@ -1,4 +1,4 @@
-"""Blending for absolute errors: an interior-point optimum, and Hamiltonian or random-walk chains."""
+"""Blending for absolute errors: an interior-point optimum, and three kinds of chain."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -9,6 +9,7 @@ from outfold_tasks.blending.absolute import hmc
 from outfold_tasks.blending.absolute.approximation import approximate, posterior_for
 from outfold_tasks.blending.absolute.deviations import Deviations
 from outfold_tasks.blending.absolute.screening import Screen, Screened, screen
+from outfold_tasks.blending.independence import sample_independently
 from outfold_tasks.blending.rebasing import Rebased, rebase
 from outfold_tasks.blending.records import Chain, ChainTarget, Walk, Weights
 from outfold_tasks.blending.solver import Constraints, Solver
@@ -77,7 +78,8 @@ class AbsoluteSolver(Solver):
             return ChainTarget("walk", default_settings(problem) | to_json(walk))
         posterior, curvature = posterior_for(problem, self.prior_centre())
         screened = screen(problem, posterior, *approximate(problem, posterior, curvature))
-        return ChainTarget("hmc", posterior.settings, pack(screened))
+        sampler = "independence" if screened.suits_independence else "hmc"
+        return ChainTarget(sampler, posterior.settings, pack(screened))
 
     def sample(
         self, target: ChainTarget, length: int, rng: np.random.Generator, earlier: Chain | None
@@ -85,7 +87,10 @@ class AbsoluteSolver(Solver):
         problem, rebased = self._rebased()
         if target.detail:
             screened = Screened(problem, unpack(Screen, target.detail))
-            chain = hmc.sample(screened, self.models, length, rng, earlier)
+            if target.sampler == "hmc":
+                chain = hmc.sample(screened, self.models, length, rng, earlier)
+            else:
+                chain = sample_independently(screened.score, self.models, length, rng, earlier)
         else:
             from outfold_tasks.blending.absolute import walk
 

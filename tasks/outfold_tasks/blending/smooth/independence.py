@@ -1,24 +1,15 @@
-"""Metropolis-Hastings with proposals from a normal approximation, whatever the chain's state.
-
-A smooth posterior is nearly normal, so most are accepted. They can also be scored together, in
-one pass over the rows.
-"""
+"""A smooth posterior is nearly normal, so its chains take independent proposals."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from outfold_tasks import progress
-from outfold_tasks.blending.metropolis import accepts
+from outfold_tasks.blending.independence import sample_independently
 from outfold_tasks.blending.posterior import Posterior
 from outfold_tasks.blending.records import Chain
 from outfold_tasks.blending.smooth.surface import Surface
 from outfold_tasks.values import Array
-
-WARM_UP = 10
-BATCH = 128
-# Of the proposals' t distribution, for each weight. Its tails are heavier than any posterior's here.
-FREEDOM = 10
 
 
 @dataclass(frozen=True)
@@ -57,33 +48,10 @@ def sample(
     rng: np.random.Generator,
     earlier: Chain | None,
 ) -> Chain:
-    """Draws after a warm-up from a dispersed start, or after an earlier stretch of this chain."""
-    models, count = len(shape.mode), 1 + length + (0 if earlier else WARM_UP)
-    freedom = FREEDOM * models + 10
-    positions = rng.standard_normal((count, models)) / np.sqrt(
-        rng.chisquare(freedom, (count, 1)) / freedom
-    )
-    positions[0] = earlier.position if earlier else 1.2 * positions[0]
-    candidates, totals = shape.mode + positions @ shape.basis.T, np.empty(count)
-    for at in range(0, count, BATCH):
-        progress.report(f"draw {at}/{count}")
-        totals[at : at + BATCH] = surface.totals(candidates[at : at + BATCH])
-    proposal_energies = (freedom + models) / 2 * np.log1p((positions**2).sum(1) / freedom)
-    energies = (
-        totals / shape.posterior.scale
-        + shape.posterior.prior_energy(candidates)
-        - proposal_energies
-    )
+    def score(positions: Array) -> tuple[Array, Array, Array]:
+        weights, posterior = shape.mode + positions @ shape.basis.T, shape.posterior
+        totals = surface.totals(weights)
+        energies = totals / posterior.scale + posterior.prior_energy(weights)
+        return weights, energies, totals / surface.rows + shape.offset
 
-    states = [0]
-    for proposal, uniform in enumerate(rng.random(count - 1), 1):
-        states.append(
-            proposal if accepts(energies[states[-1]], energies[proposal], uniform) else states[-1]
-        )
-    kept = np.array(states[-length:])
-    losses = totals[kept] / surface.rows + shape.offset
-    acceptance = np.count_nonzero(np.diff(states[-length - 1 :])) / length
-    draws = candidates[kept]
-    return Chain(
-        draws, losses, draws[losses.argmin()], float(losses.min()), acceptance, positions[kept[-1]]
-    )
+    return sample_independently(score, len(shape.mode), length, rng, earlier)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -68,10 +70,10 @@ def plain_energy(data, shared, weights):
     )
 
 
-@pytest.mark.parametrize("rows", [25, 2000])
-def test_the_chains_moments_equal_quadrature(rows):
+@pytest.mark.parametrize(("rows", "sampler"), [(25, "hmc"), (2000, "hmc"), (2000, "independence")])
+def test_the_chains_moments_equal_quadrature(rows, sampler):
     data = table(rows, 2)
-    target = data.chain_target(None)
+    target = replace(data.chain_target(None), sampler=sampler)
     shared = unpack(Screen, target.detail)
     draws = np.concatenate(
         [data.sample(target, 5000, np.random.default_rng(seed), None).draws for seed in range(4)]
@@ -97,6 +99,7 @@ def test_the_screened_energy_equals_the_plain_one_near_and_far():
         direction = rng.standard_normal(5)
         point = screened.at(length * direction / np.linalg.norm(direction))
         weights = screened.weights(point.position)
+        assert screened.score(point.position[None])[1] == pytest.approx(point.energy, abs=1e-3)
         plain = plain_energy(data, shared, weights) - shared.total_at_mean / shared.posterior.scale
         assert point.energy == pytest.approx(plain, abs=1e-4)
         assert point.loss == pytest.approx(problem.loss(weights), rel=1e-8)
