@@ -7,6 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from outfold_tasks.blocks import in_blocks
 from outfold_tasks.metrics import METRICS
 from outfold_tasks.metrics.links import LINKS
 from outfold_tasks.metrics.objective import Objective
@@ -109,8 +110,12 @@ class Metric(ABC):
         return "none"
 
     def loss(self, predicted: Array, observed: Observed) -> float:
-        losses = self.row_losses(observed.expected(self.clipped(predicted)), observed.target)
-        return float(losses @ observed.weights / observed.weights.sum())
+        total = 0.0
+        for rows in in_blocks(len(observed)):
+            part = observed.take(rows)
+            losses = self.row_losses(part.expected(self.clipped(predicted[rows])), part.target)
+            total += losses @ part.weights
+        return float(total / observed.weights.sum())
 
     @property
     def steady_loss(self) -> Callable[[Array, Observed], float] | None:
@@ -120,6 +125,8 @@ class Metric(ABC):
     def influence(self, predicted: Array, observed: Observed) -> Array:
         """[row] values whose mean is the loss, and whose spread gives its standard error."""
         losses = self.row_losses(observed.expected(self.clipped(predicted)), observed.target)
+        if (observed.weights == 1).all():
+            return np.asarray(losses, float)
         shares = observed.weights / observed.weights.mean()
         weighted = losses * shares
         # The score divides by the weights' sum, so their own spread is no part of its error.

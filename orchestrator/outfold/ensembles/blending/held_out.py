@@ -12,6 +12,7 @@ from outfold.ensembles.inputs.rows import Rows
 from outfold.ensembles.model.postprocessing.base import Prediction
 from outfold_tasks.blending.methods import CONSTANT
 from outfold_tasks.blending.picking import paired_gain
+from outfold_tasks.blocks import in_blocks
 from outfold_tasks.values import Array
 
 
@@ -26,26 +27,31 @@ class HeldOut:
     def of(cls, blend: Blend) -> "HeldOut":
         weighing = blend.weighing
         tests = judged_folds(weighing.rows.splitter, ())
-        predictions, parts = [], []
-        for fold, index in tests.items():
-            ensemble, batch = blend.by_fold[fold].ensemble, blend.batch.take(weighing.index[index])
-            predictions.append(ensemble.predict(batch))
-            adjust = ensemble.without_additions().post_process
-            blends = weighing.predictions((fold,), index)
-            parts.append({name: adjust(blends[name], batch).values for name in blends})
-            if blend.by_fold[fold].method != CONSTANT:  # what corrects models would spoil it
-                parts[-1][CONSTANT] = blends[CONSTANT]
+        judged, predictions, done = np.concatenate(list(tests.values())), [], 0
+        shape = len(judged), *weighing.rows.metric.shape
+        by_method = {name: np.empty(shape) for name in weighing.weights[()].methods}
+        parts = (
+            (fold, test[rows]) for fold, test in tests.items() for rows in in_blocks(len(test))
+        )
+        for fold, index in parts:
+            fit, batch = blend.by_fold[fold], blend.batch.take(weighing.index[index])
+            predictions.append(fit.ensemble.predict(batch))
+            adjust = fit.ensemble.without_additions().post_process
+            for name, values in weighing.predictions((fold,), index).items():
+                # What corrects models would spoil a constant that stands beside them.
+                is_plain = name == CONSTANT != fit.method
+                own = values if is_plain else adjust(values, batch).values
+                by_method[name][done : done + len(index)] = own
+            done += len(index)
         bounds = None
         if predictions[0].bounds:
             low, high = np.hstack([np.array(prediction.bounds) for prediction in predictions])
             bounds = low, high
         values = np.concatenate([prediction.values for prediction in predictions])
-        by_method = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         if [name for name, w in blend.shipped.ensemble.weights.items() if w] == [blend.best_single]:
             by_method["best_single"] = values  # it is what ships, and one model has one score
-        index = np.concatenate(list(tests.values()))
-        rows = weighing.rows.take(index)
-        return cls(rows, weighing.index[index], Prediction(values, bounds), by_method)
+        rows = weighing.rows.take(judged)
+        return cls(rows, weighing.index[judged], Prediction(values, bounds), by_method)
 
     @property
     def values(self) -> Array:

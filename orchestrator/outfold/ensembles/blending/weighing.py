@@ -27,7 +27,8 @@ from outfold_workers.executor import Step
 MAX_FOLDS = 5
 # From so many rows x models, weights are steady on fewer rows, and each fit takes long.
 LARGE, MAX_FOLDS_IF_LARGE = 1_000_000, 3
-BLOCK, STREAMED_BLOCK = 1024, 16_384  # rows; the first fit the processor's cache
+# Rows: that fit the processor's cache, that are worth a call for each model, and that are written.
+BLOCK, GATHERED_BLOCK, STREAMED_BLOCK = 1024, 4096, 16_384
 
 Without = tuple[int, ...]  # a set of rows: those that all these folds may learn from
 
@@ -58,7 +59,7 @@ class Margins:
     def of(self, rows: Array | slice, models: Iterable[int]) -> Array:
         """[row, (class,) model], for some of those rows."""
         index = self.index[rows] if len(self.index) < len(self.by_model[0]) else rows
-        return np.moveaxis(np.array([self.by_model[at][index] for at in models]), 0, -1)
+        return np.moveaxis(np.stack([self.by_model[at][index] for at in models]), 0, -1)
 
     def streamed(self, models: int) -> Array:
         """Of the first so many, for a record that is about to be written."""
@@ -95,7 +96,7 @@ class Weighing:
                 blends[name][rows] = metric.from_margins(blend + (fits[name].intercept or 0))
 
         with all_cores() as pool:
-            list(pool.map(fill, in_blocks(len(index), STREAMED_BLOCK)))
+            list(pool.map(fill, in_blocks(len(index), GATHERED_BLOCK)))
         return blends
 
 
@@ -116,10 +117,11 @@ def weigh(job: BlendingJob, session: Session, candidates: Candidates, rows: Rows
     index = np.flatnonzero(rows.scored(oof.values()))
     with all_cores() as pool:
         margins = Margins(list(pool.map(metric.margins, oof.values())), index)
-    observed = _within_reach(oof, rows).take(index)
+    observed = _within_reach(oof, rows)
     # A constant needs no predictions, so it learns from the first block in time too.
     overall = constant(metric, rows.observed.take(rows.live), kept)
-    rows = rows.take(index)
+    if len(index) < len(rows):
+        rows, observed = rows.take(index), observed.take(index)
     large = (
         len(index) * math.prod(metric.shape) * len(oof) >= LARGE and not rows.splitter.is_forward
     )

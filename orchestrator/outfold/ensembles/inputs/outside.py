@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import pyarrow.compute as pc
 from outfold.ensembles.inputs.model_columns import (
     FORM_WORDS,
     Form,
+    ModelColumns,
     column_names,
     converted,
     find_models,
@@ -18,6 +20,7 @@ from outfold.ensembles.inputs.model_columns import (
     named,
 )
 from outfold.ensembles.inputs.rows import Rows, lacking, read_exposure
+from outfold.ensembles.threads import all_cores
 from outfold.tables.table import NO_FILE, Table, loosely
 from outfold_tasks.errors import InputError, some, suggest
 from outfold_tasks.metrics.base import Metric, Observed
@@ -56,6 +59,7 @@ def read_outside(
     if rows.metric.spec.levels:  # TARGET_q0.1 is not the target's column
         taken.remove(rows.roles.target)
     reserved = {loosely(name) for name in rows.roles.reserved}
+    ordinary = rows.live & ~rows.outliers
     for table in tables:
         order = None if table is truth else align(table, truth, rows.roles.id, by_position, notes)
         columns = [name for name in table.columns if loosely(name) not in reserved | {"fold"}]
@@ -65,20 +69,10 @@ def read_outside(
         usable, models = {}, find_models(table, columns, rows.labels, rows.metric.spec.levels)
         if rows.labels and any(len(model.names) > 1 for model in models.values()):
             models.pop(table.lookup(rows.roles.target) or "", None)  # it is the likeliest label
-        for column, model in models.items():
-            values = model.values()
-            if order is not None:
-                values = values[order]
-                values[order < 0] = np.nan
-            sample = np.flatnonzero(~lacking(values) & rows.live & ~rows.outliers)
-            sample = sample[:: 1 + len(sample) // 50_000]
-            form = (
-                likely_form(values[sample], rows.metric, rows.observed.take(sample))
-                if len(sample)
-                else "plain"
-            )
-            values = converted(values, form, rows.observed.exposure)
-            if fault := _fault(values[sample], rows.metric, rows.observed.take(sample)):
+        with all_cores() as pool:
+            read = list(pool.map(partial(_read_model, rows, ordinary, order), models.values()))
+        for column, (values, form, fault) in zip(models, read, strict=True):
+            if fault:
                 notes.append(f"Warning: left out {column!r} of {table.name}: {fault}.")
                 continue
             usable[column] = Outside(values, table, column, form)
@@ -104,6 +98,22 @@ def read_outside(
             f"{MAX_MODELS:,}, {_wanted(rows)}. {reasons}"
         )
     return _without_sparse(accepted, rows, truth, notes)
+
+
+def _read_model(
+    rows: Rows, ordinary: Array, order: Array | None, model: ModelColumns
+) -> tuple[Array, Form, str | None]:
+    """Its predictions, their form, and any fault, as a sample of the `ordinary` rows shows them."""
+    values = model.values()
+    if order is not None:
+        values = values[order]
+        values[order < 0] = np.nan
+    sample = np.flatnonzero(~lacking(values) & ordinary)
+    sample = sample[:: 1 + len(sample) // 50_000]
+    observed = rows.observed.take(sample)
+    form = likely_form(values[sample], rows.metric, observed) if len(sample) else "plain"
+    values = converted(values, form, rows.observed.exposure)
+    return values, form, _fault(values[sample], rows.metric, observed)
 
 
 def _wanted(rows: Rows) -> str:
@@ -278,14 +288,15 @@ def _without_sparse(
     models: dict[str, Outside], rows: Rows, truth: Table, notes: list[str]
 ) -> dict[str, Outside]:
     """A few missing rows cost the blend those rows; many cost it the model."""
-    missing = {name: lacking(model.values) & rows.live for name, model in models.items()}
-    allowed = np.median([m.sum() for m in missing.values()]) + max(2, rows.live.sum() / 10)
-    for name, absent in missing.items():
-        if absent.sum() > allowed:
-            notes.append(f"Warning: left out {name!r}: it is missing {absent.sum():,} rows.")
+    live = rows.live
+    missing = {name: np.count_nonzero(lacking(m.values) & live) for name, m in models.items()}
+    allowed = np.median(list(missing.values())) + max(2, live.sum() / 10)
+    for name, count in missing.items():
+        if count > allowed:
+            notes.append(f"Warning: left out {name!r}: it is missing {count:,} rows.")
             del models[name]
-    if gaps := [f"{name} lacks {missing[name].sum():,}" for name in models if missing[name].any()]:
-        absent = np.any([missing[name] for name in models], axis=0)
+    if gaps := [f"{name} lacks {missing[name]:,}" for name in models if missing[name]]:
+        absent = live & np.any([lacking(model.values) for model in models.values()], axis=0)
         notes.append(
             f"Warning: left out {absent.sum():,} row(s) with a missing prediction "
             f"({some(gaps)}): {truth.where(absent)}."

@@ -22,7 +22,7 @@ from outfold_tasks.blending.methods import NAMES
 from outfold_tasks.errors import InputError, suggest
 from outfold_tasks.metrics.base import Metric, Observed
 from outfold_tasks.splitting.base import NO_FOLD, Splitter
-from outfold_tasks.values import Array, count_distinct
+from outfold_tasks.values import Array
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ class Rows:
         scored = self.live
         for values in predictions:
             scored &= ~lacking(values)
-        if count_distinct(self.splitter.blocks[scored]) < 2:
+        if not (scored.any() and np.ptp(self.splitter.blocks[scored])):
             raise InputError(
                 f"Only {scored.sum():,} rows have a prediction from every model, too few to "
                 "cross-validate. Leave out the models that lack rows."
@@ -116,7 +116,8 @@ class Sample:
 
 def lacking(predictions: Array) -> Array:
     """Marks the rows that have no prediction."""
-    return np.asarray(np.isnan(predictions).reshape(len(predictions), -1).any(1))
+    blank = np.isnan(predictions)
+    return np.asarray(blank.any(1) if blank.ndim > 1 else blank)
 
 
 def read_rows(
