@@ -104,15 +104,17 @@ def build(table: Table, columns: list[Column], oddities: Oddities) -> Features:
             numbers = _read_numbers(table, name, tally, features)
             values, junk = numbers.values, numbers.junk
             tally.marked += numbers.marked_missing
-            for rows in in_blocks(len(table)):
-                features[0, rows] = rescaled(values[rows], column)
         else:
             dates = read_dates(table, name, column.order, with_zones=column.clock is not None)
             moments = on_clock(table, name, dates, column.clock)
             values, junk, days[i] = moments.local, dates.junk, moments.utc
             _fill_dates(features, values, column)
-        tally.blank += int(np.count_nonzero(np.isnan(values)) - np.count_nonzero(junk))
-        tally.count_outside(values)
+        for rows in in_blocks(len(table)):
+            own = values[rows]
+            tally.blank += int(np.count_nonzero(np.isnan(own)) - np.count_nonzero(junk[rows]))
+            tally.count_outside(own)
+            if column.kind == "number":
+                features[0, rows] = rescaled(own, column)
         if column.words:
             word = _ranks(table.labels(name, column.notation), column.words)
             features[-1], junk = np.nan_to_num(word + 1), junk & np.isnan(word)

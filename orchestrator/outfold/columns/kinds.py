@@ -20,6 +20,7 @@ from outfold.tables.options import Order
 from outfold.tables.spellings import labels_without_strays
 from outfold.tables.table import Notation, Table
 from outfold.tables.zones import Clock
+from outfold_tasks.blocks import in_blocks
 from outfold_tasks.errors import InputError, some
 from outfold_tasks.scaling import single_precision_scale
 from outfold_tasks.values import Array, count_distinct
@@ -240,9 +241,12 @@ def _only_look_like_numbers(table: Table, name: str, values: Array) -> bool:
 
 
 def _with_range(column: Column, values: Array, junk: Array) -> Column:
-    blank = (np.count_nonzero(np.isnan(values)) - np.count_nonzero(junk)) / len(values)
-    low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
-    return replace(column, low=low, high=high, blank=blank)
+    blocks = (values[rows] for rows in in_blocks(len(values)))
+    gaps, lows, highs = np.transpose(
+        [(np.count_nonzero(np.isnan(b)), np.fmin.reduce(b), np.fmax.reduce(b)) for b in blocks]
+    )
+    blank = float(gaps.sum() - np.count_nonzero(junk)) / len(values)
+    return replace(column, low=float(np.nanmin(lows)), high=float(np.nanmax(highs)), blank=blank)
 
 
 def _words_among(table: Table, name: str, values: Array, junk: Array) -> list[str] | None:

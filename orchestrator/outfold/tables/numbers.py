@@ -71,12 +71,13 @@ def plain_numbers(column: pa.ChunkedArray, mark: Mark | None) -> Numbers | None:
     values, at = np.empty(len(column)), 0
     try:
         for chunk in (column.slice(0, 20), *column.slice(20).chunks):  # words fail at once
-            values[at : at + len(chunk)] = chunk.cast(via, safe=False)
+            numbers = chunk if pa.types.is_floating(chunk.type) else chunk.cast(via, safe=False)
+            values[at : at + len(chunk)] = numbers
             at += len(chunk)
     except pa.ArrowInvalid:
         return None
-    infinite = np.isinf(values)
-    values[infinite] = np.nan
+    if (infinite := np.isinf(values)).any():
+        values[infinite] = np.nan
     return Numbers(values, infinite)
 
 

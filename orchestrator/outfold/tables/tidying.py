@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -122,22 +123,16 @@ def _sample_votes(columns: list[Cells]) -> Votes:
 
 def _without_totals(table: Table, notes: list[str]) -> Table:
     """A last row that says "Total" and adds up is dropped. With only one of those, the user decides."""
-    last, sums, numbers = len(table) - 1, 0, 0
-    labelled = stands_out = False
-    for name in table.columns:
-        values = table.for_column(name).likely_numbers(name).values
-        if TOTAL.fullmatch(table.cell(name, last).strip()):
-            column = table.columns[name]
-            labelled |= pc.sum(pc.equal(column, column[last])).as_py() == 1
-            stands_out |= bool(np.isfinite(values[:-1]).any())
-        elif values[last] and np.isfinite(values[last]):
-            numbers += 1
-            total = values[:-1].sum()  # much faster than nansum, and usually enough
-            total = np.nansum(values[:-1]) if np.isnan(total) else total
-            if np.isclose(total, values[last], rtol=1e-4, atol=0):
-                terms = np.count_nonzero(np.nan_to_num(values[:-1]))
-                repeats = np.isclose(values[:-1], values[last], rtol=1e-4, atol=0).any()
-                sums += bool(terms >= 2 if labelled else terms >= 3 and not repeats)
+    last = len(table) - 1
+    labels = [name for name in table.columns if TOTAL.fullmatch(table.cell(name, last).strip())]
+    labelled = any(
+        pc.sum(pc.equal(column, column[last])).as_py() == 1
+        for column in map(table.columns.__getitem__, labels)
+    )
+    stands_out = any(np.isfinite(table.likely_numbers(name).values[:-1]).any() for name in labels)
+    others = [name for name in table.columns if name not in labels]
+    ends = table.each(partial(_ends_with_its_sum, labelled), others)
+    sums, numbers = ends.count(True), len(ends) - ends.count(None)
     where = table.where(np.array([last]))
     if labelled and sums:
         notes.append(f"Left out the totals in {where}.")
@@ -146,3 +141,17 @@ def _without_totals(table: Table, notes: list[str]) -> Table:
     if (labelled and stands_out) or (sums > numbers / 2 and not by_chance):
         raise InputError(f"The last row, {where}, is a totals row, not data. Delete it.")
     return table
+
+
+def _ends_with_its_sum(labelled: bool, table: Table, name: str) -> bool | None:
+    """None unless it ends with a number other than 0."""
+    values = table.likely_numbers(name).values
+    above, last = values[:-1], values[-1]
+    if not (last and np.isfinite(last)):
+        return None
+    total = above.sum()  # much faster than nansum, and usually enough
+    if not np.isclose(np.nansum(above) if np.isnan(total) else total, last, rtol=1e-4, atol=0):
+        return False
+    terms = np.count_nonzero(np.nan_to_num(above))
+    repeats = np.isclose(above, last, rtol=1e-4, atol=0).any()
+    return bool(terms >= 2 if labelled else terms >= 3 and not repeats)
