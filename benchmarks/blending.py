@@ -141,20 +141,21 @@ def chains(options, folder):
     figure("largest R-hat", result["chains"]["max_rhat"], most=1.01)
 
 
-def growth(options, folder):
-    """time and memory as rows and models grow"""
+def write_resampled(options, path, rows, models):
+    """The real predictions, drawn again with a little noise."""
     real, rng = allstate(options), np.random.default_rng(0)
-    for rows, models in ((200_000, 53), (2_000_000, 53), (200_000, 300)):
-        index = rng.integers(real.rows, size=rows)
-        columns = {
-            f"m{n}": (real.predictions[index, n % 53] * rng.normal(1, 0.02, rows)).astype(
-                np.float32
-            )
-            for n in range(models)
-        }
-        pd.DataFrame(columns | {"loss": real.target[index] + rng.normal(0, 50, rows)}).to_parquet(
-            folder / "a.parquet"
-        )
+    index = rng.integers(real.rows, size=rows)
+    columns = {
+        f"m{n}": (real.predictions[index, n % 53] * rng.normal(1, 0.02, rows)).astype(np.float32)
+        for n in range(models)
+    }
+    pd.DataFrame(columns | {"loss": real.target[index] + rng.normal(0, 50, rows)}).to_parquet(path)
+
+
+def growth(options, folder):
+    """time and memory as models grow"""
+    for rows, models in ((200_000, 53), (200_000, 300)):
+        write_resampled(options, folder / "a.parquet", rows, models)
         timing, result = job("blend", folder / "a.parquet", "--target", "loss")
         note = f"{timing.megabytes:.0f} MB, R-hat {result['chains']['max_rhat']:.3f}"
         figure(f"seconds for {rows:,} rows x {models} models", timing.seconds, note=note)

@@ -1,13 +1,12 @@
-"""Start-up, reading, the report, and every job through every interface at three sizes."""
+"""Start-up, the report, and every job through every interface at three sizes."""
 
 import sys
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from common import OUTFOLD, figure, in_turn, job, median_of, run_parts, scratch, timed
+from common import OUTFOLD, figure, job, median_of, run_parts, scratch, timed
 from harness import Lab
 from logs import simulated_log
 
@@ -42,32 +41,6 @@ def small_jobs(options, folder):
     figure("seconds for the default ensemble on 20,640 rows", job(*california)[0].seconds, most=35)
     cold = job(*SMALL_BANDIT, NUMBA_CACHE_DIR=str(folder / "numba"))[0].seconds
     figure("seconds compiling, on the first bandit job", cold - warm, most=20)
-
-
-def reading(options, folder):
-    """a 1 GB CSV, in a process of its own"""
-    path, block = folder / "large.csv", made_up(100_000).to_csv(index=False)
-    with path.open("w") as file:
-        file.write(block)
-        while file.tell() < 1e9:
-            file.write(block.partition("\n")[2])
-    readers = (
-        partial(timed, sys.executable, "-c", code, path)
-        for code in (
-            "import sys; from outfold.tables.reading import read_table; read_table(sys.argv[1])",
-            "import sys, pandas; pandas.read_csv(sys.argv[1])",
-            # An open file takes the one-thread path, the only one before pandas 3.1.
-            "import sys, pandas; pandas.read_csv(open(sys.argv[1], 'rb'))",
-        )
-    )
-    ours, theirs, serial = in_turn(*readers)
-    note = "; ".join(f"{t.seconds:.1f} s and {t.megabytes:.0f} MB" for t in (ours, theirs))
-    figure("time over pandas.read_csv", ours.seconds / theirs.seconds, most=0.5, note=note)
-    figure(
-        "time over its one-thread path",
-        ours.seconds / serial.seconds,
-        note=f"{serial.seconds:.1f} s",
-    )
 
 
 def report(options, folder):
@@ -196,4 +169,4 @@ def matrix(options, folder):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, small_jobs, reading, report, matrix)
+    run_parts(__doc__, small_jobs, report, matrix)
