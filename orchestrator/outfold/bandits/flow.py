@@ -78,6 +78,7 @@ def _summary(
         differences=[
             _difference(arms, regrets, worse, better) for better, worse in combinations(ranked, 2)
         ],
+        best_arm_by_chance=regrets[ranked[0]].best_arm_by_chance,
         sweeps=choices.sweeps,
         lai_robbins=constant and constant * abs(arms.scale.unit),
     )

@@ -95,7 +95,7 @@ class BanditResult(Result[BanditSummary]):
                 for arm in sorted(best_arms)
             ],
         )
-        return [policies, pulls]
+        return [policies, *filter(None, [study.about_equal_arms()]), pulls]
 
     def _main_table(self) -> pd.DataFrame:
         return self.policies

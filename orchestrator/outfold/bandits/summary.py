@@ -70,6 +70,7 @@ class BanditSummary(Summary):
     policies: dict[str, PolicyScore]
     differences: list[Difference]
     lai_robbins: float | None
+    best_arm_by_chance: float | None = None  # the mean share of the arms that are best
     delay: int = 0
     lower_is_better: bool = False
     benchmark: str = "always playing the best arm"  # what regret is measured against
@@ -87,6 +88,15 @@ class BanditSummary(Summary):
     def best_arms_first(self) -> list[int]:
         return sorted(
             range(len(self.arms)), key=self.means.__getitem__, reverse=not self.lower_is_better
+        )
+
+    def about_equal_arms(self) -> str | None:
+        """Why `best_arm_found` is high even for a policy that learns nothing."""
+        if (self.best_arm_by_chance or 0) * len(self.arms) < 1.01:
+            return None
+        return (
+            "Arms that are equal all count as best, so a blind guess would find a best arm "
+            f"{self.best_arm_by_chance:.1%} of the time."
         )
 
     def headline(self) -> str:
@@ -139,7 +149,8 @@ class BanditSummary(Summary):
             if rival.interval[0] > 0
             else "no clear saving over"
         )
-        return f"{text}: {verdict} {rival.policy} (95% interval {span(rival.interval)})."
+        joint = ", but" if close and rival.interval[0] > 0 else ":"
+        return f"{text}{joint} {verdict} {rival.policy} (95% interval {span(rival.interval)})."
 
 
 @dataclass(frozen=True)

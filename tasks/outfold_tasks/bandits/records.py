@@ -65,6 +65,7 @@ class Batch:
     reward: float  # of all the replications together
     pulls: Array  # [arm], likewise
     best_found: int  # replications whose most-pulled arm (if arms change, whose last) is a best one
+    best_by_chance: float  # how many of them a blind guess would have been
     unit: float
     raw: Raw | None = None
 

@@ -73,6 +73,7 @@ def replicate(request: Replicate, arms: PackedArms) -> Batch:
     horizon, count, checkpoints = request.horizon, request.count, checkpoints_for(request.horizon)
     curves = Curves(len(checkpoints), count, min(count, max(0, CURVES_KEPT - request.first)))
     pulls, reward, best_found = np.zeros(len(environment.means)), 0.0, 0
+    best_arms = 0
     shares = np.ones(len(pulls)) if arms.shares is None else arms.shares
     regrets, raw = np.zeros((0, 0)), None
     if request.raw:
@@ -112,10 +113,20 @@ def replicate(request: Replicate, arms: PackedArms) -> Batch:
         favourite = np.where(played == played.max(0), earned, -np.inf).argmax(0)
         favourite = state.choice[:used] if environment.changes else favourite
         best_found += int(np.count_nonzero(game.gaps[favourite, np.arange(used)] == 0))
+        best_arms += int(np.count_nonzero(game.gaps[: len(pulls), :used] == 0))
 
     mean, variance = curves.moments()
     return Batch(
-        curves.finals, mean, variance, curves.kept, reward, pulls, best_found, arms.unit, raw
+        curves.finals,
+        mean,
+        variance,
+        curves.kept,
+        reward,
+        pulls,
+        best_found,
+        best_arms / len(pulls),
+        arms.unit,
+        raw,
     )
 
 

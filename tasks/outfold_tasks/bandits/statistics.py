@@ -32,6 +32,7 @@ class Regret:
     reward: float
     pulls: Array
     best_arm_found: float
+    best_arm_by_chance: float
     raw: Raw | None  # if every batch has it
 
     def in_units(self, unit: float) -> "Regret":
@@ -84,7 +85,7 @@ def seconds_on_a_core(replications: int, cost: float, horizon: int, arms: int) -
 
 def merge(results: Iterable[Batch]) -> Regret:
     finals, means, variances, curves, raws = [], [], [], [], []
-    reward, best_found, pulls = 0.0, 0, np.zeros(1)
+    reward, best_found, by_chance, pulls = 0.0, 0, 0.0, np.zeros(1)
     for batch in results:
         finals.append(batch.regrets.copy())  # copies, so that each file can close
         means.append(batch.curve_mean.copy())
@@ -92,11 +93,9 @@ def merge(results: Iterable[Batch]) -> Regret:
         curves.append(batch.curves.copy())
         if batch.raw:
             raws.append(Raw(batch.raw.rewards.copy(), batch.raw.pulls.copy()))
-        reward, best_found, pulls = (
-            reward + batch.reward,
-            best_found + batch.best_found,
-            pulls + batch.pulls,
-        )
+        reward, pulls = reward + batch.reward, pulls + batch.pulls
+        best_found += batch.best_found
+        by_chance += batch.best_by_chance
     final, sizes = np.concatenate(finals), [len(part) for part in finals]
     mean = np.average(means, axis=0, weights=sizes)
     variance = np.average(np.add(variances, (means - mean) ** 2), axis=0, weights=sizes)
@@ -115,5 +114,6 @@ def merge(results: Iterable[Batch]) -> Regret:
         reward / count,
         pulls / count,
         best_found / count,
+        by_chance / count,
         raw,
     )
