@@ -12,6 +12,16 @@ OVERFLOWING = """[...document.querySelectorAll("table, svg, dl")]
     .map(it => it.id || it.className)"""
 
 
+BROKEN_WORDS = """[...document.querySelectorAll("td, th")].flatMap(cell => [...cell.childNodes])
+    .filter(node => node.nodeType == Node.TEXT_NODE)
+    .flatMap(node => [...node.data.matchAll(/[A-Za-z0-9.,]+/g)].filter(word => {
+        const range = new Range();
+        range.setStart(node, word.index);
+        range.setEnd(node, word.index + word[0].length);
+        return range.getClientRects().length > 1;
+    }).map(word => word[0]))"""
+
+
 def open_report(page, result, plots=2):
     path, requests = result.path / "report.html", []
     page.on("request", lambda request: requests.append(request.url))
@@ -27,6 +37,8 @@ def open_report(page, result, plots=2):
         page.emulate_media(media=media)
         page.set_viewport_size({"width": width, "height": 900})
         assert page.evaluate(OVERFLOWING) == [], width
+        assert page.evaluate(BROKEN_WORDS) == [], width
+    assert page.locator("tbody th").count() == 0  # only a thead is repeated on each printed page
 
 
 def test_a_blend_of_53_models(page):
@@ -94,7 +106,7 @@ def test_the_report_names_the_worst_row_the_spare_model_and_the_true_reason(page
         claims, "loss", id="id", method="simplex", **quick | {"models": models}
     )
     open_report(page, result)
-    assert page.inner_text("#worst tr:nth-child(2) td") == claims.id[5]
+    assert page.inner_text("#worst td") == claims.id[5]
     assert page.inner_text("#keep").startswith("1 of the 2 would do")
     assert page.inner_text("#reason") == "simplex was asked for with --method."
     assert result.summary.get("weight_intervals") != result.summary["intervals"]
@@ -138,6 +150,27 @@ def test_a_bandit_with_100_arms(page, capsys):
     printed = capsys.readouterr().out
     assert "[bold]" in printed
     assert "\x1b" not in printed
+
+
+def test_equal_arms_explain_why_a_policy_that_never_learns_finds_the_best():
+    means = [0.5, 0.5, 0.5, 0.1, 0.2, 0.3]
+    result = outfold.bandit(
+        means=means, policy=["random"], horizon=60, replications=400, quiet=True
+    )
+    assert result.policies.best_arm_found["random"] == pytest.approx(0.55, abs=0.1)
+    why = "a blind guess would find a best arm 50.0% of the time"
+    assert why in (result.path / "report.html").read_text()
+    assert why in str(result.for_terminal())
+
+
+def test_a_classifier_that_finds_no_event_says_so_beside_its_accuracy():
+    rng = np.random.default_rng(0)
+    risk = rng.uniform(0, 0.1, 4000)
+    loans = pd.DataFrame({"a": risk, "b": risk**1.1, "bad": rng.random(4000) < risk})
+    result = outfold.blend(loans, "bad", chains=2, folds=3, quiet=True)
+    right, verdict = f"{1 - loans.bad.mean():.1%}", result.record.verdict()
+    assert f"right {right} of the time, against {right} for always saying False" in verdict
+    assert f"finds none of the {loans.bad.sum()} rows of True" in verdict
 
 
 def test_a_categorys_effect_shows_its_highest_and_lowest_levels_though_they_are_rare(page, quick):

@@ -6,10 +6,12 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from outfold.bandits.summary import BanditCharts, BanditSummary, Sweep
-from outfold.reports.charts import chart, colour
+from outfold.reports.charts import chart, colour, line_style
 from outfold.reports.page import render_page
+from outfold.reports.wording import amount
 from outfold_tasks.values import Z_95
 
+MAX_BANDS = 6  # more would hide each other
 RULES = {
     "ucb": "Shows the arm whose mean could be highest, allowing more doubt to arms that it has tried less.",
     "thompson": "Shows each arm as often as it is likely to be the best.",
@@ -51,6 +53,8 @@ def render(name: str, summary: BanditSummary, charts: BanditCharts) -> str:
         sweeps=sweeps,
         rules=rules,
         bound=bound,
+        has_bands=len(charts.policies) <= MAX_BANDS,
+        off_scale=[name for name, policy in charts.policies.items() if policy.mean[-1] > top],
     )
 
 
@@ -66,10 +70,6 @@ def _limits(charts: BanditCharts) -> tuple[float, float]:
     bottom = min(0, *(min(policy.band[0]) for policy in charts.policies.values()))
     top = max(top, *(max(policy.mean) for policy in charts.policies.values())) if bottom else top
     return 1.05 * bottom, 1.05 * top or 1
-
-
-def _scale_of(axes: Axes) -> str:
-    return " (logarithmic scale)" if axes.get_xscale() == "log" else ""
 
 
 @chart
@@ -91,7 +91,7 @@ def sweep_of(axes: Axes, summary: BanditSummary, sweep: Sweep) -> None:
         axes.minorticks_off()
         axes.set_xticks(values[:: 1 + len(values) // 10])
         axes.xaxis.set_major_formatter("{x:g}")
-    axes.set(xlabel=f"the option's value{_scale_of(axes)}", ylabel="mean final regret")
+    axes.set(xlabel="the option's value", ylabel="mean final regret")
 
 
 @chart
@@ -105,9 +105,10 @@ def regret_curves(
 ) -> None:
     rounds = np.array(charts.rounds)
     for number, policy in enumerate(charts.policies.values()):
-        low, high = policy.band
-        axes.fill_between(rounds, low, high, color=colour(number), alpha=0.15, linewidth=0)
-        axes.plot(rounds, policy.mean, color=colour(number))
+        if len(charts.policies) <= MAX_BANDS:
+            low, high = policy.band
+            axes.fill_between(rounds, low, high, color=colour(number), alpha=0.15, linewidth=0)
+        axes.plot(rounds, policy.mean, **line_style(number))
     if bound:
         axes.plot(rounds, bound * np.log(rounds), color="black", linestyle=":", linewidth=1)
     axes.set(xlabel=f"{word}s", ylabel=f"regret so far, in {unit}", ylim=limits)
@@ -119,11 +120,9 @@ def final_regret(axes: Axes, charts: BanditCharts, unit: str) -> None:
     typical = min(np.median(policy.percentiles) for policy in charts.policies.values())
     for number, policy in enumerate(charts.policies.values()):
         shares = np.linspace(0, 100, len(policy.percentiles))
-        axes.plot(policy.percentiles, shares, color=colour(number))
+        axes.plot(policy.percentiles, shares, **line_style(number))
     if largest > 30 * typical > 0:
         axes.set(xscale="log", xlim=(typical / 10, largest * 1.2))
         axes.minorticks_off()
-        axes.xaxis.set_major_formatter("{x:g}")
-    axes.set(
-        xlabel=f"final regret, in {unit}{_scale_of(axes)}", ylabel="% of replications at or below"
-    )
+        axes.xaxis.set_major_formatter(lambda value, _: amount(value, 1))
+    axes.set(xlabel=f"final regret, in {unit}", ylabel="% of replications at or below")

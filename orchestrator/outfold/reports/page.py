@@ -5,13 +5,14 @@ from functools import cache
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from outfold.reports import wording
-from outfold.reports.charts import colour
+from outfold.reports.charts import colour, swatch
+from outfold.reports.tables import with_tables_laid_out
 from outfold.runs.progress import duration
 
 
 def render_page(package: str, template: str, **values: object) -> str:
     """`template` is among the package's own, and extends base.html."""
-    return _templates(package).get_template(template).render(**values)
+    return with_tables_laid_out(_templates(package).get_template(template).render(**values))
 
 
 @cache  # compiling them takes as long as all the rest of a page
@@ -30,5 +31,5 @@ def _templates(package: str) -> Environment:
         format=format,
         enumerate=enumerate,
     )
-    templates.globals["colour"] = colour
+    templates.globals.update(colour=colour, swatch=swatch)
     return templates

@@ -12,7 +12,7 @@ class TextTable:
 
 def amount(value: float, digits: int = 6) -> str:
     """So many significant digits, and never fewer than the whole part has."""
-    if not 1e-4 <= abs(value) < 1e15:
+    if not 1e-9 <= abs(value) < 1e15:
         return f"{value:.{digits}g}"
     return f"{value:,.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
 

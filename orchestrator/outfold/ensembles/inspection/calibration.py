@@ -44,7 +44,8 @@ def calibration(rows: ScoredRows, values: Array) -> Calibration:
             mean = float(np.average(band.target, weights=band.weights))
             error = float(np.linalg.norm((band.target - mean) * band.weights) / band.weights.sum())
             centres.append(float(np.average(predicted[part], weights=band.weights)))
-            bands.append([mean - Z_95 * error, mean, mean + Z_95 * error])
+            band_ends = mean + Z_95 * error * np.array([-1, 0, 1])
+            bands.append((band_ends.clip(0, 1) if metric.classifies else band_ends).tolist())
     if metric.classifies or np.mean(actual == 0) > 0.5:  # such points would only flatten the curve
         return Calibration(centres, bands, [])
     points = order[:: 1 + len(order) // 1200]

@@ -50,7 +50,7 @@ def score_by_count(axes: Axes, curve: list[Subset], metric: Metric) -> None:
     axes.errorbar(counts, scores, margins, color=colour(0), marker="o", markersize=4)
     axes.set(xlabel="models kept", ylabel=f"held-out {metric.label}")
     if counts[-1] > 15:
-        axes.set(xscale="log", xlabel="models kept (logarithmic scale)")
+        axes.set(xscale="log")
         axes.minorticks_off()
     axes.set_xticks(counts, list(map(str, counts)))
 

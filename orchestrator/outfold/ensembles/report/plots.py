@@ -7,6 +7,7 @@ from outfold.ensembles.inspection.decisions import Decisions
 from outfold.ensembles.inspection.diagnostics import Calibration
 from outfold.ensembles.inspection.incumbent import Incumbent, Lorenz
 from outfold.reports.charts import chart, colour
+from outfold.reports.wording import amount
 
 ACTUAL = "#1c2430"
 
@@ -71,9 +72,11 @@ def predicted_against_actual(axes: Axes, calibration: Calibration) -> None:
         # One far miss would flatten all the rest, so the axis is then linear only as far as they go.
         usual = float(np.abs(calibration.points[1]).max())
         usual = min(usual, 3 * float(np.quantile(np.abs(calibration.points[1]), 0.95)))
-        if np.abs(calibration.worst[1]).max() > 4 * usual > 0:
-            axes.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(usual)), linscale=2)
-            axes.yaxis.set_major_formatter("{x:,.6g}")
+        scales = (axes.set_xscale, axes.xaxis), (axes.set_yscale, axes.yaxis)
+        for (set_scale, axis), worst in zip(scales, calibration.worst, strict=True):
+            if np.abs(worst).max() > 4 * usual > 0:
+                set_scale("symlog", linthresh=10 ** np.floor(np.log10(usual)), linscale=2)
+                axis.set_major_formatter(lambda value, _: amount(value, 1))
     axes.set(xlabel="predicted", ylabel="actual")
 
 
