@@ -70,14 +70,16 @@ class Handler:
         except (Cancelled, RedisError) as error:
             leave("CANCELLED", error)
         except Exception as error:
-            kind, text = _blame(error)
+            failure, (kind, text) = error, _blame(error)
         finally:
             lease.release()
         lease.tell(kind, text)
         if kind == "lacking":
             leave("SKIPPED", "its input was not to be had, and is being sent again")
         if kind != "done":
-            raise (WorkerFault if kind == "sick" else JobFailed)(text)
+            # Celery cannot carry every kind of error, so ours takes over the lines that led to it.
+            ours = (WorkerFault if kind == "sick" else JobFailed)(text)
+            raise ours.with_traceback(failure.__traceback__) from failure.__cause__
         return summary
 
     def _run(self, function: str, message: Message, lease: Lease) -> tuple[int, str]:
