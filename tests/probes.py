@@ -34,6 +34,10 @@ class ProbeJob(Job):
     read_seconds: float = option(0.0, "SECONDS", "that a worker takes to read an input")
     trouble: str = option("", "raise|memory|die|hang", "what the last step does")
 
+    @property
+    def stages(self):
+        return ["probe"]
+
 
 @dataclass(frozen=True)
 class Probe(catalog.Request):

@@ -159,6 +159,11 @@ class Job(Question):
         """Those that this very job needs."""
         return self.queues
 
+    @property
+    def stages(self) -> list[str]:
+        """The names of those that it expects before its report, so that progress can number them."""
+        return []
+
     @classmethod
     def overridden_by(cls, options: Collection[str]) -> set[str]:
         places = {"jobs": {"broker", "store"}, "broker": {"jobs"}}

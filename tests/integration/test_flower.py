@@ -60,6 +60,7 @@ def test_the_backlog_is_every_waiting_step_and_not_the_few_in_redis(lab, port):
     assert json.loads(fetch(port, "/api/cluster")[1])["queues"] == found["queues"]
     text = outfold("cluster", OUTFOLD_BROKER=lab.url).stdout
     assert re.search(rf"bandit +498 +2 +2\n.*run: probe.*bandit-{worker.pid}@", text, re.DOTALL)
+    assert "run: probe (stage 1 of 2): 0%, steps: 0 of 500, time left not known" in text
     job.signal_all(signal.SIGINT)
     job.finish(130)
     assert metrics()["outfold_steps_waiting", "bandit"] == 0
@@ -78,23 +79,33 @@ def test_flower_tells_each_steps_true_state_newest_first(lab, port, page):
     def shows(pattern, query=""):
         return wait_for(lambda: re.search(pattern, steps_shown(page, flower, query), re.DOTALL))
 
+    def banner(pattern):
+        return wait_for(lambda: re.search(pattern, page.inner_text("#jobs")))
+
     lab.start_probe("--steps", 2, "--seconds", 0, "--trouble", "raise", out="broken").finish(1)
     shows(r"FAILURE\s+broken: probe 1\s.*ZeroDivisionError.*SUCCESS\s+broken: probe 0")
     page.click("#tasks-table tbody tr:first-child td:first-child a")
-    assert "ZeroDivisionError: as asked" in page.inner_text("#task-page")
+    traceback = page.inner_text("#task-page .detail-code-wrapper code").strip().splitlines()
+    assert traceback[-2].strip() == 'raise ZeroDivisionError("as asked")'
+    assert traceback[-1].endswith("ZeroDivisionError: as asked")
+    banner(r"broken\s+failed\s+The step .probe 1. failed: ZeroDivisionError")
 
     job = lab.start_probe("--steps", 40, "--seconds", 2, out="<i>long")
     shows(r"STARTED\s+<i>long: probe \d+\s+tenth \d", "?state=STARTED")
-    wait_for(lambda: re.search(r"<i>long\s+probe\s+\d+%, about .+ left", page.inner_text("#jobs")))
+    banner(r"<i>long\s+probe \(stage 1 of 2\): \d+%, steps: \d+ of 40, about .+ left")
     job.signal_all(signal.SIGINT)
     job.finish(130)
     shows(r"CANCELLED\s+<i>long: probe", "?state=CANCELLED")
+    banner(r"<i>long\s+interrupted")
 
-    lab.start_probe("--steps", 1, "--seconds", 100, "--lease", 2, out="orphan")
+    job = lab.start_probe("--steps", 1, "--seconds", 100, "--lease", 2, out="orphan")
     shows(r"STARTED\s+orphan: probe 0", "?state=STARTED")
     worker.kill()
     shows(r"LOST\s+orphan: probe 0", "?state=LOST")
     assert "probe" not in steps_shown(page, flower, "?state=STARTED")
+    job.kill()
+    banner(r"orphan\s+killed\s+Its orchestrator fell silent in probe")
+    wait_for(lambda: json.loads(fetch(port, "/workers?json=1")[1]) == {"data": []})
 
 
 def test_up_serves_jobs_shows_them_in_flower_and_stops_everything(lab, tmp_path, job, page):
@@ -107,8 +118,9 @@ def test_up_serves_jobs_shows_them_in_flower_and_stops_everything(lab, tmp_path,
     assert Path(url.removeprefix("redis+socket://")).parent.stat().st_mode & 0o77 == 0
 
     outfold(*job, "--out", "claims", "--broker", url)
-    chain = r"SUCCESS\s+claims: chain 1\s+'?acceptance"
+    chain = r"SUCCESS\s+claims: chain 1\s+'?acceptance[^\t]*\s+mcmc\s"
     wait_for(lambda: re.search(chain, steps_shown(page, flower)))
+    wait_for(lambda: re.search(r"claims\s+finished", page.inner_text("#jobs")))
     outfold("bandit", "--means", "0.3,0.4", "--policy", "ucb", "--broker", url)
     (tmp_path / "quick.toml").write_text("[[models]]\nrounds = 100_000\nparams.eta = [0.001]")
     lab.start(*OUTFOLD, *job, "--out", "long", OUTFOLD_BROKER=url)

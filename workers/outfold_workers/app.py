@@ -18,8 +18,8 @@ TRANSPORT = {
     "global_keyprefix": CELERY,  # another application may have a queue called train
 }
 START_METHOD = "spawn" if sys.platform == "darwin" else "fork"  # forking is not safe there
-# An event of Outfold's own, which its Flower understands.
-STEP_CHANGED = "step-changed"
+# Events of Outfold's own, which its Flower understands.
+STEP_CHANGED, JOB_ENDED = "step-changed", "job-ended"
 
 
 class Loader(AppLoader):  # type: ignore[misc]
@@ -64,6 +64,10 @@ def make_app(broker: Broker, loader: str = f"{__name__}:Loader") -> Celery:
 
 
 def show_in_flower(app: Celery, task_id: str, text: str, state: str | None = None) -> None:
+    tell_flower(app, STEP_CHANGED, uuid=task_id, result=text, state=state)
+
+
+def tell_flower(app: Celery, event: str, **fields: Any) -> None:
     """A courtesy, whose failure must harm no step."""
     with suppress(Exception), app.events.default_dispatcher() as events:
-        events.send(STEP_CHANGED, uuid=task_id, result=text, state=state, retry=False)
+        events.send(event, retry=False, **fields)

@@ -74,6 +74,8 @@ class Progress:
     fraction: float = 0.0
     seconds_left: float | None = None
     steps_left: int = 0  # in this stage, as far as is known
+    words: str = ""  # all that, for people
+    is_over: bool = False  # then `stage` says how the job ended, and `words` any cause
 
 
 class Executor(Protocol):

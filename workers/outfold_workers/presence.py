@@ -28,6 +28,16 @@ class RunningJob:
     seconds_left: float | None = None
     running: int = 0  # steps
     waiting: int = 0  # whether sent yet or not
+    words: str = ""  # its progress, for people
+    attempt: str = ""  # tells a resumed job from its earlier self
+
+
+@dataclass(frozen=True)
+class EndedJob:
+    name: str
+    attempt: str
+    state: str  # finished, failed, cancelled, interrupted or killed
+    cause: str = ""
 
 
 def announce(client: Client, key: str, who: Worker | RunningJob) -> None:

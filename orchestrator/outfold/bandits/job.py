@@ -80,6 +80,10 @@ class BanditJob(PastTest, Job):
     log_x: bool = option(False, "", "give that figure a logarithmic axis of rounds")
 
     @property
+    def stages(self) -> list[str]:
+        return ["replicate"]
+
+    @property
     def has_context(self) -> bool:
         return bool(self.context or self.linear_arms)
 

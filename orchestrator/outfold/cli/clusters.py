@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from outfold.runs.progress import duration, printable
+from outfold.runs.progress import printable
 from outfold_tasks.errors import InputError, suggest
 from outfold_workers.broker import FORMS, VARIABLE, Broker
 from outfold_workers.process import usable_cores, usable_memory
@@ -70,11 +70,7 @@ def cluster(broker: str | None = None, **options: bool) -> None:
     lines = [f"{'Queue':<8}{'Waiting':>9}{'Running':>9}{'Slots':>7}"]
     lines += [f"{q:<8}{n.waiting:>9,}{n.running:>9,}{n.slots:>7,}" for q, n in found.queues.items()]
     lines += ["", "Jobs:" if found.jobs else "No job is running."]
-    for job in found.jobs:
-        left = "" if job.seconds_left is None else f", about {duration(job.seconds_left)} left"
-        lines.append(
-            f"  {job.name}: {job.stage}" + (f", {job.fraction:.0%}{left}" if job.queue else "")
-        )
+    lines += [f"  {job.name}: {job.words or job.stage}" for job in found.jobs]
     lines += [
         "",
         "Workers:" if found.workers else "No worker is up. Start one with `outfold worker`.",

@@ -15,7 +15,7 @@ from outfold.job_file import make_job
 from outfold.jobs import Job
 from outfold.kinds import KINDS
 from outfold.notes import warnings_among
-from outfold.runs.progress import Display, duration, printable
+from outfold.runs.progress import Display, printable
 from outfold.tables.options import FileOptions
 from outfold_tasks.errors import InputError
 
@@ -202,10 +202,8 @@ def status(run: str, **options: bool) -> None:
         )
         return
     lines = [f"{run}: {found.state}"]
-    if found.state == "running" and found.stage:
-        left = found.seconds_left
-        outlook = "time left not known yet" if left is None else f"about {duration(left)} left"
-        lines.append(f"Stage: {found.stage}, {found.fraction:.0%}, {outlook}")
+    if found.state == "running" and found.progress:
+        lines.append(f"Stage: {found.progress}")
     lines += [
         f"Steps: {found.steps}",
         f"Workers: {', '.join(found.workers) or 'none'}",

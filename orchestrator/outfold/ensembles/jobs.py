@@ -110,6 +110,10 @@ class BlendingJob(JobWithDates):
     by_position: bool = option(False, "", "join prediction files by row order, having no id")
 
     @property
+    def stages(self) -> list[str]:
+        return ["blend", "intervals"] if self.interval else ["blend"]
+
+    @property
     def is_monotone(self) -> bool:
         return False
 
@@ -172,6 +176,11 @@ class EnsembleJob(BlendingJob):
     refit_columns: dict[str, Literal["number", "category", "date", "text"]] | None = option(
         None, None, "set by `refit`: the only columns to learn from, and their kinds"
     )
+
+    @property
+    def stages(self) -> list[str]:
+        last = ["all rows"] if self.compact else []
+        return ["search" if self.time_limit else "train", *super().stages, *last]
 
     @property
     def is_monotone(self) -> bool:

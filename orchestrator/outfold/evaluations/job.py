@@ -74,6 +74,16 @@ class EvaluateJob(JobWithDates):
             self.refuse_if_given("replications", "unless --policy names a bandit policy to replay")
 
     @property
+    def stages(self) -> list[str]:
+        needed = {
+            "propensities": self.context and self.propensity is None,
+            "rewards": self.context,
+            "every arm": self.context,
+            "replicate": any(map(learns, self.policy)),
+        }
+        return [name for name, is_needed in needed.items() if is_needed]
+
+    @property
     def used_queues(self) -> tuple[str, ...]:
         needed = bool(self.context), any(map(learns, self.policy))
         return tuple(queue for queue, used in zip(self.queues, needed, strict=True) if used)

@@ -102,12 +102,9 @@ class Scheduler:
                 break
             for event in self._executor.wait(0.1):
                 self._handle(stage, event)
+            stage.open_steps = len(self._open)
             self._tick(stage)
         return [self._results[number] for number in sorted(self._results)]
-
-    @property
-    def open_steps(self) -> int:
-        return len(self._open)
 
     def forget(self, key: str) -> None:
         """Its artifact is about to be removed."""

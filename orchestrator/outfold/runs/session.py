@@ -14,7 +14,7 @@ from outfold.jobs import Job
 from outfold.runs import audit, publishing
 from outfold.runs.folder import RunFolder
 from outfold.runs.preloading import start_import
-from outfold.runs.progress import Display, Stage
+from outfold.runs.progress import Display, Itinerary, Stage
 from outfold.runs.scheduler import Plan, Scheduler, T
 from outfold.runs.status import Status
 from outfold.runs.summary import Outcome, Summary
@@ -31,6 +31,7 @@ from outfold_workers.process import usable_cores
 from outfold_workers.stores import address
 
 REPEAT_NOTICE_SECONDS = 120
+REPORT = "report"  # the last stage of every job
 LATE_SHARE, LATE_SECONDS = 0.02, 0.5  # together, how far past its time limit a job ends unremarked
 
 
@@ -58,6 +59,7 @@ class Session:
         self._noticed: dict[str, float] = {}
         self._open, self._last_status = False, 0.0
         self._queue: str | None = None
+        self._itinerary, self._title = Itinerary([*job.stages, REPORT]), ""
         self._data: list[audit.DataFile] = []
 
     def __enter__(self) -> Self:
@@ -95,12 +97,20 @@ class Session:
         plans: Iterable[Plan[T] | None],
         may_stop: Callable[[], bool] = lambda: True,
     ) -> list[T]:
-        self.display.begin(stage)
+        self._title = self._itinerary.enter(stage.name)
+        self.display.begin(self._title)
         self._queue, self._last_status = queue, 0.0
         results = self._scheduler.run(stage, queue, plans, may_stop)
-        self.executor.show(Progress(f"after {stage.name}"))
-        self.display.end(stage)
+        self._show_pause(f"after {stage.name}", f"after {self._title}")
+        self.display.end(self._title, stage)
         return results
+
+    def begin_report(self) -> None:
+        """No more steps follow."""
+        if self._title != (title := self._itinerary.enter(REPORT)):
+            self._title = title
+            self._show_pause(REPORT, title)
+            self.display.say(title)
 
     @property
     def lost_seconds(self) -> float:
@@ -126,6 +136,7 @@ class Session:
     def finish(self, outcome: Outcome, render: Callable[[str, Any, Any], str] | None) -> None:
         """Adds the summary and the report to the draft, which then becomes the folder's result."""
         self._stop_if_cancelled()
+        self.begin_report()
         run, own = self.folder.path, outcome.summary
         if not publishing.same_answers(run, self.draft):
             self._note_move(publishing.set_aside(run))
@@ -153,15 +164,19 @@ class Session:
     def __exit__(
         self, _kind: object, error: BaseException | None, _traceback: TracebackType | None
     ) -> None:
-        self.display.end(None)
+        states = {type(None): "finished", KeyboardInterrupt: "interrupted", Cancelled: "cancelled"}
+        state, message = states.get(type(error), "failed"), str(error or "")
+        self.display.end()
+        self.executor.show(
+            Progress(state, words=message if state == "failed" else "", is_over=True)
+        )
         self.executor.close()
         if not self._open:
             self.folder.close()
             return
         kept = f"Finished steps are kept; go on with: outfold resume {self.folder.path}"
-        states = {type(None): "finished", KeyboardInterrupt: "interrupted", Cancelled: "cancelled"}
         with suppress(OSError):
-            self._save_status(states.get(type(error), "failed"), message=str(error or ""))
+            self._save_status(state, message)
         self.folder.close()
         if isinstance(error, OSError):
             raise JobFailed(f"Cannot write to {self.folder.path}: {error}. {kept}") from error
@@ -207,15 +222,21 @@ class Session:
         return Cluster(self._broker, folder.artifacts, terms, job.used_queues)
 
     def _tick(self, stage: Stage) -> None:
-        self.display.update(stage)
+        self.display.update(self._title, stage)
         if time.monotonic() > self._last_status + 0.5:
             self._stop_if_cancelled()
             recent = [text for text, at in self._noticed.items() if at > time.monotonic() - 3]
-            self._save_status("running", " ".join(recent), stage)
-            left = max(stage.steps_left, self._scheduler.open_steps)
-            self.executor.show(
-                Progress(stage.name, self._queue, stage.fraction, stage.seconds_left, left)
+            words = f"{self._title}: {stage.outlook()}"
+            progress = Progress(
+                stage.name, self._queue, stage.fraction, stage.seconds_left, stage.steps_left, words
             )
+            self._save_status("running", " ".join(recent), progress)
+            self.executor.show(progress)
+
+    def _show_pause(self, name: str, words: str) -> None:
+        """While no steps run, or the last stage's figures would stay on show."""
+        self._save_status("running", progress=(progress := Progress(name, words=words)))
+        self.executor.show(progress)
 
     def _stop_if_cancelled(self) -> None:
         if self.folder.is_cancelled(self._asked_at):
@@ -235,13 +256,17 @@ class Session:
             self.display.say(text)
         self._noticed[text] = time.monotonic()
 
-    def _save_status(self, state: str, message: str = "", stage: Stage | None = None) -> None:
+    def _save_status(self, state: str, message: str = "", progress: Progress | None = None) -> None:
         self._last_status = time.monotonic()
         status = Status(
             state, os.getpid(), self._scheduler.counts, self.executor.workers(), message
         )
-        if stage:
+        if progress:
             status = replace(
-                status, stage=stage.name, fraction=stage.fraction, seconds_left=stage.seconds_left
+                status,
+                stage=progress.stage,
+                progress=progress.words,
+                fraction=progress.fraction,
+                seconds_left=progress.seconds_left,
             )
         self.folder.save_status(status)

@@ -13,5 +13,6 @@ class Status:
     workers: list[str] = field(default_factory=list)
     message: str = ""
     stage: str | None = None
+    progress: str | None = None  # in words
     fraction: float | None = None
     seconds_left: float | None = field(default_factory=lambda: None)  # written even if unknown

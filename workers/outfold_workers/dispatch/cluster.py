@@ -1,5 +1,6 @@
 """The Celery executor: what the scheduler sees of a cluster, and what it waits out."""
 
+import secrets
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -18,7 +19,7 @@ from outfold_workers.dispatch.roster import Need, Roster
 from outfold_workers.dispatch.sender import Sender, Terms
 from outfold_workers.executor import Event, Progress, Step
 from outfold_workers.keys import OUTAGE_SECONDS, Client
-from outfold_workers.presence import RunningJob, living_workers
+from outfold_workers.presence import EndedJob, RunningJob, living_workers
 from outfold_workers.stores.base import StoreError
 from outfold_workers.stores.opening import open_store
 
@@ -45,7 +46,9 @@ class Cluster:
             raise
         self._sender = Sender(broker, self._client, terms)
         self._steps = Dispatcher(self._client, terms, self._sender, store, roster, folder, queues)
-        self._bulletin = Bulletin(self._client, terms.run, RunningJob(terms.title, "reading"))
+        self._attempt = secrets.token_hex(4)
+        job = RunningJob(terms.title, "reading", attempt=self._attempt)
+        self._bulletin = Bulletin(self._client, terms.run, job)
         self._last_contact: float | None = None  # during an outage
 
     def require(self, needs: str, path: Path | None) -> None:
@@ -59,6 +62,11 @@ class Cluster:
         self._sender.kept.add(function)
 
     def show(self, progress: Progress) -> None:
+        if progress.is_over:
+            if not self._last_contact:  # a broker that is away would only delay the exit
+                ended = EndedJob(self._title, self._attempt, progress.stage, progress.words)
+                self._sender.tell_ending(ended)
+            return
         running = self._steps.running
         self._bulletin.job = RunningJob(
             self._title,
@@ -68,6 +76,8 @@ class Cluster:
             progress.seconds_left,
             running,
             waiting=max(0, progress.steps_left - running),
+            words=progress.words,
+            attempt=self._attempt,
         )
 
     def slots(self, queue: str) -> int:

@@ -5,7 +5,7 @@ import time
 import uuid
 from collections.abc import Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from outfold_tasks.catalog import versions
@@ -14,6 +14,7 @@ from outfold_workers.board import Message
 from outfold_workers.broker import Broker
 from outfold_workers.dispatch.attempt import Attempt
 from outfold_workers.keys import CELERY, RENEWED_SECONDS, Client
+from outfold_workers.presence import EndedJob
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,11 @@ class Sender:
 
         if attempt.task_id:
             show_in_flower(self._app.result(), attempt.task_id, reason, state)
+
+    def tell_ending(self, job: EndedJob) -> None:
+        from outfold_workers.app import JOB_ENDED, tell_flower
+
+        tell_flower(self._app.result(), JOB_ENDED, run=self._terms.run, job=asdict(job))
 
     def disconnect(self) -> None:
         connection, self._connection = self._connection, None

@@ -12,6 +12,7 @@ from flower import urls
 from flower.app import Flower
 from flower.options import options
 from flower.views import BaseHandler
+from flower.views.tasks import TASK_COLUMNS
 from redis import RedisError
 from tornado import web
 from tornado.ioloop import PeriodicCallback
@@ -20,8 +21,10 @@ from outfold_tasks.errors import InputError
 from outfold_workers.app import make_app
 from outfold_workers.broker import Broker
 from outfold_workers.keys import renew_celerys_own
+from outfold_workers.monitor.endings import Endings
 from outfold_workers.monitor.tasks import Tasks
 from outfold_workers.monitor.views import ROUTES, Templates
+from outfold_workers.presence import SILENT_SECONDS, running_jobs
 
 LOGIN_VARIABLE = "OUTFOLD_FLOWER_LOGIN"
 
@@ -37,20 +40,23 @@ def serve(broker: Broker, address: str, port: int) -> None:
     options.basic_auth = [login] if login else []
     BaseHandler.get_current_user = _check_login
     # With `received` among them, the newest come first. `uuid` links to a step's page.
-    options.tasks_columns = "uuid,state,args,result,received,runtime,worker,name"
+    options.tasks_columns = "uuid,state,args,result,routing_key,received,runtime,worker"
+    TASK_COLUMNS.update(uuid="Id", args="Step", routing_key="Queue")
+    options.purge_offline_workers = SILENT_SECONDS
     urls.handlers[:0] = ROUTES
-    client = broker.client()
-    settings = urls.settings | {"template_loader": Templates(), "redis": client}
+    client, endings = broker.client(), Endings()
+    settings = urls.settings | {"template_loader": Templates(), "redis": client, "endings": endings}
     flower = Flower(capp=make_app(broker), options=options, **settings)
     flower.events.state = Tasks(
-        max_tasks_in_memory=options.max_tasks, max_workers_in_memory=options.max_workers
+        endings, max_tasks_in_memory=options.max_tasks, max_workers_in_memory=options.max_workers
     )
 
-    def renew() -> None:
+    async def keep_watch() -> None:
         with suppress(RedisError):
-            renew_celerys_own(client)
+            await flower.io_loop.run_in_executor(None, renew_celerys_own, client)
+            endings.watch(await flower.io_loop.run_in_executor(None, running_jobs, client))
 
-    PeriodicCallback(lambda: flower.io_loop.run_in_executor(None, renew), 2000).start()
+    PeriodicCallback(keep_watch, 2000).start()
     try:
         port = flower.start_http_server()
     except OSError as error:

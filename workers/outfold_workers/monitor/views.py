@@ -46,7 +46,7 @@ class OverviewHandler(BaseHandler):  # type: ignore[misc]
 
 class Jobs(OverviewHandler):
     def answer(self, overview: Overview) -> None:
-        self.render("jobs.html", overview=overview)
+        self.render("jobs.html", overview=overview, ended=self.settings["endings"].latest_first)
 
 
 class Queues(OverviewHandler):

@@ -97,7 +97,8 @@ def fit_blend(
 
     folds = list(judged_folds(weighing.rows.splitter, ()))
     plans = map(fit, [(), *((fold,) for fold in folds)])
-    shipped, *by_fold = session.run(Stage("intervals", 2 * (1 + len(folds))), "train", plans)
+    stage = Stage("intervals" if job.interval else "blend", 2 * (1 + len(folds)))
+    shipped, *by_fold = session.run(stage, "train", plans)
     return Blend(
         job, rows, features, candidates, weighing, shipped, dict(zip(folds, by_fold, strict=True))
     )

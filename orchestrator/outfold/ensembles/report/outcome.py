@@ -25,6 +25,7 @@ from outfold.ensembles.model.saved_model import SavedModel
 from outfold.ensembles.report.outputs import write_out_of_fold, write_tables_of
 from outfold.ensembles.report.summary import BlendCharts, BlendSummary, ModelScore
 from outfold.ensembles.threads import all_cores
+from outfold.reports.wording import amount
 from outfold.runs.session import Session
 from outfold.runs.summary import Outcome
 from outfold_tasks.blending.methods import CONSTANT
@@ -42,6 +43,7 @@ def conclude(
     inspector: Inspector | None = None,
 ) -> Outcome:
     """Also writes the model, and the tables of out-of-fold predictions, weights and importance."""
+    session.begin_report()
     held_out = HeldOut.of(blend)
     for processor in blend.shipped.ensemble.post_processors:
         if note := processor.describe():
@@ -51,7 +53,7 @@ def conclude(
     if (ordinary := ~held_out.rows.outliers).any() and not ordinary.all():
         metric, observed = blend.rows.metric, held_out.rows.observed.take(ordinary)
         without = metric.score(held_out.values[ordinary], observed)
-        session.note(f"Without the outliers, the held-out {metric.label} is {without:.5g}.")
+        session.note(f"Without the outliers, the held-out {metric.label} is {amount(without, 5)}.")
     summary = _with_comparisons(_summary(session, blend, held_out, trained), held_out)
     effects, main_columns = [], []
     if inspector:
