@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from outfold.ensembles.onnx.graph import Graph, declared
-from outfold.ensembles.onnx.operations import arange, quotient
+from outfold.ensembles.onnx.operations import arange, quotient, unique
 from outfold.ensembles.onnx.tensor import Tensor
 
 Columns = dict[str, Tensor]  # each is [row]
@@ -19,12 +19,12 @@ def in_blocks(
     turns = quotient(count + (max_rows - 1), max_rows)
     size = quotient(count + turns - 1, turns.clip(1))
 
-    def inside(tensor: Tensor) -> Tensor:
-        return Tensor(body, tensor.name, tensor.dtype, tensor.ndim)
-
     turn, going = Tensor(body, body.new_name(), np.dtype(np.int64), 0), body.new_name()
-    rows = (inside(arange(size)) + turn * inside(size)).clip(None, inside(count - 1))
-    results = compute({name: inside(column)[rows] for name, column in inputs.items()})
+    rows = (arange(size).within(body) + turn * size.within(body)).clip(
+        None, (count - 1).within(body)
+    )
+    rows = _of_unknown_rank(rows)
+    results = compute({name: column.within(body)[rows] for name, column in inputs.items()})
     outputs = [(going, declared(body.new_name(), bool, []))]
     outputs += [(r.name, declared(body.new_name(), r.dtype, [None])) for r in results.values()]
     loop = body.finished([declared(turn.name, np.int64, []), declared(going, bool, [])], outputs)
@@ -33,3 +33,12 @@ def in_blocks(
         name: Tensor(outer, stack, result.dtype, 2).reshape(-1)[:count]
         for (name, result), stack in zip(results.items(), stacks, strict=True)
     }
+
+
+def _of_unknown_rank(rows: Tensor) -> Tensor:
+    """The same values, from which no shape can be inferred, nor for what is computed from them.
+
+    onnxruntime 1.31 and earlier compare the shapes of all pairs of values as they load a graph. In
+    WebAssembly that takes minutes.
+    """
+    return rows.op("Reshape", unique(rows.length()[None])[0])

@@ -85,7 +85,9 @@ class Graph:
         return self._known[key], True
 
 
-def declared(name: str, dtype: Any, shape: Sequence[str | None]) -> onnx.ValueInfoProto:
+def declared(
+    name: str, dtype: Any, shape: Sequence[str | None] | None = None
+) -> onnx.ValueInfoProto:
     return helper.make_tensor_value_info(name, element_type(dtype), shape)
 
 
@@ -106,6 +108,6 @@ def _attribute(name: str, value: Any) -> onnx.AttributeProto:
 
 
 def _names_read(node: onnx.NodeProto) -> set[str]:
-    """A loop's body reads names from outside it."""
+    """A loop's body, or a branch, reads names from outside it."""
     inner = (inside for attribute in node.attribute for inside in attribute.g.node)
     return set(node.input).union(*map(_names_read, inner))

@@ -1,11 +1,12 @@
 """Functions of tensors that take several operators, or that NumPy has no method for."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from outfold.ensembles.onnx.graph import ML
+from outfold.ensembles.onnx.graph import ML, Graph, declared
 from outfold.ensembles.onnx.tensor import FUNCTIONS, Tensor, apply, tensor_among
 from outfold_tasks.values import Array
 
@@ -141,6 +142,22 @@ def runs(lengths: Tensor) -> tuple[Tensor, Tensor]:
     begun = totals(full_like(starts, 1), starts, size + 1)[:-1]
     owners = begun.op("CumSum", 0) - 1
     return owners, arange(size) - starts[owners]
+
+
+def only_if(
+    condition: Tensor, change: Callable[..., Sequence[Tensor]], *values: Tensor
+) -> list[Tensor]:
+    """The values as `change` leaves them. If the condition is false it is not run, and they stay."""
+    outer = condition.graph
+
+    def branch(compute: Callable[..., Sequence[Tensor]]) -> Any:
+        inner = Graph(f"{outer.new_name()}.")
+        results = compute(*(value.within(inner) for value in values))
+        return inner.finished([], [(r.name, declared(inner.new_name(), r.dtype)) for r in results])
+
+    branches = {"then_branch": branch(change), "else_branch": branch(lambda *same: same)}
+    names = outer.node("If", [condition.name], len(values), **branches)
+    return [replace(value, name=name) for value, name in zip(values, names, strict=True)]
 
 
 def _range(values: Tensor, axis: int, keepdims: bool = False) -> Tensor:

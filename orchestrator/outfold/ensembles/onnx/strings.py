@@ -5,6 +5,7 @@ splitting at each in turn, nothing is left unknown.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,11 @@ from outfold.ensembles.onnx import operations as ops
 from outfold.ensembles.onnx.tensor import Tensor
 
 SPACE = ord(" ")
-COMMON = b"zqxj'kv,.bpygfwmucldrhsnioate"  # the commonest come last, while the pieces are still few
-IN_UTF8 = [*range(0xC0), *range(0xC2, 0xF5)]
-BYTES = [byte for byte in reversed(IN_UTF8) if byte not in COMMON and byte != SPACE] + list(COMMON)
+COMMON = b"zqxj'kv,.bpygfwmucldrhsnioate"
+# In the order of splitting: the commonest come last, so that most splits are of few pieces.
+WIDE_BYTES = [*range(0xF4, 0xC1, -1), *range(0xBF, 0x7F, -1)]  # all that UTF-8 has beyond ASCII
+ASCII_BYTES = [byte for byte in range(0x80) if byte not in (*COMMON, SPACE)] + list(COMMON)
+GROUP = 8  # bytes, which are skipped together if no word has one
 
 
 @dataclass(frozen=True)
@@ -81,10 +84,25 @@ def _bytes_of(words: Tensor) -> Tensor:
     # Splitting only empty strings would give no pieces at all. This word is never split.
     pieces = ops.concatenate([words, [" "]])
     following = ops.full_like(pieces, SPACE)  # [piece] the byte after it
-    for byte in BYTES:
+    for every in (WIDE_BYTES, ASCII_BYTES):
+        for group in (every[at : at + GROUP] for at in range(0, len(every), GROUP)):
+            split_up = partial(_split_at_each, group)
+            pieces, following = ops.only_if(_may_have(words, group), split_up, pieces, following)
+    return following[:-1]
+
+
+def _may_have(words: Tensor, group: list[int]) -> Tensor:
+    """Whether any word may hold one of these bytes. A pattern sees only whole characters."""
+    listed = "".join(f"\\x{byte:02x}" for byte in group) if group[0] < 0x80 else "[:^ascii:]"
+    marks = words.op("RegexFullMatch", dtype=bool, pattern=f"(?s).*[{listed}].*")
+    return marks.astype(np.int64).sum(0) > 0
+
+
+def _split_at_each(group: list[int], pieces: Tensor, following: Tensor) -> tuple[Tensor, Tensor]:
+    for byte in group:
         pieces, owners, is_last = _split_at(pieces, byte)
         following = ops.where(is_last, following[owners], byte)
-    return following[:-1]
+    return pieces, following
 
 
 def _decoded(text: Tensor) -> Tensor:

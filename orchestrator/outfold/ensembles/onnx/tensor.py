@@ -106,6 +106,10 @@ class Tensor:
         kind = np.dtype(object) if array.dtype.kind == "U" else array.dtype
         return Tensor(self.graph, self.graph.constant(array), kind, array.ndim)
 
+    def within(self, inner: Graph) -> "Tensor":
+        """As the body of a loop or a branch sees it."""
+        return Tensor(inner, self.name, self.dtype, self.ndim)
+
     def astype(self, dtype: Any) -> "Tensor":
         if self.dtype == dtype:
             return self
