@@ -5,7 +5,8 @@ import sys
 from pathlib import Path
 
 NAMES = "interfaces bandits experiments drift off_policy blending training refitting"
-NAMES += " quantiles monitoring predicting long_tables metrics cluster soak ablation accuracy arena slots"
+NAMES += " quantiles monitoring predicting onnx_export long_tables"
+NAMES += " metrics cluster soak ablation accuracy arena slots"
 
 for name in NAMES.split():
     print(f"\n# {name}", flush=True)
