@@ -20,7 +20,7 @@ class Endings:
         """A job that leaves the broker's list without a word was killed or cut off."""
         for run, job in self._running.items():
             if run not in running and not self._has_ended(run, job):
-                cause = f"Its orchestrator fell silent in {job.stage}. `outfold resume` goes on."
+                cause = f"Its orchestrator fell silent in {job.stage}. Go on with: outfold resume"
                 self.add(run, EndedJob(job.name, job.attempt, "killed", cause))
         for run, job in running.items():  # it was resumed, or only cut off for a while
             if not self._has_ended(run, job) or self._ended[run].state == "killed":
