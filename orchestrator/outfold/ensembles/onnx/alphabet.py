@@ -47,6 +47,20 @@ def replacements() -> Replacements:
 
 
 @cache
+def compositions() -> tuple[Array, Array]:
+    """Sorted keys of pairs that normalising joins, such as e and an accent, and what each becomes."""
+    pairs = {}
+    for character in _every_character():
+        parts = unicodedata.normalize("NFD", character)
+        if len(parts) > 1 and unicodedata.normalize("NFC", parts) == character:
+            first = unicodedata.normalize("NFC", parts[:-1])
+            if len(first) == 1 and len(first.encode()) < 4:  # so that its key is positive
+                pairs[code_of(first) * 2**32 + code_of(parts[-1])] = code_of(character)
+    keys, joined = np.array(sorted(pairs.items())).T
+    return keys, joined
+
+
+@cache
 def kinds(clusters: bool) -> Kinds:
     characters = _every_character()
     cells, pattern = pa.array(characters), f"^{texts.CLUSTER if clusters else texts.SINGLE}$"

@@ -41,7 +41,7 @@ def terms_of(cells: Tensor, clusters: bool) -> tuple[Terms, Tensor]:
     """Also each row's number of words."""
     cells = ops.concatenate([cells, [EXTRA_ROW]])
     count = cells.length()
-    text = _folded(characters_of(cells))
+    text = _composed(_composed(_folded(characters_of(cells))))  # a letter may have two accents
     words, rows = _words(text.take(text.places(count) < MOST_LETTERS), clusters)
     lengths = ops.totals(ops.full_like(words.owners, 1), words.owners, rows.length())
     whole = _crc32(words, rows.length())
@@ -69,6 +69,15 @@ def _folded(text: Characters) -> Characters:
     entries, text = entries[character], text.take(character)
     replaced = ops.take(np.append(table.replacements, 0), ops.take(table.starts, entries) + place)
     return Characters(ops.where(entries < len(table.codes), replaced, text.codes), text.owners)
+
+
+def _composed(text: Characters) -> Characters:
+    """No pair spans two rows, as each row ends with a space."""
+    keys, joined = alphabet.compositions()
+    entries = ops.find(keys, text.codes * 2**32 + ops.concatenate([text.codes[1:], [0]]))
+    is_pair = entries < len(keys)
+    codes = ops.where(is_pair, ops.take(np.append(joined, 0), entries), text.codes)
+    return Characters(codes, text.owners).take(ops.concatenate([[True], ~is_pair[:-1]]))
 
 
 def _words(text: Characters, clusters: bool) -> tuple[Characters, Tensor]:

@@ -19,12 +19,13 @@ HARD = [
     "Größe ÉTÉ İstanbul Ελληνικά Привет",
     "这个很好用。とても良い カメラ 좋아요",
     "น้ำดื่มที่นี่ ខ្មែរ नमस्ते",
+    "Cafe\u0301 Vie\u0323\u0302t \u1112\u1161\u11ab \uff76\uff9e",  # to be composed
     "great😀👍🏽 ❤️ok",
     "again " * 300,
     "x" * 256,
     "word " * (MOST_LETTERS // 5 - 1) + "truncated here",
 ]
-NUMBERS = [0.0, -0.0, np.nan, 1.0, -1.5, 1e-45, -1e-39, 1e30, 0.1, 2.0**-126, 255.99, -(2.0**20)]
+NUMBERS = [0.0, -0.0, np.nan, 1.0, -1.5, 1e-45, -1e-39, 1e30, 0.1, 2.0**-126, 255.99, -(2.0**20), 3]
 
 
 @pytest.mark.parametrize("clusters", [True, False])
