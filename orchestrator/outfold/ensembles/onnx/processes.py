@@ -13,7 +13,8 @@ def process(saved: SavedProcess, matrix: Tensor) -> Tensor:
     centres, anchors = saved.places.centres, saved.places.anchors
     cells = (points @ (2 * centres.T) - np.vecdot(centres, centres)).argmax(1)
     members = ops.take(saved.places.members, cells)  # [row, place]
-    products = (points.lift(anchors).astype(float)[members] @ points[:, :, None])[:, :, 0]
+    # One product with every anchor is quicker than gathering each row's own.
+    products = (points @ points.lift(anchors.T)).op("GatherElements", members, axis=1)
     lengths = ops.take((anchors.astype(float) ** 2).sum(1), members)
     squares = products * -2 + (points * points).sum(1, keepdims=True) + lengths
     distances = apply(np.sqrt, squares.clip(0))
