@@ -36,7 +36,7 @@ def write(engine: Engine, path: Path, rows: Any, training: Path | None) -> list[
     tables = [made_up_rows(engine.model, CHECKED_ROWS)]
     if rows is not None:
         tables.append(_sample(engine, rows))
-    elif training:
+    elif training and training.is_file():
         with suppress(InputError):  # it may have been moved or changed since, which is no fault
             tables.append(_sample(engine, training))
     with artifacts.replacing(path, private=False) as scratch:
