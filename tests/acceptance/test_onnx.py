@@ -95,6 +95,11 @@ def test_raw_columns_give_every_column_of_the_predictions(shipped):
     assert predictions(path, rows[:0]).empty
 
 
+def test_columns_of_different_lengths_are_an_error(shipped):
+    with pytest.raises(Exception, match="Reshape"):
+        predictions(shipped[2], policies(3, 1), years=np.ones(4))
+
+
 def test_the_file_is_valid_and_has_only_standard_operators(shipped):
     model = onnx.load(shipped[2])
     onnx.checker.check_model(model, full_check=True)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import helper
+from onnx import helper, numpy_helper
 
 from outfold.columns.features import Layout
 from outfold.ensembles.inputs.batch import Batch
@@ -23,7 +23,7 @@ from outfold.ensembles.onnx import operations as ops
 from outfold.ensembles.onnx.blocks import Columns, in_blocks
 from outfold.ensembles.onnx.columns import Features, read_features
 from outfold.ensembles.onnx.graph import IR_VERSION, OPSETS, Graph, UnsupportedError, declared
-from outfold.ensembles.onnx.inputs import inputs_of
+from outfold.ensembles.onnx.inputs import Input, inputs_of
 from outfold.ensembles.onnx.postprocessing import Predicted
 from outfold.ensembles.onnx.tensor import Tensor, traced
 from outfold_tasks.errors import InputError, some
@@ -42,27 +42,22 @@ def to_onnx(predictor: Predictor) -> onnx.ModelProto:
             f"ONNX cannot hold {some(outside)}: Outfold has their predictions, and not their models. "
             f"Train with `outfold ensemble` and no --oof, {INSTEAD}."
         )
-    inputs, columns, defaults = inputs_of(model), {}, []
-    for each in inputs:
-        columns[each.name] = Tensor(
-            graph, each.name, np.dtype(object if each.is_string else float), 1
-        )
-    count = columns[inputs[0].name].length()
-    for each in (each for each in inputs if each.default is not None):
-        defaults.append(onnx.numpy_helper.from_array(np.array([each.default], object), each.name))
-        columns[each.name] = columns[each.name].op("Expand", count[None])
+    inputs = inputs_of(model)
+    columns, count = _columns(graph, inputs)
     outputs = in_blocks(partial(_outputs, predictor), columns, count, BLOCK)
     if model.labels:
         outputs[model.target] = ops.take(model.labels, outputs[model.target])
     _refuse_clashes([*(each.name for each in inputs), *outputs])
 
     # An input that may be left out has a default of one row, so its length has no name.
-    shapes = {each.name: ["rows" if each.default is None else None] for each in inputs}
     whole = graph.finished(
-        [declared(name, column.dtype, shapes[name]) for name, column in columns.items()],
+        [declared(i.name, i.dtype, ["rows" if i.default is None else None]) for i in inputs],
         [(tensor.name, declared(name, tensor.dtype, ["rows"])) for name, tensor in outputs.items()],
     )
-    whole.initializer.extend(defaults)
+    for each in inputs:
+        if each.default is not None:
+            default = np.array([each.default], object)
+            whole.initializer.append(numpy_helper.from_array(default, each.name))
     return helper.make_model(
         whole,
         opset_imports=[helper.make_opsetid(*opset) for opset in OPSETS.items()],
@@ -70,6 +65,15 @@ def to_onnx(predictor: Predictor) -> onnx.ModelProto:
         producer_name="outfold",
         producer_version=installed("outfold") or "",
     )
+
+
+def _columns(graph: Graph, inputs: list[Input]) -> tuple[Columns, Tensor]:
+    """And their number of rows. Reshape fails on a column of another length; Expand repeats a default."""
+    given = [Tensor(graph, each.name, each.dtype, 1) for each in inputs]
+    count, columns = given[0].length(), {}
+    for each, column in zip(inputs, given, strict=True):
+        columns[each.name] = column.op("Reshape" if each.default is None else "Expand", count[None])
+    return columns, count
 
 
 def _outputs(predictor: Predictor, inputs: Columns) -> Columns:

@@ -1,6 +1,7 @@
 """The graph's inputs: what they are called, and their values for a table's rows."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,10 @@ class Input:
     name: str
     is_string: bool = False
     default: str | None = None  # if it may be left out
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(object if self.is_string else float)
 
 
 def inputs_of(model: SavedModel) -> list[Input]:
