@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +18,7 @@ from outfold.ensembles.inspection.segments import segment_cells
 from outfold.ensembles.model.explaining import typical_rows
 from outfold.ensembles.model.saved_model import SavedModel
 from outfold.ensembles.report.summary import BlendSummary
+from outfold.ensembles.threads import all_cores
 from outfold.runs.session import Session
 from outfold.tables.writing import write_csv, write_tables
 from outfold_tasks.blocks import in_blocks
@@ -86,16 +88,19 @@ def write_out_of_fold(folder: Path, blend: Blend, held_out: HeldOut, trained_her
     judged = np.full_like(blend.in_sample, np.nan)
     judged[held_out.index] = held_out.values
     wanted = np.ones(len(rows), bool) if trained_here else ~lacking(blend.in_sample)
-    for name, known, predicted in (
-        ("oof", columns, blend.candidates.kept | {"blend": blend.in_sample}),
-        ("held_out", details, {"held_out": judged}),
-    ):
+
+    def write(name: str, known: dict[str, Any], predicted: dict[str, Array]) -> None:
         groups = _row_groups(pa.table(known), predicted, blend, wanted)
         first = next(groups)
         options = PLAIN | {"use_dictionary": [n for n in known if n in FEW_VALUES]}
         with parquet.ParquetWriter(folder / f"{name}.parquet", first.schema, **options) as file:
             for group in chain([first], groups):
                 file.write_table(group)
+
+    with all_cores() as pool:
+        held_out_file = pool.submit(write, "held_out", details, {"held_out": judged})
+        write("oof", columns, blend.candidates.kept | {"blend": blend.in_sample})
+        held_out_file.result()
 
 
 def _row_groups(

@@ -17,6 +17,7 @@ IF_SQUARED = 0.45  # of that
 IF_LARGE = 0.6  # of that, since a large blend has fewer folds
 TO_INSPECT, TO_INSPECT_A_COLUMN = 0.1, 2e-4  # at least
 TO_REPORT, TO_REPORT_A_ROW = 0.2, 1.5e-6
+TO_WRITE_A_ROW = 1e-7  # of a table that was sampled
 INSPECTING = 0.015  # of the limit, beyond that least. It also gets what the search leaves.
 
 
@@ -28,7 +29,8 @@ class Closing:
     def reporting_seconds(self) -> float:
         rows = self.training.rows
         cells = len(rows) * math.prod(rows.metric.shape)
-        return self.pace.slowness() * (TO_REPORT + TO_REPORT_A_ROW * cells)
+        writing = TO_WRITE_A_ROW * len(rows.sample.whole) if rows.sample else 0
+        return self.pace.slowness() * (TO_REPORT + TO_REPORT_A_ROW * cells + writing)
 
     def inspecting_seconds(self, limit: float) -> float:
         least = TO_INSPECT + TO_INSPECT_A_COLUMN * len(self.training.features.levels)
