@@ -25,6 +25,7 @@ from outfold_tasks.values import Array
 
 # A piece grows with the table's width, as each of its columns costs a few calls.
 PIECE_BYTES, BYTES_A_COLUMN, MAX_PIECE_BYTES = 4 << 20, 128 << 10, 32 << 20
+NO_TEXTS = pa.array([], pa.string())
 
 
 class _Irregular(Exception):
@@ -36,23 +37,13 @@ class Piece:
     codes: Array  # [row], in the narrowest type that holds them; ~code is a place in `texts`
     texts: pa.Array  # distinct, in the order of their first rows; null for an empty cell
 
-    @classmethod
-    def of(cls, codes: Array, others: pa.Array) -> "Piece":
-        """`others` has a text for each negative code. It overwrites those codes."""
-        encoded = pc.dictionary_encode(others, null_encoding="encode")
-        if len(others) == len(codes):
-            codes = ~encoded.indices.to_numpy()
-        elif len(others):
-            codes[codes < 0] = ~encoded.indices.to_numpy()
-        kind = np.min_scalar_type(-1 - max(len(encoded.dictionary), int(codes.max(initial=0))))
-        # Copies, because Arrow's own buffers have room to grow.
-        return cls(codes.astype(kind), pa.concat_arrays([encoded.dictionary]))
-
     def filter(self, keep: Array) -> "Piece":
         if keep.all():
             return self
         codes = self.codes[keep]
-        return Piece.of(codes, self.texts.take(~codes[codes < 0]))
+        left = pc.dictionary_encode(pa.array(~codes[codes < 0]))
+        codes[codes < 0] = ~left.indices.to_numpy()
+        return Piece(codes, self.texts.take(left.dictionary))
 
     def cells(self, rows: Array | slice, mark: Mark) -> pa.Array:
         codes = self.codes[rows].astype(np.int64)
@@ -196,15 +187,21 @@ def _pieces(text: Array, separator: str, mark: Mark, width: int) -> list[Piece]:
     codes = np.empty((width, rows), np.int64)
     if scanning.scan(text, ord(separator), ord(mark), LONGEST_LINE, codes) == scanning.IRREGULAR:
         raise _Irregular
-    pieces, offsets, joined = [], np.zeros(rows + 1, np.int32), np.empty_like(text)
-    for own in codes:
-        others = _strings(scanning.gather(text, own, offsets, joined), offsets, joined)
-        piece = Piece.of(own, others)
-        piece.texts.validate(full=True)  # as UTF-8
-        if len(others) and pc.min(pc.binary_length(piece.texts)).as_py() == 0:
-            piece = replace(piece, texts=pc.if_else(pc.equal(piece.texts, ""), None, piece.texts))
-        pieces.append(piece)
-    return pieces
+    offsets, joined = np.zeros(rows + 1, np.int32), np.empty_like(text)
+    return [_piece(text, own, offsets, joined) for own in codes]
+
+
+def _piece(text: Array, codes: Array, offsets: Array, joined: Array) -> Piece:
+    """`offsets` and `joined` are scratch."""
+    count, texts = 0, NO_TEXTS
+    if codes.min() < 0:
+        slots = np.zeros(2 << len(codes).bit_length(), np.int32)
+        count = scanning.intern(text, codes, slots, offsets, joined)
+        texts = _strings(count, offsets[: count + 1].copy(), joined[: offsets[count]].copy())
+        texts.validate(full=True)  # as UTF-8
+        if (empty := np.diff(offsets[: count + 1]) == 0).any():
+            texts = texts.take(pa.array(np.arange(count), mask=empty))
+    return Piece(codes.astype(np.min_scalar_type(-1 - max(count, int(codes.max())))), texts)
 
 
 def _strings(count: int, offsets: Array, joined: Array) -> pa.Array:

@@ -18,6 +18,7 @@ MAX_SPELLED = MAX_DECIMALS + 3  # bytes
 POWERS = np.array([float(10**n) for n in range(DECIMALS + 1)])
 LENGTH_BITS = 24  # of another cell's code; the rest is its start
 IRREGULAR = -1
+MIXER = 0x2545F4914F6CDD1D  # odd, and with no pattern in its bits
 
 
 def _scan(text: Array, separator: int, point: int, longest: int, codes: Array) -> int:
@@ -107,25 +108,52 @@ def _byte(text: Array, at: int) -> int:
     return np.int64(text[np.uint64(at)])  # type: ignore[return-value]
 
 
-def _gather(text: Array, codes: Array, offsets: Array, joined: Array) -> int:
-    """Copies the texts of the negative codes as Arrow lays them out, and counts them."""
-    count = size = 0
+def _intern(text: Array, codes: Array, slots: Array, offsets: Array, joined: Array) -> int:
+    """Copies the distinct texts of the negative codes as Arrow lays them out, and counts them.
+
+    Each such code becomes ~ its text's place. `slots` is a hash table of zeros, whose length is a
+    power of two above the codes'.
+    """
+    count = 0
     for row in range(len(codes)):
         code = codes[row]
         if code >= 0:
             continue
-        at = ~code >> LENGTH_BITS
-        end = at + (~code & (1 << LENGTH_BITS) - 1)
-        quoted = at > 0 and _byte(text, at - 1) == QUOTE
-        while at < end:
-            byte = _byte(text, at)
-            joined[np.uint64(size)] = byte
-            size, at = size + 1, at + 1
-            if byte == QUOTE and quoted:  # it is written twice
-                at += 1
-        count += 1
-        offsets[count] = size
+        start = offsets[count]
+        end, hashed = _copy(text, ~code, joined, start)
+        slot = (hashed >> 32) & (len(slots) - 1)
+        while slots[slot] and not _is_text(joined, start, end, offsets, slots[slot] - 1):
+            slot = (slot + 1) & (len(slots) - 1)
+        if not slots[slot]:
+            count += 1
+            slots[slot], offsets[count] = count, end
+        codes[row] = -slots[slot]
     return count
+
+
+def _copy(text: Array, span: int, joined: Array, size: int) -> tuple[int, int]:
+    """Appends a cell's text. Returns the new size, and the text's hash."""
+    at, hashed = span >> LENGTH_BITS, 0
+    end = at + (span & (1 << LENGTH_BITS) - 1)
+    quoted = at > 0 and _byte(text, at - 1) == QUOTE
+    while at < end:
+        byte = _byte(text, at)
+        joined[np.uint64(size)] = byte
+        size, at, hashed = size + 1, at + 1, (hashed + byte) * MIXER
+        if byte == QUOTE and quoted:  # it is written twice
+            at += 1
+    return size, hashed
+
+
+def _is_text(joined: Array, start: int, end: int, offsets: Array, place: int) -> bool:
+    """Whether those bytes are the text at that place."""
+    other = offsets[place]
+    differences = offsets[place + 1] - other - (end - start)
+    if differences:
+        return False
+    for at in range(end - start):
+        differences |= _byte(joined, start + at) ^ _byte(joined, other + at)
+    return not differences
 
 
 def _evaluate(codes: Array, others: Array, values: Array) -> None:
@@ -177,5 +205,5 @@ def _spell(codes: Array, point: int, offsets: Array, joined: Array) -> None:
 
 
 make_inlinable(_cell)
-scan, gather = compiled(_scan, "scan"), compiled(_gather, "gather")
+scan, intern = compiled(_scan, "scan"), compiled(_intern, "intern")
 evaluate, spell = compiled(_evaluate, "evaluate"), compiled(_spell, "spell")
