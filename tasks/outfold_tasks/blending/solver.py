@@ -1,6 +1,7 @@
 """What the methods and the chains ask of a family of metrics."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, Self
@@ -34,6 +35,7 @@ class Solver(ABC):
     def __init__(self, problem: Problem) -> None:
         self.problem, self.metric = problem, metric_for(problem.metric)
         self.rows, self.models = len(problem.predictions), problem.predictions.shape[-1]
+        self._stages: list[tuple[float, Array]] = []  # of selection: each one's loss and weights
 
     @property
     @abstractmethod
@@ -64,18 +66,21 @@ class Solver(ABC):
 
     def select(self, steps: int) -> Array:
         """Add the model that helps most, with repeats, and keep the best stage (Caruana et al. 2004)."""
+        if len(self._stages) < steps:
+            self._stages = list(self._add_models(steps))
+        return min(self._stages[:steps], key=lambda stage: stage[0])[1]
+
+    def _add_models(self, steps: int) -> Iterator[tuple[float, Array]]:
         terms, counts = self.terms, np.zeros(self.models)
-        chosen, best_loss, best = np.zeros_like(terms[0]), np.inf, counts
+        chosen = np.zeros_like(terms[0])
         for step in range(1, steps + 1):
-            losses = self._losses(self.contenders(counts, chosen), chosen, step)
+            losses = self._losses(terms, self.contenders(counts, chosen), chosen, step)
             choice = losses.argmin()
             chosen += terms[choice]
             counts[choice] += 1
-            if losses[choice] < best_loss:
-                best_loss, best = losses[choice], counts / step
-        return best
+            yield losses[choice], counts / step
 
-    def _losses(self, tried: Array, chosen: Array, count: int) -> Array:
+    def _losses(self, terms: Array, tried: Array, chosen: Array, count: int) -> Array:
         """Of each model when added to `chosen`; infinite for those that are not tried."""
         losses = np.full(self.models, np.inf)
         losses[tried] = 0
@@ -84,7 +89,7 @@ class Solver(ABC):
         height = max(TILE_MODELS, TILE_MODELS * width // length)
         for rows in in_blocks(length, width):
             for models in (tried[at : at + height] for at in range(0, len(tried), height)):
-                sums = self.terms[models, ..., rows]
+                sums = terms[models, ..., rows]
                 sums += chosen[..., rows]
                 losses[models] += self.total_losses(sums, count, rows)
         return losses

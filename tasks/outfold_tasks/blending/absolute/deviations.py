@@ -95,7 +95,6 @@ class Deviations:
             errors[:, rows] = block.T
         return errors
 
-    @cached_property
     def condensed_errors(self) -> Array:
         """Fewer rows of `errors`, on which every mean of models has the same total loss.
 

@@ -50,7 +50,7 @@ class AbsoluteSolver(Solver):
     @property
     def terms(self) -> Array:
         if self.rows > WORTH_CONDENSING and not self.metric.shape:
-            return self.deviations.condensed_errors
+            return self.deviations.condensed_errors()
         return self.deviations.errors.reshape(self.models, *self.metric.shape, self.rows)
 
     def total_losses(self, sums: Array, count: int, rows: slice) -> Array:

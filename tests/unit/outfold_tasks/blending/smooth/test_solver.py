@@ -124,7 +124,7 @@ def test_the_shortcuts_to_greedy_weights_lose_next_to_nothing_even_beside_a_usel
     solver = solver_of(metric, observed, [*predictions, predictions[-1][::-1]])
     rough, ranked = solver.rough_greedy(), solver.select(25)
     solver.contenders = lambda *_: np.arange(12)
-    exact = blend_loss(solver, solver.select(25))
+    exact = blend_loss(solver, type(solver)(solver.problem).select(25))
     assert blend_loss(solver, np.full(12, 1 / 12)) > 1.02 * exact
     assert blend_loss(solver, rough) < 1.001 * exact
     assert blend_loss(solver, ranked) < 1.001 * exact
