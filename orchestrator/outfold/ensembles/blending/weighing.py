@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -17,7 +18,7 @@ from outfold.runs.session import Session
 from outfold_tasks.blending.methods import CONSTANT, NAMES, completed, constant
 from outfold_tasks.blending.records import FitWeights, FoldedProblem, MethodWeights, Problem
 from outfold_tasks.blocks import in_blocks
-from outfold_tasks.metrics.base import Observed
+from outfold_tasks.metrics.base import Metric, Observed
 from outfold_tasks.records import Streamed
 from outfold_tasks.splitting.base import Splitter
 from outfold_tasks.values import Array, seed_for
@@ -58,8 +59,11 @@ class Margins:
 
     def of(self, rows: Array | slice, models: Iterable[int]) -> Array:
         """[row, (class,) model], for some of those rows."""
-        index = self.index[rows] if len(self.index) < len(self.by_model[0]) else rows
-        return np.moveaxis(np.stack([self.by_model[at][index] for at in models]), 0, -1)
+        index, chosen = self.index[rows], [self.by_model[at] for at in models]
+        stack = np.empty((len(chosen), len(index), *chosen[0].shape[1:]))
+        for margins, own in zip(chosen, stack, strict=True):
+            margins.take(index, 0, own, "clip")  # no other mode writes straight into `own`
+        return np.moveaxis(stack, 0, -1)
 
     def streamed(self, models: int) -> Array:
         """Of the first so many, for a record that is about to be written."""
@@ -116,7 +120,7 @@ def weigh(job: BlendingJob, session: Session, candidates: Candidates, rows: Rows
     oof, metric, kept = candidates.oof, rows.metric, len(candidates.kept)
     index = np.flatnonzero(rows.scored(oof.values()))
     with all_cores() as pool:
-        margins = Margins(list(pool.map(metric.margins, oof.values())), index)
+        margins = Margins(list(pool.map(partial(_margins, metric), oof.values())), index)
     observed = _within_reach(oof, rows)
     # A constant needs no predictions, so it learns from the first block in time too.
     overall = constant(metric, rows.observed.take(rows.live), kept)
@@ -161,6 +165,10 @@ def weigh(job: BlendingJob, session: Session, candidates: Candidates, rows: Rows
     fits[()] = MethodWeights(methods | {CONSTANT: overall}, len(rows))
     weights = {without: fits[first] for without, first in same_rows.items()}
     return Weighing(rows, index, margins, weights, chains)
+
+
+def _margins(metric: Metric, predictions: Array) -> Array:
+    return np.ascontiguousarray(metric.margins(predictions), float)
 
 
 def _row_sets(splitter: Splitter) -> dict[Without, Without]:

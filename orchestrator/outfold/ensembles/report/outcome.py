@@ -44,7 +44,8 @@ def conclude(
 ) -> Outcome:
     """Also writes the model, and the tables of out-of-fold predictions, weights and importance."""
     session.begin_report()
-    held_out = HeldOut.of(blend)
+    # In this order, since each holds every method's predictions for a while.
+    in_sample, held_out = _in_sample_scores(blend), HeldOut.of(blend)
     for processor in blend.shipped.ensemble.post_processors:
         if note := processor.describe():
             session.note(note)
@@ -54,7 +55,7 @@ def conclude(
         metric, observed = blend.rows.metric, held_out.rows.observed.take(ordinary)
         without = metric.score(held_out.values[ordinary], observed)
         session.note(f"Without the outliers, the held-out {metric.label} is {amount(without, 5)}.")
-    summary = _with_comparisons(_summary(session, blend, held_out, trained), held_out)
+    summary = _with_comparisons(_summary(session, blend, in_sample, held_out, trained), held_out)
     effects, main_columns = [], []
     if inspector:
         summary = replace(summary, importance=(importance := inspector.importance()))
@@ -73,11 +74,17 @@ def conclude(
         calibration=calibration(ScoredRows.of(held_out.rows), held_out.values),
         insights=Diagnostics(errors, keep, effects),
     )
-    return Outcome(summary, charts, len(blend.rows))
+    return Outcome(
+        summary, charts, len(blend.rows.sample.whole if blend.rows.sample else blend.rows)
+    )
 
 
 def _summary(
-    session: Session, blend: Blend, held_out: HeldOut, trained: dict[str, Fitted]
+    session: Session,
+    blend: Blend,
+    by_method: dict[str, float],
+    held_out: HeldOut,
+    trained: dict[str, Fitted],
 ) -> BlendSummary:
     shipped, weighing, metric = blend.shipped, blend.weighing, blend.rows.metric
     observed, in_sample = weighing.rows.observed, blend.in_sample[weighing.index]
@@ -122,7 +129,7 @@ def _summary(
         gain_over_constant=held_out.gain_over("the best constant", constant, tries),
         intervals=posterior,
         weight_intervals=posterior if sampled and not job.is_monotone else _jackknife(blend),
-        methods=_method_scores(blend, held_out),
+        methods=_method_scores(blend, by_method, held_out),
         models=_model_scores(blend, held_out, trained),
         chains=weighing.chains.summary,
         seconds={
@@ -167,15 +174,24 @@ def _reason(blend: Blend) -> str:
     )
 
 
-def _method_scores(blend: Blend, held_out: HeldOut) -> dict[str, MethodScore]:
-    rows, fits = blend.weighing.rows, blend.weighing.weights[()].methods
-    in_sample = blend.weighing.predictions((), np.arange(len(rows)))
+def _in_sample_scores(blend: Blend) -> dict[str, float]:
+    """By method."""
+    rows = blend.weighing.rows
+    predictions = blend.weighing.predictions((), np.arange(len(rows)))
+    with all_cores() as pool:
+        scores = pool.map(lambda own: rows.metric.score(own, rows.observed), predictions.values())
+        return dict(zip(predictions, scores, strict=True))
 
+
+def _method_scores(
+    blend: Blend, in_sample: dict[str, float], held_out: HeldOut
+) -> dict[str, MethodScore]:
+    fits = blend.weighing.weights[()].methods
     names = [name for name in fits if name != CONSTANT or blend.shipped.method == CONSTANT]
 
     def score(name: str) -> MethodScore:
         return MethodScore(
-            score=rows.metric.score(in_sample[name], rows.observed),
+            score=in_sample[name],
             held_out_score=held_out.score(held_out.by_method[name]),
             weights=dict(zip(blend.candidates.kept, fits[name].weights.tolist(), strict=True)),
             intercept=fits[name].intercept,
@@ -191,7 +207,8 @@ def _model_scores(
 ) -> dict[str, ModelScore]:
     rows, scored, oof = blend.rows, blend.weighing.index, blend.candidates.kept
     folds = rows.splitter.folds[scored]
-    indices = [scored, *(scored[folds == fold] for fold in np.unique(folds))]
+    indices: list[Array | slice] = [scored if len(scored) < len(rows) else slice(None)]
+    indices += [scored[folds == fold] for fold in np.unique(folds)]
     parts = [(index, rows.observed.take(index)) for index in indices]
 
     def score(name: str) -> ModelScore:
