@@ -143,7 +143,7 @@ def test_trying_only_the_likeliest_models_changes_no_greedy_choice(metric):
     problem = Problem(spec, margins, Observed(target * 1.0, np.ones(len(target))))
     ranking, trying_all = solver_for(problem), solver_for(problem)
     trying_all.contenders = lambda *_: np.arange(40)
-    assert len(ranking.contenders(np.ones(40), ranking.terms.sum(0))) == 6
+    assert len(ranking.contenders(np.ones(40), ranking.terms.sum(0))) == 4
     assert ranking.greedy == pytest.approx(trying_all.greedy)
 
 
