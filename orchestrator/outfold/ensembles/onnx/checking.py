@@ -37,6 +37,7 @@ class Agreement:
 def open_session(path: Path) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = ERRORS_ONLY
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # cores may be busy
     return onnxruntime.InferenceSession(str(path), options, ["CPUExecutionProvider"])
 
 
