@@ -20,7 +20,7 @@ from outfold.tables.reading import read_new_rows
 from tables import CLASS_TABLES, TABLES, Table, split
 
 ROWS, LIMIT = int(os.environ.get("ROWS", 10**9)), os.environ.get("TIME_LIMIT")
-TEST_ROWS, SINGLE_ROWS = 5000, 20
+TEST_ROWS, TIMED_ROWS, SINGLE_ROWS = 2000, 500, 20
 TEXT_TABLES = (
     Table("imdb", "imdb_text.parquet", "IMDB_Rating", False),
     Table("app_reviews", "app_reviews_text.parquet", "Positive", False),
@@ -49,7 +49,8 @@ def compare(table, data, folder) -> None:
     rows = read_new_rows(fresh, NO_OPTIONS, None, [])
     found, inputs = agreement(session, run.engine, rows), input_values(run.engine.model, rows)
     singles = [{name: cells[[at]] for name, cells in inputs.items()} for at in range(SINGLE_ROWS)]
-    together, _ = cpu_seconds(lambda: session.run(None, inputs))
+    batch = {name: cells[:TIMED_ROWS] for name, cells in inputs.items()}
+    together, _ = cpu_seconds(lambda: session.run(None, batch))
     alone, _ = cpu_seconds(lambda: [session.run(None, row) for row in singles])
 
     learners = ", ".join(sorted({fold.learner for fold in run.engine.folds.values()}))
@@ -59,7 +60,7 @@ def compare(table, data, folder) -> None:
     figure("file, MB", path.stat().st_size / 1e6)
     figure("export with its check, CPU seconds", exporting)
     figure("load, CPU seconds", loading)
-    figure("rows a second on one core", len(rows) / together)
+    figure("rows a second on one core", min(len(rows), TIMED_ROWS) / together)
     figure("one row, ms", 1000 * alone / SINGLE_ROWS)
 
 
