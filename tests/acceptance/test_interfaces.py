@@ -65,7 +65,7 @@ def test_the_commands_and_job_files_in_the_docs_are_valid():
     ],
 )
 def test_the_api_and_the_reference_have_every_option(job, options, named):
-    fields = job.model_fields.keys() - {"refit_columns"}  # which only `refit` sets
+    fields = job.model_fields.keys() - {"refit_columns", "refit_repeated"}  # only `refit` sets them
     assert options.__annotations__.keys() - {"config"} | named == fields
     reference = (ROOT / "docs/reference.md").read_text()
     assert [name for name in fields if f"`{name}`" not in reference] == []

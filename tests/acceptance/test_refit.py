@@ -1,5 +1,6 @@
 """`refit`, and a result's settings as `[[models]]`."""
 
+import json
 import re
 import shutil
 from pathlib import Path
@@ -118,6 +119,24 @@ def test_compact_keeps_few_members_each_trained_once(old):
     whole, compact = (np.abs(m.predict(fresh) - fresh.sold).mean() for m in (old, small))
     assert compact < 1.03 * whole
     assert small.predict(sales(1, rows=20)) == pytest.approx(small.predictions.sold, 1e-5)
+
+
+def test_a_long_search_is_refitted_without_what_costs_much_and_adds_little_and_with_a_repeat(old):
+    """The run's files are edited to those of a search that took ten minutes."""
+    shutil.copytree(old.path, "timed")
+    record, summary, model = (
+        read_json(Path(f"timed/{n}.json")) for n in ("run", "result", "model")
+    )
+    record["job"]["time_limit"], summary["seconds"]["train"] = 300, 600
+    summary["models"]["stump"]["seconds"] = 200
+    model["members"]["shops"]["artifacts"] *= 3
+    for name, content in (("run", record), ("result", summary), ("model", model)):
+        Path(f"timed/{name}.json").write_text(json.dumps(content))
+    assert "Left out stump" in outfold_in_process("refit", "timed", "--out", "new").stderr
+    outfold_in_process("refit", "new", "--out", "newer")
+    for folder in ("new", "newer"):
+        members = read_json(Path(folder, "model.json"))["members"]
+        assert {n: len(m["artifacts"]) for n, m in members.items()} == {"shops": 6, "growth": 2}
 
 
 def test_a_new_class_is_learned():

@@ -13,7 +13,9 @@ from outfold.ensembles.jobs import EnsembleJob
 from outfold.ensembles.model.members import Members
 from outfold.ensembles.report.outcome import conclude
 from outfold.ensembles.report.outputs import saved_model, write_predictions
+from outfold.ensembles.selection.search import Search
 from outfold.ensembles.selection.timed import ROWS_WORTH_SENDING, TimedSearch
+from outfold.ensembles.selection.trial import Action
 from outfold.ensembles.selection.untimed import UntimedSearch
 from outfold.runs.progress import Stage
 from outfold.runs.session import Session
@@ -35,6 +37,8 @@ def run(job: EnsembleJob, session: Session) -> Outcome:
     search = (TimedSearch if job.time_limit else UntimedSearch)(session, training)
     selection = search.run()
     trained, outside = selection.kept, training.outside
+    if job.refit_repeated and not job.compact:
+        trained = trained | _repeated(search, job.refit_repeated)
     oof = {name: model.oof for name, model in trained.items()}
     oof |= {name: model.values for name, model in outside.items()}
     certain = [name for name in (*training.user_models(), *outside) if name in oof]
@@ -52,6 +56,14 @@ def run(job: EnsembleJob, session: Session) -> Outcome:
         write_predictions(session.draft, model, blend, test)
     inspector = Inspector(training, blend, trained, session.folder, search.reporting_starts())
     return conclude(session, blend, model, trained, inspector)
+
+
+def _repeated(search: Search, names: list[str]) -> dict[str, Fitted]:
+    """Those models, each joined by itself on other folds."""
+    plans = [search.perform(Action("repeat", search.study.trials[n].proposal)) for n in names]
+    stage = Stage("repeats", len(names) * search.plans.sizes.repeat_fits)
+    search.session.run(stage, "train", plans)
+    return {name: search.study.finished[name] for name in names}
 
 
 def _predict(session: Session, trained: dict[str, Fitted], test: Batch) -> dict[str, Array]:

@@ -22,7 +22,8 @@ def _as_pairs(value: Any) -> Any:
 
 # The options of `ensemble` that would change the members or their settings.
 FIXED_IN_A_REFIT = frozenset(
-    {"models", "with_defaults", "time_limit", "metric", "refit_columns", "categorical", "text"}
+    {"models", "with_defaults", "time_limit", "metric", "categorical", "text"}
+    | {"refit_columns", "refit_repeated"}
 )
 
 
@@ -176,11 +177,15 @@ class EnsembleJob(BlendingJob):
     refit_columns: dict[str, Literal["number", "category", "date", "text"]] | None = option(
         None, None, "set by `refit`: the only columns to learn from, and their kinds"
     )
+    refit_repeated: list[str] | None = option(
+        None, None, "set by `refit`: the members to cross-validate again, on other folds"
+    )
 
     @property
     def stages(self) -> list[str]:
         last = ["all rows"] if self.compact else []
-        return ["search" if self.time_limit else "train", *super().stages, *last]
+        repeats = ["repeats"] if self.refit_repeated and not self.compact else []
+        return ["search" if self.time_limit else "train", *repeats, *super().stages, *last]
 
     @property
     def is_monotone(self) -> bool:

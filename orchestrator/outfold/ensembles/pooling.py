@@ -5,13 +5,15 @@ from pathlib import Path
 
 import pandas as pd
 
-from outfold.ensembles.inputs.model_columns import column_names
+from outfold.ensembles.inputs.model_columns import column_names, converted
 from outfold.ensembles.inputs.targets import shared_metric
 from outfold.ensembles.jobs import BlendJob
 from outfold.ensembles.model.saved_model import SavedModel
 from outfold.runs.finished import open_finished
 from outfold.runs.folder import RunFolder
 from outfold_tasks.errors import InputError, some
+from outfold_tasks.metrics.base import Observed
+from outfold_tasks.values import Array
 
 ROLES = ("weight", "exposure", "group", "time", "fold")
 
@@ -27,6 +29,22 @@ class RunPredictions:
 
     def columns(self, model: str) -> list[str]:
         return column_names(model, self.model.labels, self.model.metric.levels)
+
+    def observed(self) -> Observed:
+        target = self.oof[self.model.target]
+        if labels := self.model.labels:
+            target = target.map({label: code for code, label in enumerate(labels)})
+        return Observed(target.to_numpy(float), self.details["weight"].to_numpy(), self._exposure)
+
+    def predictions(self, frame: pd.DataFrame, model: str) -> Array:
+        """That model's, for one unit of exposure. `frame` is `oof` or `details`."""
+        values = frame[self.columns(model)].to_numpy(float)
+        values = values if values.shape[1] > 1 else values[:, 0]
+        return converted(values, "plain" if self._exposure is None else "exposed", self._exposure)
+
+    @property
+    def _exposure(self) -> Array | None:
+        return self.details["exposure"].to_numpy() if "exposure" in self.details else None
 
     def renamed(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Its models' columns, each after the run's name."""

@@ -12,6 +12,8 @@ from outfold.ensembles.inputs.folds import time_chosen_in
 from outfold.ensembles.inputs.settings import portable, without_columns
 from outfold.ensembles.jobs import FIXED_IN_A_REFIT, EnsembleJob, Family
 from outfold.ensembles.model.saved_model import SavedModel
+from outfold.ensembles.pooling import read_runs
+from outfold.ensembles.thinning import Thinning, thinned
 from outfold.job_file import make_job
 from outfold.jobs import IN_MEMORY
 from outfold.runs.finished import open_finished
@@ -39,7 +41,12 @@ def refit_job(
     summary, model = finished.json("result.json"), SavedModel.read(finished.json("model.json"))
     before = folder.record()["job"]
     members = _members(summary, model, before, notes)
+    repeated = before.get("refit_repeated") or []
+    if thinning := _thinning(folder, summary, model, notes):
+        members = {name: m for name, m in members.items() if name not in thinning.left_out}
+        repeated = thinning.repeated
     kept = _kept_options(before, summary, model) | {"models": _families(members, set())}
+    kept["refit_repeated"] = repeated or None
     job = make_job(EnsembleJob, options, config, saved=kept)
     if fixed := sorted(name for name in FIXED_IN_A_REFIT if job.was_given(name)):
         raise InputError(
@@ -91,6 +98,24 @@ def _members(summary: Json, model: SavedModel, before: Json, notes: list[str]) -
             "are no longer trained."
         )
     return members
+
+
+def _thinning(
+    folder: RunFolder, summary: Json, model: SavedModel, notes: list[str]
+) -> Thinning | None:
+    """Only of a timed search. Runs of earlier formats lack the file that it needs."""
+    before = folder.record()["job"]
+    files = (folder.path / f"{stem}.parquet" for stem in ("oof", "held_out"))
+    if not before.get("time_limit") or model.stackers or not all(map(Path.exists, files)):
+        return None
+    (run,) = read_runs([folder.path], [])
+    thinning = thinned(run, summary)
+    if names := thinning.left_out:
+        notes.append(
+            f"Left out {some(names, len(names))}, to save time. In {folder.path} the other "
+            f"members alone have {max(0, thinning.loss):.2%} more out-of-fold loss."
+        )
+    return thinning
 
 
 def _for_any_classes(settings: Json, metric: Metric) -> Json:

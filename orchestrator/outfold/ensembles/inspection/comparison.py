@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from outfold.ensembles.inputs.model_columns import converted
 from outfold.ensembles.inputs.rows import lacking
 from outfold.ensembles.inputs.targets import shared_metric, with_floor
 from outfold.ensembles.pooling import RunPredictions, read_runs
@@ -19,7 +18,7 @@ from outfold_tasks.blending.picking import paired_gain
 from outfold_tasks.errors import InputError
 from outfold_tasks.metrics.base import Metric, Observed
 from outfold_tasks.records import Json
-from outfold_tasks.values import Z_95, Array
+from outfold_tasks.values import Z_95
 
 
 @dataclass(frozen=True)
@@ -42,8 +41,8 @@ class Comparison:
             raise InputError("Name two or more run folders to compare.")
         notes: list[str] = []
         runs = read_runs([Path(path).expanduser() for path in paths], notes)
-        observed, details = _observed(runs[0]), runs[0].details
-        predictions = {run.name: _held_out(run, observed) for run in runs}
+        observed, details = runs[0].observed(), runs[0].details
+        predictions = {run.name: run.predictions(run.details, "held_out") for run in runs}
         common = (observed.weights > 0) & ~np.any(list(map(lacking, predictions.values())), axis=0)
         if common.sum() < 2:
             raise InputError("The runs have no held-out rows in common. Name runs of one table.")
@@ -110,20 +109,6 @@ class Comparison:
 def how_clearly(level: list[str]) -> str:
     """Ends a sentence that names the best. `level` are those that are not clearly behind it."""
     return f"but not clearly ahead of {', '.join(level)}" if level else "and clearly so"
-
-
-def _observed(run: RunPredictions) -> Observed:
-    target, details = run.oof[run.model.target], run.details
-    if labels := run.model.labels:
-        target = target.map({label: code for code, label in enumerate(labels)})
-    exposure = details["exposure"].to_numpy() if "exposure" in details else None
-    return Observed(target.to_numpy(float), details["weight"].to_numpy(), exposure)
-
-
-def _held_out(run: RunPredictions, observed: Observed) -> Array:
-    values = run.details[run.columns("held_out")].to_numpy(float)
-    values = values if values.shape[1] > 1 else values[:, 0]
-    return converted(values, "plain" if observed.exposure is None else "exposed", observed.exposure)
 
 
 def _metric(
