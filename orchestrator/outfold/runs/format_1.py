@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from outfold.tables.writing import FORMULA
+from outfold.tables.lines import FORMULA
 from outfold_tasks.features.encoder import Encoder
 from outfold_tasks.learners.xgboost.flat_trees import flatten
 from outfold_tasks.records import Json, Packed, pack

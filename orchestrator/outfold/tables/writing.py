@@ -1,19 +1,16 @@
 """Files that people open: written whole or not at all, and safe in a spreadsheet."""
 
-import csv
 import json
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from outfold.tables.lines import line_of
 from outfold_workers.artifacts import replacing
 
 if TYPE_CHECKING:
     import pyarrow as pa
-
-FORMULA = re.compile(r"\s*([=@]|[-+](?![\d.]+$))|[\t\r]")
 
 
 def write_csv(
@@ -23,22 +20,19 @@ def write_csv(
         replacing(path, private) as scratch,
         scratch.open("w", encoding="utf-8", newline="") as file,
     ):
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(map(_inert, header))
-        writer.writerows(map(_inert, row) for row in rows)
+        file.writelines(map(line_of, chain([header], rows)))
 
 
 def write_tables(path: Path, tables: "Iterable[pa.Table]", private: bool = True) -> int:
     """One after another, under the first one's names. Returns how many rows there were."""
+    from outfold.tables.formatting import lines_of  # imports pyarrow
+
     first, count = next(rest := iter(tables)), 0
-
-    def rows() -> Iterator[Iterable[object]]:
-        nonlocal count
+    with replacing(path, private) as scratch, scratch.open("wb") as file:
+        file.write(line_of(first.column_names).encode())
         for table in chain([first], rest):
+            file.writelines(lines_of(table))
             count += len(table)
-            yield from zip(*(column.to_pylist() for column in table.columns), strict=True)
-
-    write_csv(path, first.column_names, rows(), private)
     return count
 
 
@@ -49,8 +43,3 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, value: Any, indent: int | None = 2) -> None:
     write_text(path, json.dumps(value, indent=indent, allow_nan=False) + "\n")
-
-
-def _inert(cell: object) -> object:
-    """A leading apostrophe stops a spreadsheet from running text as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell
