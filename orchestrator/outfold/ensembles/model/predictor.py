@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from outfold.columns.features import Layout
 from outfold.columns.oddities import Oddities
-from outfold.columns.one_row import RowReader
+from outfold.columns.one_row import RowReader, number_in
 from outfold.ensembles.inputs.batch import Batch, ids_of
 from outfold.ensembles.inputs.model_columns import converted, find_models, named
 from outfold.ensembles.inputs.offset import build_with_offset
@@ -112,14 +112,15 @@ class Predictor(Engine):
         if self._outside or respelt_id:
             return None
         if model.exposure:
-            given = cells.get(model.exposure)
-            if not isinstance(given, int | float) or not 0 <= given < np.inf:
+            given = number_in(cells.get(model.exposure), model.exposure_notation, cells)
+            if given is None or given < 0:
                 return None
             exposure = np.array([given], float)
         if (features := self._reader.read(cells)) is None:
             return None
         if offset := model.offset:
-            written = np.array([cells[offset.column.name]], float)
+            given = number_in(cells[offset.column.name], offset.column.notation, cells)
+            written = np.array([given], float)
             if np.isnan(written[0]) or offset.is_outside_range(written)[0]:
                 return None
             offset.fill(features.matrix, model.columns, written, exposure)

@@ -11,6 +11,8 @@ from table_files import learned, matrix
 DAYS = pd.date_range("2024-01-01", periods=40, freq="223h")
 TRAINING = {
     "numbers": np.arange(40.0),
+    "flags": [True, False] * 20,
+    "commas": [f"{n},5" for n in range(40)],
     "gaps": [None, 1.5] * 20,
     "words": ["a", "b"] * 20,
     "unit": [f"{n} km" for n in range(40)],
@@ -20,7 +22,9 @@ TRAINING = {
     "zoned": DAYS.tz_localize("UTC").tz_convert("Europe/Rome"),
 }
 CELLS = [None, 7, 1e6, "a", "7 km", "07:45", "2024-07-01", "1950-07-01", datetime.date(2024, 7, 1),
-         datetime.time(7, 45), datetime.timedelta(hours=1), pd.Timestamp("2024-07-01", tz="UTC")]  # fmt: skip
+         datetime.time(7, 45), datetime.timedelta(hours=1), pd.Timestamp("2024-07-01", tz="UTC"),
+         "7", "-7.5", "7,5", "1.500", "1,500", "007", "1e1", "",
+         " 7", "7.", "nan", "1e999", "1_0", True, np.int64(7)]  # fmt: skip
 
 
 @pytest.mark.parametrize("kind", TRAINING)
@@ -38,7 +42,9 @@ def test_the_short_cut_is_taken_only_where_the_general_reader_agrees_and_has_not
 
 
 @pytest.mark.parametrize(
-    ("kind", "cell"), [("numbers", 7), ("gaps", None), ("unit", 7), ("dates", "2024-07-01")]
-)
+    ("kind", "cell"),
+    [("numbers", 7), ("numbers", "7.125"), ("commas", "7,5"), ("flags", True), ("gaps", None),
+     ("gaps", ""), ("unit", 7), ("dates", "2024-07-01")],
+)  # fmt: skip
 def test_an_ordinary_row_takes_the_short_cut(kind, cell):
     assert RowReader(learned(pd.DataFrame({"x": TRAINING[kind]}))).read({"x": cell}) is not None
