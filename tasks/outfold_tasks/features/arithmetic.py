@@ -2,23 +2,27 @@
 
 import zlib
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from outfold_tasks.features.base import Derived, Transformer
 from outfold_tasks.features.fold import Fold
+from outfold_tasks.features.operations import NOTHING
 from outfold_tasks.features.rows import FeatureRows
 from outfold_tasks.values import Array, count_distinct, generator_for
 
-OPERATIONS = np.add, np.subtract, np.multiply, np.divide
-NOTHING = len(OPERATIONS)  # as the second operation, where there are only two numbers
+if TYPE_CHECKING:
+    from outfold_tasks.features.formulas import Formulas
+
 MAX_FEATURES, MAX_CELLS = 600, 20_000_000
-SAMPLE, BLOCK = 2000, 256  # rows
+SAMPLE = 2000  # rows
 
 
 @dataclass(frozen=True)
 class Arithmetic(Transformer):
+    slow_import = "outfold_tasks.features.formulas"
     cached_rows = 0  # they are wide, and quick to make
 
     operands: Array  # [3, new feature]
@@ -43,20 +47,16 @@ class Arithmetic(Transformer):
 
     def values(self, features: Array) -> Array:
         """[row, new feature]."""
-        values = np.empty((len(features), self.operands.shape[1]), np.float32)
-        for at in range(0, len(features), BLOCK):
-            columns = np.ascontiguousarray(features[at : at + BLOCK].T)
-            block = columns[self.operands[0]]
-            for operands, operations in zip(self.operands[1:], self.operations, strict=True):
-                for number, operation in enumerate(OPERATIONS):
-                    chosen = np.flatnonzero(operations == number)
-                    with np.errstate(all="ignore"):
-                        block[chosen] = operation(block[chosen], columns[operands[chosen]])
-            values[at : at + BLOCK] = block.clip(-1e30, 1e30).T
-        return values
+        return self._formulas.values(features)
 
     def transform(self, rows: FeatureRows) -> FeatureRows:
-        return rows.with_features(self.values(rows.matrix))
+        return rows.with_matrix(self._formulas.appended(rows.matrix))
+
+    @cached_property
+    def _formulas(self) -> "Formulas":
+        from outfold_tasks.features.formulas import Formulas  # imports numba
+
+        return Formulas(self.operands, self.operations)
 
 
 def _numbers(sample: Array, levels: list[int]) -> Array:

@@ -28,6 +28,7 @@ class Transformer(OneOfSeveral, ABC):
     kinds = TRANSFORMERS
     # A process keeps its fits of so many rows for other models. 0 if it depends on the model's loss.
     cached_rows: ClassVar[int] = 1_000_000
+    slow_import: ClassVar[str | None] = None  # a module of `fit`, which is no cost of the model
     remembers: ClassVar[str | None] = None  # of single rows, for `export` to warn of
 
     @classmethod

@@ -12,7 +12,6 @@ from outfold_tasks.errors import InputError
 from outfold_tasks.features.additive import backfit
 from outfold_tasks.features.base import Derived, Transformer
 from outfold_tasks.features.categories import contrast
-from outfold_tasks.features.expansion import Expander
 from outfold_tasks.features.fold import Fold
 from outfold_tasks.features.history import History, fit_history
 from outfold_tasks.features.network_inputs import fit_inputs
@@ -50,6 +49,8 @@ class Entity:
 
 @dataclass(frozen=True)
 class EntityStatistics(Transformer):
+    slow_import = "outfold_tasks.features.expander"
+
     remembers = "each entity's past targets"
 
     entities: list[Entity]
@@ -125,6 +126,8 @@ def _places(keys: Array, values: Array) -> Array:
 
 def _linear_effects(fold: Fold, labels: Array, columns: list[int]) -> Array:
     """[row, feature] in a ridge regression on the features that describe rows, not entities."""
+    from outfold_tasks.features.expander import Expander  # imports numba
+
     features, effects = fold.features(), np.zeros((len(labels), len(fold.levels)), np.float32)
     linear = fit_inputs(fold, waves=0, straight=False)
     large = [at for at, expansion in enumerate(linear.expansions) if expansion.means is not None]

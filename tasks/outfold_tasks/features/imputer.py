@@ -1,6 +1,6 @@
 """A blank where training had none acts as a typical value. No learner has learned what else to do."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -37,9 +37,11 @@ class Imputer(Transformer):
         return cls(typical), Derived()
 
     def transform(self, rows: FeatureRows) -> FeatureRows:
-        if not (blank := np.isnan(rows.matrix)).any():
+        if not np.count_nonzero(blank := np.isnan(rows.matrix)):
             return rows
-        return replace(rows, matrix=np.where(blank, self.typical, rows.matrix))
+        matrix = rows.matrix.copy(order="K")
+        np.copyto(matrix, self.typical, where=blank)
+        return rows.with_matrix(matrix)
 
 
 def _commonest(fold: Fold, feature: int) -> float:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from outfold_tasks.features.categories import common_levels, target_means
-from outfold_tasks.features.expansion import Expander, Expansion
+from outfold_tasks.features.expansion import Expansion
 from outfold_tasks.features.fold import Fold
 from outfold_tasks.values import Array
 
@@ -29,6 +29,8 @@ class TrainingInputs:
 
 def fit_inputs(fold: Fold, waves: int, straight: bool, embed: bool = True) -> TrainingInputs:
     """A large category gets places among learned vectors, if `embed` and not `straight`."""
+    from outfold_tasks.features.expander import Expander  # imports numba
+
     features, expansions, honest_means = fold.features(), [], {}
     vectors = 0
     waves = min(waves, MAX_WAVES // max(1, fold.levels.count(0)))

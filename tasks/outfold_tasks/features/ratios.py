@@ -1,16 +1,21 @@
 """Ratios, products, sums and differences of numbers. A tree needs many splits to follow any of them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from outfold_tasks.features.additive import additive_fit
 from outfold_tasks.features.base import Derived, Transformer
 from outfold_tasks.features.fold import Fold
+from outfold_tasks.features.operations import ADD, DIVIDE, MULTIPLY, NOTHING, SUBTRACT
 from outfold_tasks.features.rows import FeatureRows
 from outfold_tasks.values import Array, count_distinct
+
+if TYPE_CHECKING:
+    from outfold_tasks.features.formulas import Formulas
 
 MAX_NUMBERS, MAX_KEPT = 12, 14
 MIN_VALUES = 10
@@ -21,6 +26,8 @@ SAMPLE = 8000
 class Ratios(Transformer):
     """Two features that are never negative are divided or multiplied; others are subtracted or added."""
 
+    slow_import = "outfold_tasks.features.formulas"
+
     pairs: Array  # [combination, 2] features
     signs: Array  # [combination] -1 to divide or subtract
     spreads: Array  # [feature]
@@ -28,16 +35,20 @@ class Ratios(Transformer):
 
     def values(self, features: Array) -> Array:
         """[row, combination]."""
-        first, second = (features[:, side] / self.spreads[side] for side in self.pairs.T)
-        with np.errstate(all="ignore"):
-            scaled = np.where(self.signs < 0, first / second, first * second)
-            shifted = first + self.signs * second
-        return np.asarray(
-            np.where(self.sizes[self.pairs].all(1), scaled, shifted).clip(-1e30, 1e30)
-        )
+        return self._formulas.values(features)
 
     def transform(self, rows: FeatureRows) -> FeatureRows:
-        return rows.with_features(self.values(rows.matrix))
+        return rows.with_matrix(self._formulas.appended(rows.matrix))
+
+    @cached_property
+    def _formulas(self) -> "Formulas":
+        from outfold_tasks.features.formulas import Formulas  # imports numba
+
+        scaled = np.where(self.signs < 0, DIVIDE, MULTIPLY)
+        shifted = np.where(self.signs < 0, SUBTRACT, ADD)
+        first = np.where(self.sizes[self.pairs].all(1), scaled, shifted)
+        operations = np.stack([first, np.full_like(first, NOTHING)])
+        return Formulas(self.pairs.T[[0, 1, 1]], operations, self.spreads)
 
     @classmethod
     def fit(cls, fold: Fold, features: list[int]) -> tuple[Self, Derived]:

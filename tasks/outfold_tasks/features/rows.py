@@ -44,9 +44,12 @@ class FeatureRows:
     def take(self, index: Array) -> "FeatureRows":
         return FeatureRows(self.matrix[index], [bag.take(index) for bag in self.texts])
 
+    def with_matrix(self, matrix: Array) -> "FeatureRows":
+        return FeatureRows(matrix, self.texts, self.offsets)
+
     def with_features(self, *blocks: Array) -> "FeatureRows":
         """Each block is [row, new feature]."""
-        return replace(self, matrix=np.hstack([self.matrix, *blocks], dtype=np.float32))
+        return self.with_matrix(np.hstack([self.matrix, *blocks], dtype=np.float32))
 
     def hashes(self) -> Array:
         """[row] 64 bits that only equal rows share. Saved models hold them, so they must never change."""
@@ -81,6 +84,17 @@ class FeatureRows:
 
     def offset(self, outputs: Array) -> Array:
         return outputs if self.offsets is None else outputs + self.offsets
+
+
+def as_columns(matrix: Array, needed: int) -> Array:
+    """[feature, row], of the one type that compiled code takes. A column-major matrix is not copied.
+
+    That code does not check its indices, so the `needed` features are counted here.
+    """
+    if matrix.shape[1] < needed:
+        raise IndexError(f"a model needs {needed} features, and was given {matrix.shape[1]}")
+    columns = np.ascontiguousarray(matrix.T, np.float32)
+    return columns if columns.flags.writeable else columns.copy()
 
 
 def hash_multipliers(count: int) -> Array:

@@ -21,6 +21,7 @@ PENALTY = 0.003
 
 @dataclass(frozen=True)
 class Trend(Transformer):
+    slow_import = "outfold_tasks.features.expander"
     cached_rows = 0
 
     feature: int

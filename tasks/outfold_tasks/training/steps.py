@@ -8,6 +8,7 @@ from importlib import import_module
 import numpy as np
 
 from outfold_tasks import progress
+from outfold_tasks.features import TRANSFORMERS
 from outfold_tasks.features.base import transformed
 from outfold_tasks.features.fold import Fold
 from outfold_tasks.features.rows import FeatureRows
@@ -45,7 +46,8 @@ def train(request: Train, data: Dataset, split: Split | None = None) -> Trained:
     A model with no `rounds` is a pilot. It keeps its predictions at its checkpoints and chooses
     none of them: the caller picks one number of rounds for all folds.
     """
-    if module := LEARNERS[request.model.learner].slow_import:
+    slow = [TRANSFORMERS[name].slow_import for name in request.model.transformers]
+    for module in filter(None, [LEARNERS[request.model.learner].slow_import, *slow]):
         import_module(module)
     watch, model, metric = Stopwatch(), request.model, metric_for(request.metric)
     index, held = _rows_of(request.fold, data, split)

@@ -11,7 +11,8 @@ from outfold_tasks.training.records import LoadedFold
 from outfold_tasks.values import Array
 from outfold_workers.process import usable_cores
 
-BLOCK, MIN_BLOCK = 8192, 256  # rows
+# Rows. Derived features of a block stay in the processor's cache, and trees take 512 at a time.
+BLOCK, MIN_BLOCK = 2048, 512
 
 # The rows as a model sees them that builds on earlier members' predictions.
 StackedInputs = Callable[[FeatureRows, dict[str, Array]], FeatureRows]
@@ -25,15 +26,15 @@ class Members:
     def predict(self, rows: FeatureRows) -> dict[str, Array]:
         if len(rows) <= MIN_BLOCK:
             return self._predict_block(rows)
-        cores = usable_cores()
-        count = min(-(-len(rows) // (BLOCK * cores)) * cores, len(rows) // MIN_BLOCK)
-        blocks = np.array_split(np.arange(len(rows)), count)
+        size = min(BLOCK, -(-len(rows) // (MIN_BLOCK * usable_cores())) * MIN_BLOCK)
+        blocks = np.split(np.arange(len(rows)), range(size, len(rows), size))
         with all_cores() as pool:
             parts = list(pool.map(lambda index: self._predict_block(rows.take(index)), blocks))
         return {name: np.concatenate([part[name] for part in parts]) for name in self.folds}
 
     def _predict_block(self, rows: FeatureRows) -> dict[str, Array]:
         predictions: dict[str, Array] = {}
+        rows = rows.with_matrix(np.asfortranarray(rows.matrix))  # as compiled code reads it
         for name, (first, *others) in self.folds.items():
             inputs = self.stacked[name](rows, predictions) if name in self.stacked else rows
             total = sum((fold.predict(inputs) for fold in others), first.predict(inputs))

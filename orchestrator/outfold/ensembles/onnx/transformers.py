@@ -10,11 +10,12 @@ from outfold.ensembles.onnx import operations as ops
 from outfold.ensembles.onnx.columns import Features
 from outfold.ensembles.onnx.tensor import Tensor, apply
 from outfold.ensembles.onnx.texts import Terms
-from outfold_tasks.features.arithmetic import NOTHING, OPERATIONS, Arithmetic
+from outfold_tasks.features.arithmetic import Arithmetic
 from outfold_tasks.features.crosses import Crosses
 from outfold_tasks.features.entities import Entity, EntityStatistics
 from outfold_tasks.features.history import History
 from outfold_tasks.features.imputer import Imputer
+from outfold_tasks.features.operations import NOTHING, OPERATIONS
 from outfold_tasks.features.ratios import Ratios
 from outfold_tasks.features.text import TextRegression, TextScores
 from outfold_tasks.features.trend import Trend

@@ -23,6 +23,7 @@ PRIOR_SHARE = 0.02  # of the overall mean, so that no chance or rate is 0
 BLOCK = 65_536
 
 make_inlinable(split_gain)
+make_inlinable(traversal.walk)
 grow_tree, find_leaves = compiled(grow, "grow"), compiled(traversal.find_leaves, "find_leaves")
 
 
@@ -56,7 +57,8 @@ class SavedForest:
 
     def inputs(self, features: Array, encoded: Array | None = None) -> Array:
         encoded = Lookup(self.encoding).encoded(features) if encoded is None else encoded
-        return np.asarray(np.nan_to_num(np.hstack([encoded, features[:, self.large]]), nan=MISSING))
+        inputs = np.ascontiguousarray(np.hstack([encoded, features[:, self.large]]))
+        return np.asarray(np.nan_to_num(inputs, nan=MISSING))
 
     def outputs(self, rounds: int, features: Array) -> Array:
         blocks = (self.inputs(features[at : at + BLOCK]) for at in range(0, len(features), BLOCK))

@@ -6,10 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from outfold_tasks import progress
-from outfold_tasks.features.expansion import Expander, Expansion
+from outfold_tasks.features.expander import Expander
+from outfold_tasks.features.expansion import Expansion
 from outfold_tasks.features.fold import Fold
 from outfold_tasks.features.network_inputs import fit_inputs
-from outfold_tasks.learners.gp.kernel import learn_settings, matern
+from outfold_tasks.learners.gp.kernel import learn_settings, lifted, matern, matern_at, partners
 from outfold_tasks.learners.gp.neighbourhoods import Neighbourhoods, find_neighbourhoods
 from outfold_tasks.metrics.objective import Objective
 from outfold_tasks.values import Array
@@ -32,16 +33,21 @@ class SavedProcess:
     def _expander(self) -> Expander:
         return Expander(self.expansions)
 
+    @cached_property
+    def _partners(self) -> tuple[Array, Array]:
+        return partners(self.places.centres), partners(self.places.anchors)
+
     def outputs(self, features: Array) -> Array:
         """Computed in double precision, so that no output depends on its batch."""
         outputs = np.empty((len(features), *self.heights.shape[2:]), np.float32)
+        centres, anchors = self._partners
         for at in range(0, len(features), BLOCK):
-            points = (self._expander.inputs(features[at : at + BLOCK]) * self.scales).astype(float)
-            cells = self.places.cells_of(points)
-            for cell in np.unique(cells):
-                rows = np.flatnonzero(cells == cell)
-                anchors = self.places.anchors[self.places.members[cell]].astype(float)
-                outputs[at + rows] = matern(points[rows], anchors) @ self.heights[cell]
+            points = lifted(self._expander.inputs(features[at : at + BLOCK]) * self.scales)
+            cells = (points @ centres.T).argmin(1)
+            for cell in set(cells.tolist()):
+                rows = (cells == cell).nonzero()[0]
+                squares = points.take(rows, 0) @ anchors.take(self.places.members[cell], 0).T
+                outputs[at + rows] = matern_at(squares) @ self.heights[cell]
         return outputs.clip(*self.bounds)
 
 

@@ -28,8 +28,30 @@ def squared_distances(first: Array, second: Array) -> Array:
 
 
 def matern(first: Array, second: Array) -> Array:
-    distances = np.sqrt(squared_distances(first, second))
-    return np.asarray((1 + distances) * np.exp(-distances))
+    return matern_at(squared_distances(first, second))
+
+
+def matern_at(squares: Array) -> Array:
+    """From squared distances, which it overwrites. Rounding may have left some below 0."""
+    distances = np.sqrt(np.abs(squares, out=squares), out=squares)
+    kernel = np.negative(distances)
+    np.exp(kernel, out=kernel)
+    distances += 1
+    kernel *= distances
+    return np.asarray(kernel)
+
+
+def lifted(points: Array) -> Array:
+    """With two more columns, so that lifted(a) @ partners(b).T is the squared distances."""
+    wider = np.ones((len(points), points.shape[1] + 2))
+    wider[:, 2:] = points
+    wider[:, 0] = np.vecdot(wider[:, 2:], wider[:, 2:])
+    return wider
+
+
+def partners(points: Array) -> Array:
+    wider = lifted(points)
+    return np.hstack([wider[:, [1, 0]], -2 * wider[:, 2:]])
 
 
 def learn_settings(

@@ -19,9 +19,6 @@ class Neighbourhoods:
     centres: Array  # [cell, input]; a point belongs to the nearest
     members: Array  # [cell, place] its anchors
 
-    def cells_of(self, points: Array) -> Array:
-        return _nearest(points, self.centres)
-
 
 def find_neighbourhoods(points: Array) -> tuple[Neighbourhoods, Array]:
     """The anchors and cells for `points` [row, input], and each row's anchor."""

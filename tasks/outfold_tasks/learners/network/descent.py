@@ -4,14 +4,17 @@ It predicts with a running average of its weights, so it can stop at any round, 
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from outfold_tasks.features.expansion import Expander, Expansion
+from outfold_tasks.features.expander import Expander
+from outfold_tasks.features.expansion import Expansion
 from outfold_tasks.features.fold import Fold
 from outfold_tasks.features.network_inputs import fit_inputs
+from outfold_tasks.learners.network.inference import Inference
 from outfold_tasks.learners.network.perceptron import Architecture, Pass, Weights
 from outfold_tasks.learners.network.soap import Soap
 from outfold_tasks.model_spec import Params
@@ -19,6 +22,7 @@ from outfold_tasks.values import Array
 
 UPDATES_A_ROUND = 12
 BATCH = 512
+BLOCK = 2048  # rows that are predicted at once, whose inputs then stay in the processor's cache
 MAX_PERIODIC = 40
 VECTOR_DECAY = 1.0  # a rare level's vector must fade between its rows
 
@@ -35,21 +39,20 @@ class SavedNetwork:
     def _expander(self) -> Expander:
         return Expander(self.expansions)
 
-    def at(self, rounds: int) -> Weights:
-        """A checkpoint's weights, in double precision so that no output depends on its batch."""
-        return Weights(self.layout, self.weights[str(rounds)].astype(np.float64))
+    def at(self, rounds: int) -> Callable[[Array], Array]:
+        """From features to every output, by that checkpoint's weights."""
+        return partial(self._outputs, Inference(self.layout, self.weights[str(rounds)]))
 
-    def outputs(self, weights: Weights, inputs: Array) -> Array:
-        outputs = np.empty((len(inputs), self.layout.widths[-1]), np.float32)
-        for at in range(0, len(inputs), BATCH):
-            outputs[at : at + BATCH] = Pass(self.layout, weights, inputs[at : at + BATCH]).outputs.T
+    def _outputs(self, inference: Inference, features: Array) -> Array:
+        if len(features) > BLOCK:
+            blocks = (features[at : at + BLOCK] for at in range(0, len(features), BLOCK))
+            return np.concatenate([self._outputs(inference, block) for block in blocks])
+        seen = features if self.switch is None else np.delete(features, self.switch, axis=1)
+        outputs = inference.outputs(self._expander.tiles(seen))[: len(features)]
         if self.switch is not None:  # the first output is shared
             outputs = outputs[:, :1] + outputs[:, 1:]
-        return _as_labels(outputs).clip(*self.bounds)
-
-    def inputs(self, features: Array) -> Array:
-        seen = features if self.switch is None else np.delete(features, self.switch, axis=1)
-        return self._expander.inputs(seen)
+        low, high = self.bounds
+        return np.asarray(np.minimum(np.maximum(_as_labels(outputs), low), high, order="C"))
 
     def picked(self, outputs: Array, features: Array) -> Array:
         if self.switch is None:
@@ -79,7 +82,7 @@ class NetworkFit:
             vectors=training.vectors,
         )
         self._saved = SavedNetwork(training.expansions, layout, fold.objective.bounds, {}, switch)
-        self._held_out, self._held_inputs = held_out, self._saved.inputs(held_out)
+        self._held_out = held_out
         self.flat, self._average = np.zeros((2, layout.size), np.float32)
         self._weights = self._initial(params["frequency"])
         self.optimiser = self._optimiser(params)
@@ -110,9 +113,7 @@ class NetworkFit:
 
     def checkpoint(self) -> Array:
         self._saved.weights[str(self._rounds)] = self._average.copy()
-        return self._saved.picked(
-            self._saved.outputs(self._saved.at(self._rounds), self._held_inputs), self._held_out
-        )
+        return self._saved.picked(self._saved.at(self._rounds)(self._held_out), self._held_out)
 
     def save(self, checkpoints: list[int]) -> SavedNetwork:
         weights = {key: self._saved.weights[key] for key in map(str, checkpoints)}

@@ -1,17 +1,17 @@
 """A neural network, for smooth relations that trees follow in steps. With no hidden layer it is linear."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from outfold_tasks.features.expansion import BLOCK
 from outfold_tasks.features.fold import Fold
 from outfold_tasks.learners.base import Fit, Learner, Loaded
-from outfold_tasks.learners.network.descent import NetworkFit, SavedNetwork
 from outfold_tasks.learners.ranges import Between, OneOf, Ranges
 from outfold_tasks.model_spec import ModelSpec
 from outfold_tasks.records import Packed, unpack
 from outfold_tasks.values import Array
+
+if TYPE_CHECKING:
+    from outfold_tasks.learners.network.descent import SavedNetwork
 
 PARAMETERS = Ranges(
     "network",
@@ -30,31 +30,31 @@ PARAMETERS = Ranges(
 
 
 class Network(Learner):
+    libraries = ("numpy", "numba")
     patience = 8
     max_rounds = 4_000
     saves_each_checkpoint = True
+    slow_import = "outfold_tasks.learners.network.descent"
 
     def start(self, model: ModelSpec, fold: Fold, held_out: Array, seed: int) -> Fit:
+        from outfold_tasks.learners.network.descent import NetworkFit  # imports numba
+
         return NetworkFit(
             PARAMETERS.with_defaults(model.params), fold, held_out, seed, model.switch
         )
 
     def load(self, saved: Packed, rounds: int) -> Loaded:
-        network = unpack(SavedNetwork, saved)
-        weights = network.at(rounds)
-
-        def every_output(features: Array) -> Array:
-            blocks = (features[at : at + BLOCK] for at in range(0, len(features), BLOCK))
-            return np.concatenate(
-                [network.outputs(weights, network.inputs(block)) for block in blocks]
-            )
+        network = self.trimmed(saved, rounds)
+        every_output = network.at(rounds)
 
         def outputs(features: Array) -> Array:
             return network.picked(every_output(features), features)
 
         return Loaded(outputs, None if network.switch is None else every_output)
 
-    def trimmed(self, saved: Packed, rounds: int) -> SavedNetwork:
+    def trimmed(self, saved: Packed, rounds: int) -> "SavedNetwork":
+        from outfold_tasks.learners.network.descent import SavedNetwork
+
         network = unpack(SavedNetwork, saved)
         return replace(network, weights={str(rounds): network.weights[str(rounds)]})
 

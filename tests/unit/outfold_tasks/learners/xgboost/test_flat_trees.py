@@ -15,6 +15,9 @@ from outfold_tasks.learners.xgboost.tree_walking import Walker
     "params",
     [
         {"max_depth": 5},
+        {"max_depth": 7, "min_child_weight": 0},
+        {"max_depth": 9, "min_child_weight": 0},
+        {"max_depth": 30, "min_child_weight": 0, "max_cat_to_onehot": 1000},
         {"max_depth": 12, "min_child_weight": 0},
         {"max_cat_to_onehot": 1000, "objective": "reg:absoluteerror"},
         {
