@@ -49,8 +49,10 @@ def one_row(options, folder):
         model = outfold.load(outfold.load(folder / name).export(folder / "model"))
         test = pd.read_parquet(files[1])[:300]
         ours = milliseconds(model, [test[row : row + 1] for row in range(300)])
-        figure(f"{name}: ms, for a DataFrame", ours, most=3)
-        figure(f"{name}: ms, for a dict", milliseconds(model, test.to_dict("records")), most=3)
+        figure(f"{name}: ms, for a DataFrame", ours, most=1)
+        figure(f"{name}: ms, for a dict", milliseconds(model, test.to_dict("records")), most=1)
+        texts = test.astype("string").fillna("").to_dict("records")
+        figure(f"{name}: ms, for a dict of text", milliseconds(model, texts), most=1)
         figure(f"{name}: the export, MB", (folder / "model").stat().st_size / 1e6)
     peer = 1000 * json.loads(timed(options.peers, "-c", PEER, *files, table.target).output)
     figure(f"{name}: times as fast as AutoGluon's bagged model", peer / ours, least=10)
@@ -63,7 +65,30 @@ def long_file(options, folder):
         pd.read_parquet(files[1]).sample(rows, replace=True).to_csv(folder / "new.csv", index=False)
         words = "predict", folder / "computers", folder / "new.csv", "--out", folder / "p.csv"
         timing = timed(*OUTFOLD, *words)
-        figure(f"{rows:,} rows: a second", rows / timing.seconds, note=f"{timing.megabytes:.0f} MB")
+        least, note = 100_000 if rows > 1e6 else None, f"{timing.megabytes:.0f} MB"
+        figure(f"{rows:,} rows: a second", rows / timing.seconds, least=least, note=note)
+
+
+def wide_table(rows):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(rows, 90))).add_prefix("x")
+    for n in range(10):
+        levels = [f"k{k}" for k in range(30)]
+        frame[f"c{n}"] = pd.Categorical.from_codes(rng.integers(30, size=rows), levels)
+    noise = rng.normal(0, 0.5, rows)
+    return frame.assign(y=np.exp(frame.x0 * frame.x1 / 3 + frame.c0.cat.codes / 30 + noise))
+
+
+def networks(options, folder):
+    """a million rows x 100 columns of Parquet, and three networks of five folds each"""
+    models = [
+        {"name": f"net{n}", "learner": "network", "rounds": 2, "params": params}
+        for n, params in enumerate([{}, {"eta": 0.01}, {"frequency": 4}])
+    ]
+    outfold.ensemble(wide_table(4000), "y", models=models, method="equal", out=folder / "run")
+    wide_table(1_000_000).to_parquet(new := folder / "new.parquet")
+    timing = timed(*OUTFOLD, "predict", folder / "run", new, "--out", folder / "p.csv")
+    figure("seconds", timing.seconds, most=10, note=f"{timing.megabytes:.0f} MB")
 
 
 def costs(options, folder):
@@ -109,4 +134,4 @@ BARE = (
 )
 
 if __name__ == "__main__":
-    run_parts(__doc__, one_row, long_file, costs)
+    run_parts(__doc__, one_row, long_file, networks, costs)
