@@ -20,7 +20,7 @@ CROSSED_COLUMNS, CROSSED_LEVELS = 3, 30
 # Several quantiles take a tree each in every round, so they learn this much faster, in fewer rounds.
 QUANTILES_SPEED_UP = 1.5
 MAX_TRIES = 1024
-MAX_SLOWING = 4  # of the usual learning rate, for a model on trial
+MAX_SLOWING = 6  # of the usual learning rate, for a model on trial
 EXTRA_WORK = 12_000_000  # rows x rounds of an `extra` model, unless a time limit gives it more
 
 

@@ -19,7 +19,7 @@ SECONDS_A_STEP = 0.02  # beside its set-up and its rounds
 OPENING_SHARE, MIN_OPENERS = 0.24, 5  # of the time, for the first pilots
 # Of the slot time, the most that a new model should take: for its pilots, and for all its folds.
 ONE_TRY, ONE_MODEL = 0.15, 0.4
-MIN_SHARE = 0.025  # of the blend, for one of our models to be worth any more work
+MIN_SHARE = 0.025  # of a usual blend, for one of our models to be worth any more work
 MULTIPLIERS = (1, 1.3, 1.6, 2, 2.5, 3, 4, 5, 6, 8, 12, 16)
 MAX_CONVERGED_MULTIPLIER = 6
 MIN_GROWTH = 2  # of the multiplier, for a finished model to be trained again
@@ -170,11 +170,12 @@ class BudgetPolicy:
 
     def _plan(self, trials: list[Trial], clock: Clock) -> list[tuple[float, Action]]:
         """Each action, after the gain a second of its last part."""
-        ladders = [*self._ladders(trials), *self._newcomers(trials, clock)]
+        larger = growth(clock.total * clock.slots)
+        ladders = [*self._ladders(trials, MIN_SHARE / larger), *self._newcomers(trials, clock)]
         ladders = [[o for o in ladder if clock.fits(o.action)] for ladder in ladders]
         rungs = sorted(_rungs(ladders), key=lambda rung: -rung[0])
-        room = self.sizes.megabytes * growth(clock.total * clock.slots) ** 2
-        budget, room = clock.budget, room - sum(map(self._megabytes, trials))
+        room = self.sizes.megabytes * larger**2 - sum(map(self._megabytes, trials))
+        budget = clock.budget
         chosen: dict[int, tuple[float, Option]] = {}
         for rate, number, option in rungs:
             _, before = chosen.get(number, (0, replace(option, cost=0, megabytes=0)))
@@ -200,14 +201,14 @@ class BudgetPolicy:
             return first.gain / first.cost, first.action
         return rate, option.action
 
-    def _ladders(self, trials: list[Trial]) -> Iterator[list[Option]]:
+    def _ladders(self, trials: list[Trial], min_share: float) -> Iterator[list[Option]]:
         """For each thing that could be done to a trial, its options from the cheapest up."""
         for trial in trials:
             if trial.running or not trial.pilot or trial.share is None:
                 continue
-            if trial.proposal.origin == "user" or trial.share >= MIN_SHARE:
+            if trial.proposal.origin == "user" or trial.share >= min_share:
                 yield [self._finish(trial, multiplier) for multiplier in self._multipliers(trial)]
-            if trial.fitted and not trial.proposal.as_written and trial.share >= MIN_SHARE:
+            if trial.fitted and not trial.proposal.as_written and trial.share >= min_share:
                 yield [self._repeat(trial)]
 
     def _multipliers(self, trial: Trial) -> list[float]:

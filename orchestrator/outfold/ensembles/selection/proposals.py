@@ -13,10 +13,10 @@ from outfold_tasks.model_spec import ModelSpec
 from outfold_tasks.portfolio import SEARCH_SPACES, choosing
 from outfold_tasks.values import generator_for
 
-MAX_TRIED = 600  # on a usual budget
+MAX_TRIED = 800  # on a usual budget
 # A variation may take a usual model's work for each so many slot-seconds of the budget. Its effort is
 # drawn from a range below that.
-SECONDS_FOR_EFFORT, EFFORT_RANGE, MAX_EFFORT = 150, 16, 36
+SECONDS_FOR_EFFORT, EFFORT_RANGE, MAX_EFFORT = 150, 16, 64
 CURIOSITY = 0.25  # the chance that a parent is chosen whatever its share
 
 

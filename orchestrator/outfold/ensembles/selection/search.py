@@ -66,12 +66,13 @@ class Search(ABC):
             artifacts = yield steps
         trial.steps_in_use.clear()
         self.study.finish(trial)
-        self.on_finish(before | trial.artifacts)
+        is_kept = trial.name in self.study.trials
+        self.on_finish(before - trial.artifacts if is_kept else before | trial.artifacts)
 
     def on_start(self) -> None:
         """An action has started."""
         return
 
     def on_finish(self, artifacts: set[Artifact]) -> None:
-        """An action has finished. Its trial may no longer need some of these artifacts."""
+        """An action has finished. Its trial no longer needs these artifacts."""
         return

@@ -149,11 +149,9 @@ class TimedSearch(Search):
         if not self._allowance and study.finished:
             return None
         study.judge(slots)
-        for trial in study.losers():
-            if trial.fitted:
-                self._reserves[trial.name] = study.trials.pop(trial.name)
-            else:
-                self._retire(trial)
+        losers = study.losers()
+        self._reserves |= {t.name: study.trials.pop(t.name) for t in losers if t.fitted}
+        self._retire([trial for trial in losers if not trial.fitted])
         now, end = time.monotonic(), self._end()
         self._stage.deadline = end + OVERRUN * self._limit
         spent = now - self._meter.started + self._earlier.used / slots
@@ -163,17 +161,20 @@ class TimedSearch(Search):
             self._proposals.taken(action.proposal)
         return action
 
-    def _retire(self, trial: Trial) -> None:
-        key, oof = None, trial.oof
+    def _retire(self, trials: list[Trial]) -> None:
         piloted_every_fold = self.plans.sizes.pilots == self.training.rows.splitter.count
-        if oof is not None and (trial.fitted or piloted_every_fold):
-            key = self.session.folder.put(RetiredPredictions(oof)).digest
-        self._retired.append(Retired(trial.proposal, key))
-        self.study.remove(trial)
-        self._discard(trial.artifacts)
+        for trial in trials:
+            key, oof = None, trial.oof
+            if oof is not None and (trial.fitted or piloted_every_fold):
+                key = self.session.folder.put(RetiredPredictions(oof)).digest
+            self._retired.append(Retired(trial.proposal, key))
+            self.study.remove(trial)
+        self._discard({artifact for trial in trials for artifact in trial.artifacts})
 
     def _discard(self, artifacts: set[Artifact]) -> None:
         """But for those that a trial still needs: equal models share their steps."""
+        if not artifacts:
+            return
         needed = {artifact.path.name for trial in self._trials for artifact in trial.artifacts}
         needed.update(*(trial.steps_in_use for trial in self._trials))
         self.session.discard(a for a in artifacts if a.path.name not in needed)
@@ -181,9 +182,9 @@ class TimedSearch(Search):
     def _select(self) -> Selection:
         """Keeps the shortlist of the finished models, as each held-out fold will make its own."""
         trials = self.study.trials
-        for trial in list(trials.values()):  # a later run may finish those that have a share
-            if not trial.fitted and trial.share == 0 and trial.proposal.origin != "user":
-                self._retire(trial)
+        # A later run may finish those that have a share.
+        unfinished = [t for t in trials.values() if not t.fitted and t.proposal.origin != "user"]
+        self._retire([trial for trial in unfinished if trial.share == 0])
         finished = self.study.finished
         certain = [at for at, name in enumerate(finished) if trials[name].proposal.origin == "user"]
         rivals = sum(bool(retired.oof) for retired in self._retired)
@@ -191,9 +192,7 @@ class TimedSearch(Search):
         if len(finished) - len(certain) + rivals > self._max_models and not is_settled:
             earned = shares(self.training.rows, {name: fit.oof for name, fit in finished.items()})
             kept = shortlist(np.array(list(earned.values())), certain, self._max_models)
-            for at, name in enumerate(finished):
-                if at not in kept:
-                    self._retire(trials[name])
+            self._retire([trials[name] for at, name in enumerate(finished) if at not in kept])
         lost = {r.proposal.name: self.session.folder.get(r.oof) for r in self._retired if r.oof}
         oof = {name: saved.read(RetiredPredictions).oof for name, saved in lost.items() if saved}
         return Selection(self.study.finished, oof, self._max_models)

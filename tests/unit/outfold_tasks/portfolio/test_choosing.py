@@ -69,7 +69,7 @@ def test_effort_widens_networks_and_slows_trees_but_does_not_compound_in_their_c
     usual_eta = trees.params["eta"]
     for _ in range(10):
         network, trees = (choosing.variation(meta, model, rng, 16) for model in (network, trees))
-        assert (network.params["width"], trees.params["eta"]) == (256, usual_eta / 4)
+        assert (network.params["width"], trees.params["eta"]) == (256, round(usual_eta / 6, 4))
 
 
 def test_a_model_is_adapted_to_few_numbers_and_to_many_rows():
