@@ -12,9 +12,10 @@ from outfold.runs.progress import Stage
 from outfold.runs.scheduler import Plan
 from outfold.runs.session import Session
 
-# Of the pilots' blend, for a model to be finished: one on trial, and any other on a large table.
-MIN_SHARE, MIN_USUAL_SHARE = 0.1, 0.05
-LARGE = 100_000  # rows x outputs, from which the pilots judge well and the other folds take long
+MIN_SHARE = (
+    0.125  # of the pilots' blend, for a model on trial to be finished; on a large table all are
+)
+LARGE = 25_000  # rows x outputs, from which the pilots judge well and the other folds take long
 
 
 class UntimedSearch(Search):
@@ -26,15 +27,11 @@ class UntimedSearch(Search):
         users = [Proposal(name, "user", model) for name, model in training.user_models().items()]
         self._ours = [Proposal(default.name, "default", default.model) for default in defaults]
         self._names = [proposal.name for proposal in users + self._ours]
-        self._needed_shares = {
-            default.name: MIN_SHARE if default.on_trial else MIN_USUAL_SHARE
-            for default in defaults
-            if default.on_trial or large
-        }
+        self._on_trial = {default.name for default in defaults if default.on_trial or large}
         self._waiting = deque(Action("finish", proposal) for proposal in users)
         self._users, self._first_pilots = users, {}
         for proposal in self._ours:
-            steps = max(1, pilots // 2) if proposal.name in self._needed_shares else pilots
+            steps = max(1, pilots // 2) if proposal.name in self._on_trial else pilots
             self._waiting.append(Action("try", proposal, steps=steps))
             self._first_pilots[proposal.name] = steps
         self._stage = Stage("train", self._most_steps_left())
@@ -71,12 +68,14 @@ class UntimedSearch(Search):
             return self._waiting.popleft()
         trials = [self.study.trials[proposal.name] for proposal in self._ours]
         pilots = {trial.name: trial.pilot.oof for trial in trials if trial.pilot}
-        if self._needed_shares and len(pilots) == len(trials):
-            for name, share in shares(self.training.rows, pilots).items():
-                if share < self._needed_shares.pop(name, 0):
-                    self._ours.remove(self.study.trials[name].proposal)
+        if self._on_trial and len(pilots) == len(trials):
+            earned = shares(self.training.rows, pilots)
+            needed = min(MIN_SHARE, max(earned.values()))
+            dropped = {name for name in self._on_trial if earned[name] < needed}
+            self._ours = [proposal for proposal in self._ours if proposal.name not in dropped]
+            self._on_trial.clear()
             return self.next_action()
         for trial in trials:
-            if not (trial.running or trial.fitted or trial.name in self._needed_shares):
+            if not (trial.running or trial.fitted or trial.name in self._on_trial):
                 return Action("finish", trial.proposal)
         return None
