@@ -2,7 +2,7 @@
 
 import heapq
 from collections import deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 from types import SimpleNamespace
 
@@ -19,14 +19,16 @@ SIZES = Sizes(20_000, 0, pilots=1, fits=5, predicting_fits=5, repeat_fits=10, me
 
 
 class Proposer:
-    def __init__(self, opening, varies):
+    def __init__(self, opening, varies, effort):
+        self.effort = effort
         self.waiting, self.tried, self.varies = deque(opening), 0, varies
 
     def opening(self, max_seconds):
         return next((p for p in self.waiting if p.min_seconds <= max_seconds), None)
 
     def variation(self, trials, slot_seconds):
-        return proposal(f"variation-{self.tried}", "variation") if self.varies else None
+        varied = replace(proposal(f"variation-{self.tried}", "variation"), effort=self.effort)
+        return varied if self.varies else None
 
     def taken(self, action):
         if action.proposal in self.waiting:
@@ -54,7 +56,7 @@ class Outcome:
 
 
 def simulate(
-    limit, slots, opening=None, seconds=None, worth=None, sizes=SIZES, varies=True, seed=0
+    limit, slots, opening=None, seconds=None, worth=None, sizes=SIZES, varies=True, seed=0, effort=1
 ):
     """By name: `seconds` is a fold's length, `worth` the pull on the blend. `slots` may be a function."""
     rng, seconds, worth = np.random.default_rng(seed), dict(seconds or {}), dict(worth or {})
@@ -66,7 +68,7 @@ def simulate(
         best = sorted(pulls, key=pulls.get)[-10:]
         return {n: pulls[n] / (sum(map(pulls.get, best)) or 1) * (n in best) for n in pulls}
 
-    proposer, candidates = Proposer(opening, varies), Study(judge)
+    proposer, candidates = Proposer(opening, varies, effort), Study(judge)
     policy, outcome = BudgetPolicy(sizes, proposer), Outcome(candidates.trials)
     now, ready, running, order = 0.0, deque(), [], count()
 
@@ -118,7 +120,7 @@ def simulate(
                 heapq.heappush(running, (now + length, next(order), state))
                 continue
             free = slots_at(now)
-            candidates.judge(free)
+            candidates.judge()
             for loser in candidates.losers():
                 candidates.remove(loser)
             clock = Clock(limit - now, now, free, candidates.committed(now, free))

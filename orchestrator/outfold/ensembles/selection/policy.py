@@ -78,6 +78,11 @@ class Clock:
     def budget(self) -> float:
         return PLANNED * self.left * self.slots - self.committed
 
+    def cannot_wait(self, action: Action) -> bool:
+        """A try of ours can, since it stops when its time is up."""
+        can_be_cut = action.kind == "try" and not action.proposal.as_written
+        return not can_be_cut and action.seconds > LONG_STEP * self.left
+
     def fits(self, action: Action) -> bool:
         """Its last step would end in time. One slot is free now, and the others when their steps end."""
         steps = 1 if action.kind == "try" else action.steps
@@ -110,7 +115,7 @@ class BudgetPolicy:
         if not plan:
             return None
         # Long steps cannot wait. Otherwise the best come first, and may change the rest of the plan.
-        long = [(rate, action) for rate, action in plan if action.seconds > LONG_STEP * clock.left]
+        long = [(rate, action) for rate, action in plan if clock.cannot_wait(action)]
         _, action = max(long or plan, key=lambda planned: planned[0])
         return action
 

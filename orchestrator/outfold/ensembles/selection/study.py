@@ -15,7 +15,7 @@ class Study:
     def __init__(self, judge: Judge) -> None:
         self._judge, self.trials = judge, dict[str, Trial]()
         self._started: dict[str, float] = {}
-        self._unjudged = 0
+        self._is_judged = True
         self.too_slow: list[Trial] = []  # users' models, which may not be shortened
 
     def start(self, action: Action, now: float) -> Trial:
@@ -30,7 +30,7 @@ class Study:
             trial.repeats = 0
         trial.actions.append(trial.running)
         trial.running = None
-        self._unjudged += 1
+        self._is_judged = False
         if trial.proposal.as_written and trial.pilot and trial.pilot.cut_short:
             self.too_slow.append(trial)
             self.remove(trial)
@@ -53,13 +53,13 @@ class Study:
         ]
         return sum(sorted(needs, reverse=True)[: slots - 1])
 
-    def judge(self, slots: int) -> None:
-        """With many slots, only after several actions, so as to keep up with them."""
-        if self._unjudged > min(slots // 8, sum(bool(t.running) for t in self.trials.values())):
+    def judge(self) -> None:
+        """Brings each trial's share up to date."""
+        if not self._is_judged:
             oof = {name: trial.oof for name, trial in self.trials.items() if trial.oof is not None}
             for name, share in (self._judge(oof) if oof else {}).items():
                 self.trials[name].share = share
-            self._unjudged = 0
+            self._is_judged = True
 
     def losers(self) -> list[Trial]:
         """The oldest of those with no share, beyond a few."""

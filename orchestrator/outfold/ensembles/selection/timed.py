@@ -13,6 +13,7 @@ from outfold.ensembles.selection.policy import BudgetPolicy, Clock, growth
 from outfold.ensembles.selection.proposals import Proposals
 from outfold.ensembles.selection.search import Search, Selection
 from outfold.ensembles.selection.shares import shares
+from outfold.ensembles.selection.throttle import Throttle
 from outfold.ensembles.selection.trial import Action, Trial
 from outfold.runs.progress import Stage, duration
 from outfold.runs.scheduler import Plan
@@ -26,7 +27,7 @@ from outfold_workers.process import usable_cores
 
 OVERRUN = 0.01  # of the limit: by then, actions that are still running are given up
 MAX_MODELS = 14  # of ours in the blend, on a usual budget
-SAVING = 0.02  # of the time, at most, goes to saving the journal, which grows with the search
+SAVING, JUDGING = 0.02, 0.25  # of the time, at most: to save the journal, and to find the shares
 ROWS_WORTH_SENDING = 100_000  # of test rows, for workers to predict them
 
 
@@ -51,7 +52,7 @@ class TimedSearch(Search):
         for retired in self._retired:
             self._proposals.taken(retired.proposal)
         self._meter = Meter(time.monotonic(), self._slots)
-        self._next_save = self._meter.started
+        self._saving, self._judging = Throttle(SAVING), Throttle(JUDGING)
         self._allowance = self._earlier.allowance(self._limit, self._slots)
         self._stage = Stage("search", 0, self._end() + OVERRUN * self._limit)
 
@@ -76,9 +77,9 @@ class TimedSearch(Search):
         return self._from_backlog() if self._backlog else self._chosen()
 
     def on_start(self) -> None:
-        if not self._backlog and (started := time.monotonic()) >= self._next_save:
-            self._save(self._earlier.used + self._meter.slot_seconds - self.session.lost_seconds)
-            self._next_save = started + (time.monotonic() - started) / SAVING
+        if not self._backlog:
+            used = self._earlier.used + self._meter.slot_seconds - self.session.lost_seconds
+            self._saving.run(lambda: self._save(used))
 
     def on_finish(self, artifacts: set[Artifact]) -> None:
         self._discard(artifacts)
@@ -108,7 +109,7 @@ class TimedSearch(Search):
         if not study.trials:
             quickest = min(study.too_slow, key=lambda trial: trial.whole_seconds)
             yield from self.perform(Action("try", quickest.proposal, 0, self.plans.sizes.pilots))
-        study.judge(slots=1)
+        study.judge()
         clock = Clock(0, self._limit, self._slots)
         action = self._policy.first_model(list(study.trials.values()), clock)
         assert action
@@ -148,7 +149,10 @@ class TimedSearch(Search):
         study, slots = self.study, self._slots
         if not self._allowance and study.finished:
             return None
-        study.judge(slots)
+        if study.is_running:
+            self._judging.run(study.judge)
+        else:
+            study.judge()
         losers = study.losers()
         self._reserves |= {t.name: study.trials.pop(t.name) for t in losers if t.fitted}
         self._retire([trial for trial in losers if not trial.fitted])

@@ -25,6 +25,14 @@ def test_64_slots_are_kept_busy_with_moves_that_end_in_time():
     assert simulate(60, 64).useful > 0.9 * 60 * 64
 
 
+def test_long_tries_do_not_keep_the_best_models_from_being_finished():
+    every_fold = replace(SIZES, pilots=5)
+    seconds = {f"variation-{n}": 40 for n in range(1000)}
+    outcome = simulate(100, 64, seconds=seconds, sizes=every_fold, effort=64)
+    finishes = [began for began, action in outcome.actions if action.kind == "finish"]
+    assert sum(began < 10 for began in finishes) >= 5
+
+
 def test_two_slots_for_a_time_do_what_one_does_in_twice_that():
     one, two = simulate(120, 1), simulate(60, 2)
     assert two.useful == pytest.approx(one.useful, rel=0.1)
