@@ -21,9 +21,9 @@ from outfold_tasks.values import Z_95, Array, generator_for
 
 COUNTS = (1, 2, 3, 4, 5, 7, 10, 15, 20, 30, 50, 70, 100)
 MAX_ORDERED, MAX_SCORED = 20_000, 200_000  # rows
-# Of the held-out loss. On few rows, a far greater loss would not be clear.
+# Of the held-out loss. On few rows, a far greater loss would be within a standard error.
 MAX_LOSS = 0.003
-# Of the blend's lead over one model. On many rows, even a smaller loss would be clear.
+# Of the blend's lead over one model. On many rows, even a smaller loss would not be.
 NEGLIGIBLE = 0.05
 
 
@@ -51,8 +51,9 @@ def fewest_models(blend: Blend, held_out: HeldOut, trained: dict[str, Fitted]) -
         return Subset(count, metric.score(predicted, observed) - sampling_error, behind, interval)
 
     def will_do(subset: Subset) -> bool:
-        is_close = subset.interval[0] <= 0 or subset.behind <= NEGLIGIBLE * curve[0].behind
-        return is_close and subset.behind <= MAX_LOSS * loss
+        """By the one-standard-error rule (Breiman et al. 1984). Two would give up real gains."""
+        error = (subset.interval[1] - subset.behind) / Z_95
+        return subset.behind <= min(MAX_LOSS * loss, max(error, NEGLIGIBLE * curve[0].behind))
 
     def predict(count: int, fold: int) -> Array:
         return _reduced(blend, fold, orders[fold], count).predict(batches[fold]).values
