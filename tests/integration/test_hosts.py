@@ -1,16 +1,22 @@
 """Processes in network namespaces of their own, as on separate machines."""
 
-import json
-import os
 import secrets
-import shutil
 import subprocess
 import time
 from contextlib import ExitStack
 
 import pytest
 
-from harness import ENVIRONMENT, ROOT, read_json, wait_for
+from compose_file import (
+    SECRETS,
+    SERVERS,
+    compose,
+    environment_of,
+    health_check_of,
+    read_services,
+    unescaped,
+)
+from harness import ROOT, read_json, wait_for
 
 
 def ip(command):
@@ -68,28 +74,12 @@ def test_a_partition_heals_and_workers_share_no_disk(new_host, lab, tmp_path):
     assert any(pid in returned and at > healed for _, pid, at in lab.entries("start"))
 
 
-def compose(*words, **environment):
-    program = shutil.which("docker-compose") or shutil.which("docker")
-    assert program, "This test needs docker-compose on PATH. Run tests/run, which installs it."
-    command = [program, *["compose"] * program.endswith("docker"), "--env-file", os.devnull]
-    return subprocess.run(
-        [*command, "--profile", "submit", *words],
-        cwd=ROOT,
-        env=ENVIRONMENT | environment,
-        capture_output=True,
-        text=True,
-    )
-
-
-SECRETS = {"REDIS_PASSWORD": "0123abcd", "FLOWER_LOGIN": "me:pw"}
-
-
 def test_compose_is_valid_and_has_no_password_of_its_own():
     assert compose("config", "-q", **SECRETS).returncode == 0
     for name in SECRETS:
         assert name in compose("config", "-q", **SECRETS | {name: ""}).stderr
-    services = json.loads(compose("config", "--format", "json", **SECRETS).stdout)["services"]
-    for name in ("redis", "flower", "worker", "bandit-worker"):
+    services = read_services()
+    for name in SERVERS:
         assert services[name]["healthcheck"]["test"]
         assert services[name]["restart"] == "unless-stopped"
         assert all(port["host_ip"] == "127.0.0.1" for port in services[name].get("ports", []))
@@ -106,20 +96,16 @@ def test_the_image_and_the_documented_command_install_the_tested_versions():
 
 def test_composes_own_command_lines_run_a_job(new_host, lab, tmp_path, job):
     host = on(new_host())
-    services = json.loads(compose("config", "--format", "json", **SECRETS).stdout)["services"]
+    services = read_services()
 
     def start(name, command):
-        environment = {
-            k: v.replace("@redis:", "@127.0.0.1:") for k, v in services[name]["environment"].items()
-        }
-        words = [str(word).replace("$$", "$") for word in command]
-        return lab.start(*host, *words, XDG_CACHE_HOME=str(tmp_path), **environment)
+        environment = environment_of(services[name])
+        return lab.start(*host, *unescaped(command), XDG_CACHE_HOME=str(tmp_path), **environment)
 
     def is_healthy(name):
-        kind, *words = services[name]["healthcheck"]["test"]
-        return start(name, ["sh", "-c", *words] if kind == "CMD-SHELL" else words).popen.wait() == 0
+        return start(name, health_check_of(services[name])).popen.wait() == 0
 
-    for name in ("redis", "flower", "worker", "bandit-worker"):
+    for name in SERVERS:
         start(name, services[name]["command"])
         wait_for(lambda name=name: is_healthy(name) or time.sleep(0.5))
     entry = services["orchestrator"]["entrypoint"]
