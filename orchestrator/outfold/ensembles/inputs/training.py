@@ -85,9 +85,15 @@ class Training:
     def stored(self, folder: RunFolder) -> "Training":
         """With its arrays mapped from their artifact, whose memory all local processes share."""
         dataset, features = folder.put(self.dataset).read(Dataset), self.features
-        if dataset.judged is None:
+        if not (sample := self.rows.sample):
             features = replace(features, matrix=dataset.features, texts=dataset.texts)
-        return replace(self, dataset=dataset, features=features)
+            return replace(self, dataset=dataset, features=features)
+        # The dataset has no targets for rows of weight 0.
+        target = dataset.raw_target if sample.whole.live.all() else sample.whole.target
+        observed = replace(dataset.observed, target=target)
+        whole = replace(sample.whole, observed=observed, splitter=dataset.splitter)
+        rows = replace(self.rows, sample=replace(sample, whole=whole))
+        return replace(self, dataset=dataset, rows=rows)
 
     @property
     def uses_defaults(self) -> bool:
