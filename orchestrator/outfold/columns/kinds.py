@@ -246,7 +246,8 @@ def _with_range(column: Column, values: Array, junk: Array) -> Column:
         [(np.count_nonzero(np.isnan(b)), np.fmin.reduce(b), np.fmax.reduce(b)) for b in blocks]
     )
     blank = float(gaps.sum() - np.count_nonzero(junk)) / len(values)
-    return replace(column, low=float(np.nanmin(lows)), high=float(np.nanmax(highs)), blank=blank)
+    low, high = float(np.fmin.reduce(lows)), float(np.fmax.reduce(highs))
+    return replace(column, low=low, high=high, blank=blank)
 
 
 def _words_among(table: Table, name: str, values: Array, junk: Array) -> list[str] | None:

@@ -68,9 +68,11 @@ def plain_numbers(column: pa.ChunkedArray, mark: Mark | None) -> Numbers | None:
     if pa.types.is_temporal(column.type):
         return Numbers(np.broadcast_to(np.nan, len(column)), np.asarray(column.is_valid()))
     via = pa.int64() if mark != "." and pa.types.is_string(column.type) else pa.float64()
-    values, at = np.empty(len(column)), 0
+    values, at, chunks = np.empty(len(column)), 0, column.chunks
+    if len(column) > 1000:  # so that words fail at once
+        chunks = column.slice(0, 20), *column.slice(20).chunks
     try:
-        for chunk in (column.slice(0, 20), *column.slice(20).chunks):  # words fail at once
+        for chunk in chunks:
             numbers = chunk if pa.types.is_floating(chunk.type) else chunk.cast(via, safe=False)
             values[at : at + len(chunk)] = numbers
             at += len(chunk)
