@@ -12,7 +12,7 @@ OVERFLOWING = """[...document.querySelectorAll("table, svg, dl")]
     .map(it => it.id || it.className)"""
 
 
-BROKEN_WORDS = """[...document.querySelectorAll("td, th")].flatMap(cell => [...cell.childNodes])
+BROKEN_WORDS = """[...document.querySelectorAll("td, th, table span")].flatMap(cell => [...cell.childNodes])
     .filter(node => node.nodeType == Node.TEXT_NODE)
     .flatMap(node => [...node.data.matchAll(/[A-Za-z0-9.,]+/g)].filter(word => {
         const range = new Range();

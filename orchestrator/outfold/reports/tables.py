@@ -20,8 +20,17 @@ def with_tables_laid_out(page: str) -> str:
 def _laid_out(table: str) -> str:
     """Its head repeats on each printed page, long names wrap, and what is still too wide scrolls."""
     table = HEAD.sub(r"<thead>\g<0></thead>", table, count=1)
-    table = TEXT.sub(lambda text: WORD.sub(lambda word: _breakable(word[0]), text[0]), table)
+    table = TEXT.sub(lambda text: _wrapping(text[0]), table)
     return f'<div class="scroll">{table}</div>'
+
+
+def _wrapping(text: str) -> str:
+    """The title keeps a name whole for whoever searches the file."""
+    broken = WORD.sub(lambda word: _breakable(word[0]), text)
+    if broken == text:
+        return text
+    title = text.replace('"', "&#34;")
+    return f'<span title="{title}">{broken}</span>'
 
 
 def _breakable(word: str) -> str:

@@ -78,7 +78,7 @@ class Stage:
         text = f"{self.fraction:.0%}, steps: {self.steps:,}" + (f" of {total:,}" if total else "")
         if (left := self.seconds_left) is None:
             return f"{text}, time left not known"
-        return f"{text}, about {f'{math.ceil(left)} s' if left < 10 else duration(left)} left"
+        return f"{text}, about {f'{math.ceil(left) or 1} s' if left < 10 else duration(left)} left"
 
     @property
     def _work_left(self) -> float:

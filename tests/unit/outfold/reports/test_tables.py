@@ -16,4 +16,5 @@ from outfold.reports.tables import with_tables_laid_out
 )
 def test_a_long_name_may_wrap_at_its_joints_and_stays_text(text, parts):
     page = with_tables_laid_out(f"<table><tr><td>{escape(text)}</td></tr></table>")
-    assert f"<td>{'<wbr>'.join(map(escape, parts))}</td>" in page
+    assert f">{'<wbr>'.join(map(escape, parts))}</" in page
+    assert escape(text) in page
