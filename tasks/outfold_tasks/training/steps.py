@@ -185,7 +185,9 @@ def _rows_of(fold: int, data: Dataset, split: Split | None) -> tuple[Array, Arra
 
 
 def _thinned(index: Array, model: ModelSpec, data: Dataset, fold: int) -> Array:
-    most = min(model.rows or len(index), len(index if data.judged is None else data.judged))
+    most = model.rows or len(index)
+    if data.judged is not None:  # derived features about double the memory that a row takes
+        most = min(most, len(data.judged) // (2 if model.transformers else 1))
     if most < len(index):
         return np.sort(generator_for(fold).choice(index, most, replace=False))
     return index
