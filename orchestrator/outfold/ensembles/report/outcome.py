@@ -46,6 +46,9 @@ def conclude(
     session.begin_report()
     # In this order, since each holds every method's predictions for a while.
     in_sample, held_out = _in_sample_scores(blend), HeldOut.of(blend)
+    methods = _method_scores(blend, in_sample, held_out)
+    rivals = {name: held_out.by_method[name] for name in ("best_single", CONSTANT)}
+    held_out = replace(held_out, by_method=rivals)
     for processor in blend.shipped.ensemble.post_processors:
         if note := processor.describe():
             session.note(note)
@@ -55,7 +58,7 @@ def conclude(
         metric, observed = blend.rows.metric, held_out.rows.observed.take(ordinary)
         without = metric.score(held_out.values[ordinary], observed)
         session.note(f"Without the outliers, the held-out {metric.label} is {amount(without, 5)}.")
-    summary = _with_comparisons(_summary(session, blend, in_sample, held_out, trained), held_out)
+    summary = _with_comparisons(_summary(session, blend, methods, held_out, trained), held_out)
     effects, main_columns = [], []
     if inspector:
         summary = replace(summary, importance=(importance := inspector.importance()))
@@ -82,7 +85,7 @@ def conclude(
 def _summary(
     session: Session,
     blend: Blend,
-    by_method: dict[str, float],
+    methods: dict[str, MethodScore],
     held_out: HeldOut,
     trained: dict[str, Fitted],
 ) -> BlendSummary:
@@ -129,7 +132,7 @@ def _summary(
         gain_over_constant=held_out.gain_over("the best constant", constant, tries),
         intervals=posterior,
         weight_intervals=posterior if sampled and not job.is_monotone else _jackknife(blend),
-        methods=_method_scores(blend, by_method, held_out),
+        methods=methods,
         models=_model_scores(blend, held_out, trained),
         chains=weighing.chains.summary,
         seconds={
