@@ -90,9 +90,11 @@ def fit_blend(
         )
 
     def fit(without: Without) -> Plan[Fit]:
-        index = np.flatnonzero(weighing.rows.splitter.train_rows_of_all(without))
-        allowed = weighing.rows.take(index)
-        data = FittingRows(job, session.folder, allowed, features, weighing.index[index])
+        allowed, index = weighing.rows, weighing.index
+        if without:
+            within = np.flatnonzero(allowed.splitter.train_rows_of_all(without))
+            allowed, index = allowed.take(within), index[within]
+        data = FittingRows(job, session.folder, allowed, features, index)
         return (yield from fit_ensemble(data, list(candidates.oof), weighing, without))
 
     folds = list(judged_folds(weighing.rows.splitter, ()))
@@ -164,9 +166,10 @@ def _pick(
         names = [CONSTANT, "equal"]
     if not judged.any():
         return names[0], f"{names[0]} is the steadiest, and there are too few folds to compare."
-    observed = rows.winsorised.take(judged)
-    errors = {name: rows.metric.influence(predictions[name][judged], observed) for name in names}
-    picked = picking.pick(errors, rows.splitter.clusters[judged])
+    among = slice(None) if judged.all() else judged  # which copies nothing
+    observed = rows.winsorised.take(among)
+    errors = {name: rows.metric.influence(predictions[name][among], observed) for name in names}
+    picked = picking.pick(errors, rows.splitter.clusters[among])
     if has_few_events:
         outcome = "is" if picked == "equal" else "is not"
         return picked, (
