@@ -173,11 +173,7 @@ def _one_row(rows: Any) -> dict[Any, Any] | None:
 
     if isinstance(rows, pd.DataFrame):
         plain = len(rows) == 1 and not any(rows.index.names) and rows.columns.is_unique
-        return (
-            dict(zip(rows.columns.tolist(), rows.to_numpy(object)[0].tolist(), strict=True))
-            if plain
-            else None
-        )
+        return dict(zip(rows.columns.tolist(), _cells(rows), strict=True)) if plain else None
     if isinstance(rows, pd.Series):
         names = rows.index.tolist()
         return (
@@ -188,3 +184,12 @@ def _one_row(rows: Any) -> dict[Any, Any] | None:
     if isinstance(rows, Mapping) and not any(map(pd.api.types.is_list_like, rows.values())):
         return dict(rows)
     return None
+
+
+def _cells(frame: pd.DataFrame) -> list[Any]:
+    """Of its only row. `iloc` is the quicker on text, but makes numbers of several types into one."""
+    if (row := frame.iloc[0]).dtype.kind != "O":
+        return list(frame.to_numpy(object)[0])
+    return [
+        cell.item() if isinstance(cell, np.number | np.bool_) else cell for cell in row.tolist()
+    ]

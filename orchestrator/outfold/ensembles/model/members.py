@@ -1,12 +1,15 @@
 """The trained models of an ensemble, which predict the same rows together on all cores."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
+from outfold.ensembles.model.decoding import stacked
 from outfold.ensembles.threads import all_cores
 from outfold_tasks.features.rows import FeatureRows
+from outfold_tasks.metrics.objective import Decoder
 from outfold_tasks.training.records import LoadedFold
 from outfold_tasks.values import Array
 from outfold_workers.process import usable_cores
@@ -35,8 +38,28 @@ class Members:
     def _predict_block(self, rows: FeatureRows) -> dict[str, Array]:
         predictions: dict[str, Array] = {}
         rows = rows.with_matrix(np.asfortranarray(rows.matrix))  # as compiled code reads it
-        for name, (first, *others) in self.folds.items():
+        for name, folds in self.folds.items():
             inputs = self.stacked[name](rows, predictions) if name in self.stacked else rows
-            total = sum((fold.predict(inputs) for fold in others), first.predict(inputs))
-            predictions[name] = total / (1 + len(others))
+            first, *others = self._by_fold(name, inputs)
+            predictions[name] = sum(others, first) / len(folds)
         return predictions
+
+    def _by_fold(self, name: str, rows: FeatureRows) -> Iterable[Array]:
+        folds = self.folds[name]
+        if not (decoders := self._decoders[name]):
+            return [fold.predict(rows) for fold in folds]
+        outputs = np.array([fold.outputs(rows) for fold in folds])
+        return decoders[outputs.ndim].predictions(outputs)
+
+    @cached_property
+    def _decoders(self) -> dict[str, dict[int, Decoder]]:
+        """By member, and by the dimensions of its folds' outputs. An offset is restored fold by fold."""
+        return {
+            name: {
+                dimensions: decoder
+                for dimensions in (2, 3)
+                if not any(fold.offset for fold in folds)
+                and (decoder := stacked([fold.decoder for fold in folds], dimensions))
+            }
+            for name, folds in self.folds.items()
+        }
