@@ -15,7 +15,7 @@ from outfold_tasks.values import Array
 BUDGET = 0.2
 MIN_BUDGET = 60  # slot-seconds, below which nothing is worth leaving out
 MAX_LOSS = 0.005  # the share by which the out-of-fold loss may rise
-REPEATED_WEIGHT = 0.25  # of the weights' sum, for a member to keep a repeat
+REPEATED_WEIGHT = 0.25  # for a member to keep a repeat
 REPEAT_COST = 2  # over its first folds', since it usually has twice as many
 MAX_ROWS = 20_000
 
