@@ -12,7 +12,13 @@ def stacked(decoders: list[Decoder], dimensions: int) -> Decoder | None:
     """One for outputs [fold, row(, output)] of so many dimensions; None unless all have one formula."""
     transforms = [decoder.transform for decoder in decoders]
     formulas = {
-        (d.link, np.shape(d.start), d.start is None, t.power, t.knee is None, np.shape(t.centre))
+        (
+            d.link,
+            None if d.start is None else d.start.shape,
+            t.power,
+            t.knee is None,
+            np.shape(t.centre),
+        )
         for d, t in zip(decoders, transforms, strict=True)
     }
     if len(formulas) > 1:
