@@ -59,8 +59,9 @@ def conclude(
         without = metric.score(held_out.values[ordinary], observed)
         session.note(f"Without the outliers, the held-out {metric.label} is {amount(without, 5)}.")
     summary = _with_comparisons(_summary(session, blend, methods, held_out, trained), held_out)
+    keep = fewest_models(blend, held_out, trained) if summary.has_skill else None
     effects, main_columns = [], []
-    if inspector:
+    if inspector:  # last, as it takes what time is left
         summary = replace(summary, importance=(importance := inspector.importance()))
         effects = inspector.effects(importance)
         main_columns = [inspector.cells(effect.column) for effect in effects[:MAIN_COLUMNS]]
@@ -70,7 +71,6 @@ def conclude(
     write_tables_of(session.draft, summary)
     losses = blend.weighing.chains.losses
     errors = find_errors(held_out, main_columns)
-    keep = fewest_models(blend, held_out, trained) if summary.has_skill else None
     charts = BlendCharts(
         traces=losses[:8, :: 1 + losses.shape[1] // 300].tolist(),
         correlation=error_correlation(blend),

@@ -13,6 +13,10 @@ from outfold_tasks.blending.shortlist import MAX_ROWS
 TO_BLEND = 0.28
 # For each row, output and model. A blend's own work is that of so many more models.
 TO_BLEND_A_CELL, OWN_WORK = 5e-7, 30
+FEWER_MODELS, MAX_FEWER_ROWS = (
+    3,
+    100_000,
+)  # judging blends of fewer models counts each so many times
 IF_SQUARED = 0.45  # of that
 IF_LARGE = 0.6  # of that, since a large blend has fewer folds
 TO_INSPECT, TO_INSPECT_A_COLUMN = 0.1, 2e-4  # at least
@@ -40,6 +44,7 @@ class Closing:
         metric = self.training.rows.metric
         rows, outputs = len(self.training.rows), math.prod(metric.shape)
         cells = outputs * (rows * (models + OWN_WORK) + min(rows, MAX_ROWS) * rivals)
+        cells += outputs * min(rows, MAX_FEWER_ROWS) * models * FEWER_MODELS
         is_large = rows * outputs * (models + rivals) >= LARGE
         is_squared = metric.solver == "smooth" and not metric.has_intercept
         share = (IF_LARGE if is_large else 1) * (IF_SQUARED if is_squared else 1)
