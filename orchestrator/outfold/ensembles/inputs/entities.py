@@ -43,10 +43,12 @@ def find_recurring(features: Features, target: Array, live: Array) -> list[int]:
 
 
 def _many_valued(features: Features) -> list[int]:
-    first_features = [features.sources.index(name) for name in dict.fromkeys(features.sources)]
+    first_features: dict[str, int] = {}  # by column
+    for at, name in enumerate(features.sources):
+        first_features.setdefault(name, at)
     return [
         at
-        for at in first_features
+        for at in first_features.values()
         if not 0 < features.levels[at] < MIN_LEVELS and at not in features.lengths
     ]
 
