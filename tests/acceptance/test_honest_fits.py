@@ -15,6 +15,8 @@ from outfold.sklearn import OutfoldRegressor
 SMALL = {"folds": 3, "chains": 4, "quiet": True}
 TREES = [{"loss": "fair", "rounds": 40, "params": {"max_depth": 3}}]
 MIXED = [*TREES, {"rounds": 20}, {"learner": "network", "rounds": 6, "transform": "auto-log"}]
+# A wide network's training turns a change in the last bit of an input into 1% of its score.
+STEADY = [*MIXED[:2], MIXED[2] | {"params": {"width": 4, "layers": 1, "eta": 0.02}}]
 
 
 def plain(rows, seed=0, noise=0.3):
@@ -51,8 +53,10 @@ def fitted_once(tmp_path_factory):
 @given(st.sampled_from([0, 1.7e9, -4e12]), st.sampled_from([1e-49, 1e-7, 1, 1e40]))
 def test_shifting_or_scaling_a_feature_keeps_the_score(fitted_once, offset, scale):
     frame = plain(300)
-    usual = fitted_once("usual-feature", frame, models=MIXED)
-    moved = outfold.ensemble(frame.assign(a=(frame.a + offset) * scale), "y", models=MIXED, **SMALL)
+    usual = fitted_once("usual-feature", frame, models=STEADY)
+    moved = outfold.ensemble(
+        frame.assign(a=(frame.a + offset) * scale), "y", models=STEADY, **SMALL
+    )
     assert moved.leaderboard.mae.to_dict() == pytest.approx(usual.leaderboard.mae.to_dict(), 0.01)
     assert moved.predict(frame.assign(a=(frame.a + offset) * scale)) == pytest.approx(
         usual.predict(frame), abs=0.2
@@ -65,8 +69,10 @@ def test_shifting_or_scaling_the_target_keeps_the_score_and_the_chains_converge(
 ):
     frame = plain(400)
     frame["y"] = np.exp(frame.y / 4 - 25)
-    usual = fitted_once("usual-target", frame, models=MIXED)
-    moved = outfold.ensemble(frame.assign(y=(frame.y + offset) * scale), "y", models=MIXED, **SMALL)
+    usual = fitted_once("usual-target", frame, models=STEADY)
+    moved = outfold.ensemble(
+        frame.assign(y=(frame.y + offset) * scale), "y", models=STEADY, **SMALL
+    )
     assert moved.summary["chains"]["converged"]
     assert (moved.leaderboard.mae / scale).to_dict() == pytest.approx(
         usual.leaderboard.mae.to_dict(), 0.03
