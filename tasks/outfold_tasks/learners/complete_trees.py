@@ -38,22 +38,19 @@ class CompleteTrees(NamedTuple):
 def completed(nodes: Nodes, outputs: Array, encoding: Encoding) -> CompleteTrees | None:
     """None if the trees are too deep. Below a leaf, every node is that leaf."""
     are_splits, roots = nodes.tests != LEAF, nodes.starts[:-1]
-    keys = nodes.tests.astype(np.int64) << 32 | nodes.values.view(np.uint32)
-    keys[~are_splits] = NEVER
+    distinct, of_node, never = _conditions(nodes, are_splits)
     lefts = nodes.lefts + np.repeat(roots, np.diff(nodes.starts))
     lefts = np.where(are_splits, lefts, np.arange(len(lefts)))
     children = np.stack([lefts, lefts + are_splits], axis=1)
     level, levels = roots[:, None], list[Array]()
-    while ((conditions := keys.take(level)) != NEVER).any():
+    while ((conditions := of_node.take(level)) != never).any():
         levels.append(conditions)
-        is_sparse = len(levels) > ALWAYS_PADDED and 4 * level.size > MAX_PADDING * len(keys)
+        is_sparse = len(levels) > ALWAYS_PADDED and 4 * level.size > MAX_PADDING * len(lefts)
         if is_sparse or len(levels) > MAX_DEPTH:
             return None
         level = children.take(level, axis=0).reshape(len(roots), -1)
     if is_symmetric := all((conditions == conditions[:, :1]).all() for conditions in levels):
         levels = [conditions[:, 0] for conditions in levels]
-    every = np.concatenate([np.zeros(0, np.int64), *map(np.ravel, levels)])
-    distinct, splits = np.unique(every, return_inverse=True)
     features = 1 + int(nodes.tests.max(initial=0)) // 4  # format 2 had no tables for crosses
     encoding = [*encoding, *[None] * features][:features]
     tables = [np.zeros(0) if table is None else table for table in encoding]
@@ -63,12 +60,22 @@ def completed(nodes: Nodes, outputs: Array, encoding: Encoding) -> CompleteTrees
         (distinct >> 32).astype(np.int32),
         distinct.astype(np.uint32).view(np.float32),
         nodes.sets,
-        splits.astype(np.int32),
+        np.concatenate([np.zeros(0, np.int32), *map(np.ravel, levels)]),
         _for_look_up([nodes.values.take(level).ravel()]),
         outputs,
         _for_look_up(tables),
         np.cumsum([0, *map(len, tables)], dtype=np.int64),
     )
+
+
+def _conditions(nodes: Nodes, are_splits: Array) -> tuple[Array, Array, int]:
+    """The sorted keys of the distinct conditions, each node's place among them, and that of NEVER."""
+    tests, values = nodes.tests[are_splits], nodes.values[are_splits]
+    keys = np.append(tests.astype(np.int64) << 32 | values.view(np.uint32), NEVER)
+    distinct, places = np.unique(keys, return_inverse=True)
+    of_node = np.full(len(are_splits), places[-1], np.int32)
+    of_node[are_splits] = places[:-1]
+    return distinct, of_node, int(places[-1])
 
 
 def _for_look_up(tables: list[Array]) -> Array:
