@@ -10,7 +10,7 @@ from outfold.ensembles.selection.pace import Pace
 from outfold_tasks.blending.shortlist import MAX_ROWS
 
 # Seconds on two cores of the usual machine.
-TO_BLEND = 0.28
+TO_BLEND, TO_BLEND_A_MODEL = 0.28, 0.025  # however few the rows
 # For each row, output and model. A blend's own work is that of so many more models.
 TO_BLEND_A_CELL, OWN_WORK = 5e-7, 30
 FEWER_MODELS, MAX_FEWER_ROWS = (
@@ -48,7 +48,8 @@ class Closing:
         is_large = rows * outputs * (models + rivals) >= LARGE
         is_squared = metric.solver == "smooth" and not metric.has_intercept
         share = (IF_LARGE if is_large else 1) * (IF_SQUARED if is_squared else 1)
-        seconds = TO_BLEND + TO_BLEND_A_CELL * cells * share
+        seconds = (TO_BLEND + TO_BLEND_A_MODEL * models) * math.sqrt(outputs)
+        seconds += TO_BLEND_A_CELL * cells * share
         if self.training.job.interval:
             seconds += SECONDS_A_CELL * self.training.features.matrix.size
         return self.pace.slowness() * seconds
