@@ -10,9 +10,10 @@ from outfold.tables.limits import BYTES_A_PACKED_CELL, check_memory
 from outfold.tables.table import Table
 from outfold_tasks.values import Array, generator_for
 
-MIN_ROWS = 1 << 20
+MIN_ROWS = 1 << 19
+WORTH_SAMPLING = 4  # times the rows that can be afforded
 # For each second of a time limit. A row costs a learner as much as so many more columns.
-CELLS_A_SECOND, OWN_COLUMNS = 250_000, 20
+CELLS_A_SECOND, OWN_COLUMNS = 200_000, 20
 MIN_EVENTS = 20_000  # rows outside the commonest stratum
 # Beside the features: for each row of the table, and for each that is judged.
 BYTES_A_ROW, BYTES_A_JUDGED_ROW = 100, 400
@@ -20,12 +21,12 @@ COPIES = 3  # that one step makes of its rows' features
 
 
 def affordable_rows(job: EnsembleJob, rows: int, columns: int) -> int:
-    """All, unless that is over twice too many. It goes by powers of two, so that a run can often go on."""
+    """All, unless that is far too many. It goes by powers of two, so that a run can often go on."""
     if not job.time_limit:
         return rows
     wanted = max(MIN_ROWS, CELLS_A_SECOND * job.time_limit / (columns + OWN_COLUMNS))
     most = 1 << int(math.log2(wanted))
-    return most if rows > 2 * most else rows
+    return most if rows > WORTH_SAMPLING * most else rows
 
 
 def check_room(job: EnsembleJob, table: Table) -> None:
@@ -33,7 +34,7 @@ def check_room(job: EnsembleJob, table: Table) -> None:
     judged, row_bytes = affordable_rows(job, rows, columns), BYTES_A_PACKED_CELL * columns
     needed = rows * (row_bytes + BYTES_A_ROW) + judged * (COPIES * row_bytes + BYTES_A_JUDGED_ROW)
     remedy = "Use fewer rows or columns, or a larger machine."
-    if judged > 2 * MIN_ROWS:
+    if judged > WORTH_SAMPLING * MIN_ROWS:
         remedy += f" With a {'lower ' if job.time_limit else ''}--time-limit it needs less."
     size = f"{table.name} has {rows:,} rows and {columns:,} columns"
     check_memory(f"{size}, and training on it needs about", needed, remedy)
