@@ -13,11 +13,9 @@ from outfold_tasks.blending.shortlist import MAX_ROWS
 TO_BLEND, TO_BLEND_A_MODEL = 0.28, 0.025  # however few the rows
 # For each row, output and model. A blend's own work is that of so many more models.
 TO_BLEND_A_CELL, OWN_WORK = 5e-7, 30
-FEWER_MODELS, MAX_FEWER_ROWS = (
-    3,
-    100_000,
-)  # judging blends of fewer models counts each so many times
-IF_SQUARED = 0.45  # of that
+# Judging blends of fewer models counts each model so many times more, on at most so many rows.
+FEWER_MODELS, MAX_FEWER_ROWS = 3, 100_000
+IF_SQUARED = 0.45  # of the cells' time
 IF_LARGE = 0.6  # of that, since a large blend has fewer folds
 TO_INSPECT, TO_INSPECT_A_COLUMN = 0.1, 2e-4  # at least
 TO_REPORT, TO_REPORT_A_ROW = 0.2, 1.5e-6

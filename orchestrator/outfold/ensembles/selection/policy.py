@@ -75,6 +75,11 @@ class Clock:
         return self.spent + self.left
 
     @property
+    def slot_seconds(self) -> float:
+        """Of the whole search."""
+        return self.total * self.slots
+
+    @property
     def budget(self) -> float:
         return PLANNED * self.left * self.slots - self.committed
 
@@ -144,7 +149,7 @@ class BudgetPolicy:
 
     def _pilot_seconds(self, trials: list[Trial], clock: Clock) -> float:
         """Short enough for several models to be tried, unless models here need longer to learn."""
-        sizes, slot_seconds = self.sizes, clock.total * clock.slots
+        sizes, slot_seconds = self.sizes, clock.slot_seconds
         short = self._opening_share * slot_seconds / (MIN_OPENERS * sizes.pilots)
         long = slot_seconds * min(ONE_TRY / sizes.pilots, ONE_MODEL / sizes.fits)
         seconds = max(short, min(_usual_seconds(trials, long), long))
@@ -175,7 +180,7 @@ class BudgetPolicy:
 
     def _plan(self, trials: list[Trial], clock: Clock) -> list[tuple[float, Action]]:
         """Each action, after the gain a second of its last part."""
-        larger = growth(clock.total * clock.slots)
+        larger = growth(clock.slot_seconds)
         ladders = [*self._ladders(trials, MIN_SHARE / larger), *self._newcomers(trials, clock)]
         ladders = [[o for o in ladder if clock.fits(o.action)] for ladder in ladders]
         rungs = sorted(_rungs(ladders), key=lambda rung: -rung[0])
@@ -296,7 +301,7 @@ class BudgetPolicy:
         if opening:
             gain = max(opening.gain, NEW_VARIATION)
             yield [Option(self._try(opening, seconds, clock), gain, each)]
-        elif variation := self.proposer.variation(trials, clock.total * clock.slots):
+        elif variation := self.proposer.variation(trials, clock.slot_seconds):
             gains = np.cumsum(NEW_VARIATION / (1 + (self.proposer.tried + np.arange(60)) / 4))
             action = self._try(variation, min(seconds * variation.effort, ample, affordable), clock)
             yield [Option(action, gain, n * each) for n, gain in enumerate(gains.tolist(), 1)]

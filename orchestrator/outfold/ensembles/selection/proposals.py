@@ -51,19 +51,19 @@ class Proposals:
         seconds = SEARCH_SPACES[model.learner].min_seconds(self._training.meta_features)
         return Proposal(name, origin, model, gain, seconds)
 
-    def _first(self, queue: deque[Proposal]) -> Proposal | None:
-        while queue and queue[0].name in self._taken:
-            queue.popleft()
-        return queue[0] if queue else None
+    def _untaken_draw(self) -> Proposal | None:
+        while self._draws and self._draws[0].name in self._taken:
+            self._draws.popleft()
+        return self._draws[0] if self._draws else None
 
     def _draw(self) -> Proposal | None:
         """None once a whole generation has nothing new."""
-        while not self._first(self._draws) and (number := next(self._generations)) <= MAX_TRIED:
+        while not self._untaken_draw() and (number := next(self._generations)) <= MAX_TRIED:
             drawn = self._training.user_models(number)
             if not drawn:
                 break
             self._draws.extend(Proposal(name, "draw", model) for name, model in drawn.items())
-        return self._first(self._draws)
+        return self._untaken_draw()
 
     def _variation(self, trials: list[Trial], slot_seconds: float) -> Proposal | None:
         training, number = self._training, self.tried + 1
